@@ -1,0 +1,4 @@
+sources:
+  - conda-forge
+targets:
+  local: {type: directory, path: channel}

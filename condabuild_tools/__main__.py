@@ -1,0 +1,3 @@
+from condabuild_tools.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `recipes` command: parse, call, print."""

@@ -1,0 +1,73 @@
+"""Draws events on standard error: a live view on a terminal, plain lines anywhere else."""
+
+import os
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+import click
+
+from condabuild_tools.core.events import Event, JobEnded, JobOutput, JobStage, Notice, Progress
+from condabuild_tools.core.secrets import mask
+
+if TYPE_CHECKING:
+    from condabuild_tools.cli.live_view import LiveView
+
+_COLOURS = {"built": "green", "cached": "cyan", "failed": "red", "blocked": "yellow"}
+
+
+def styled_status(status: str) -> str:
+    return click.style(status, fg=_COLOURS.get(status))
+
+
+class Display:
+    def __init__(self, *, verbose: bool) -> None:
+        self._verbose = verbose
+        self._on_terminal = (
+            sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
+        )
+        self._live: LiveView | None = None
+        self._open_bars: set[str] = set()
+        self._lock = threading.RLock()
+
+    def report(self, event: Event) -> None:
+        with self._lock:
+            if self._on_terminal and self._live is None and isinstance(event, JobStage | Progress):
+                from condabuild_tools.cli.live_view import LiveView
+
+                self._live = LiveView()
+            if self._live:
+                self._live.update(event)
+            if (line := self._line_for(event)) is not None:
+                self.print(line)
+
+    def print(self, text: str) -> None:
+        with self._lock:
+            if self._live:
+                self._live.print(mask(text))
+            else:
+                click.echo(mask(text), err=True)
+
+    def pause(self) -> None:
+        """Give the terminal back; the next event takes it again."""
+        with self._lock:
+            if self._live:
+                self._live.close()
+                self._live = None
+
+    def _line_for(self, event: Event) -> str | None:
+        match event:
+            case Notice(text, warning):
+                return f"{click.style('warning:', fg='yellow')} {text}" if warning else text
+            case JobOutput(job_id, line) if self._verbose:
+                return f"{job_id} | {line}"
+            case JobEnded(job_id, status, reason):
+                cause = reason.partition("\n")[0]
+                return f"{job_id}: {styled_status(status)}" + (f" ({cause})" if cause else "")
+            case JobStage(job_id, stage) if not self._on_terminal:
+                return f"{job_id}: {stage}"
+            case Progress(label, done, total) if not self._on_terminal and done < total:
+                if label not in self._open_bars:
+                    self._open_bars.add(label)
+                    return f"{label} ..."
+        return None

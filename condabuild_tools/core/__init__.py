@@ -1,0 +1,1 @@
+"""Types, errors, events, processes and files: what every other layer stands on."""

@@ -1,0 +1,82 @@
+"""File operations that leave nothing half-done."""
+
+import codecs
+import hashlib
+import json
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from condabuild_tools.core.errors import InputError
+
+MAX_TEXT_BYTES = 1 << 20
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a path beside `target`, which takes its place only if the block completes."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        remove(partial)
+
+
+def write_atomically(target: Path, content: str | bytes) -> None:
+    with replacing(target) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def copy_atomically(source: Path, target: Path) -> None:
+    with replacing(target) as partial:
+        shutil.copyfile(source, partial)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a tree if it is there, also where a build left read-only folders."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    with suppress(OSError):
+                        folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest(value: object) -> str:
+    """A stable hash of plain data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """A user's text file, whatever its byte order mark and line ends."""
+    try:
+        with path.open("rb") as stream:
+            raw = stream.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", file=path) from error
+    if len(raw) > limit:
+        raise InputError(f"is larger than the limit of {limit >> 20} MiB", file=path)
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError("is not UTF-8 text", file=path, line=line, hint="Save it as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,58 @@
+"""Recognises secrets, so that they can be masked in output and found in packages."""
+
+import os
+import re
+from collections.abc import Mapping
+
+MASK = "********"
+# A shorter value would match ordinary text.
+MIN_SECRET_LENGTH = 6
+
+_SECRET_NAME = re.compile(
+    r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|PAT)(_|$)"
+    r"|(API|ACCESS|PRIVATE|SIGNING|DEPLOY|SSH|LICENSE)_KEY|(TOKEN|PASSWORD)$",
+    re.IGNORECASE,
+)
+_NAMES_A_PLACE = re.compile(r"_(FILE|PATH|DIR|URL)$", re.IGNORECASE)
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s:]*:[^/@\s]+(?=@)|(?<=/t/)[\w-]{16,}(?=/)")
+_declared: set[str] = set()
+
+
+def declare_secret(variable: str) -> None:
+    """Treat a variable as a secret whatever its name, because a config file names it as one."""
+    _declared.add(variable)
+
+
+def is_secret(variable: str) -> bool:
+    if variable in _declared:
+        return True
+    return bool(_SECRET_NAME.search(variable)) and not _NAMES_A_PLACE.search(variable)
+
+
+def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in environment.items()
+        if len(value) >= MIN_SECRET_LENGTH and is_secret(name)
+    }
+
+
+def mask(text: str, secrets: Mapping[str, str] | None = None) -> str:
+    """Hide secrets (by default those of this process's environment) and credentials in URLs."""
+    values = (secrets_in(os.environ) if secrets is None else secrets).values()
+    # Logs are masked line by line, so each line of a key file counts as well.
+    parts = {part for value in values for part in (value, *value.splitlines())}
+    for part in sorted(parts, key=len, reverse=True):
+        if len(part) >= MIN_SECRET_LENGTH:
+            text = text.replace(part, MASK)
+    return _URL_CREDENTIALS.sub(MASK, text)
+
+
+def mask_data(data: object, secrets: Mapping[str, str] | None = None) -> object:
+    """`mask` for every text in plain data, before JSON escapes could disguise a secret."""
+    secrets = secrets_in(os.environ) if secrets is None else secrets
+    if isinstance(data, dict):
+        return {key: mask_data(value, secrets) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [mask_data(value, secrets) for value in data]
+    return mask(data, secrets) if isinstance(data, str) else data

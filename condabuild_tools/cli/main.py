@@ -19,6 +19,8 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Inspect packages": {
         # Looking inside what was built.
+        "audit": "audit:audit",
+        "diff": "audit:diff",
     },
     "Publish": {
         # Channels and releases.

@@ -1,0 +1,134 @@
+"""Reads a package once, as a stream, and keeps what the rules ask about."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from condabuild_tools.audit.binaries import ELF_MAGIC, Binary, platform_of, read_elf
+from condabuild_tools.core import archive
+from condabuild_tools.core.errors import InputError
+
+_CHUNK_BYTES = 1 << 20
+_IN_MEMORY_BYTES = 16 << 20
+_RECIPE_FILES = ("info/recipe/meta.yaml", "info/recipe/rendered_recipe.yaml")
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """A package's `info` part."""
+
+    file: Path
+    index: dict[str, Any]
+    #: Each file's entry in paths.json, by path.
+    paths: dict[str, dict[str, Any]]
+    #: The recipe's `extra` section.
+    extra: dict[str, Any]
+    recipe_text: str
+
+    @classmethod
+    def read(cls, package: Path) -> "Metadata":
+        if not archive.is_package(package):
+            raise InputError("is not a conda package", file=package, hint="Name a .conda or .tar.bz2 file.")
+        info = archive.read_info(
+            package, "info/index.json", "info/paths.json", "info/about.json", *_RECIPE_FILES
+        )
+        try:
+            index = {"subdir": "noarch", "depends": []} | json.loads(info["info/index.json"])
+            listed = json.loads(info.get("info/paths.json", "{}")).get("paths", [])
+            paths = {entry["_path"]: entry for entry in listed}
+            extra = dict(json.loads(info.get("info/about.json", "{}")).get("extra") or {})
+            if absent := {"name", "version", "build"} - index.keys():
+                raise KeyError(*absent)
+        except (KeyError, ValueError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"has damaged metadata ({error!r})", file=package, hint="Build or download it again."
+            ) from error
+        recipe = next((info[name] for name in _RECIPE_FILES if name in info), b"")
+        return cls(package, index, paths, extra, recipe.decode(errors="replace"))
+
+    @cached_property
+    def requirements(self) -> dict[str, str]:
+        return specs_by_name(self.index["depends"])
+
+    @cached_property
+    def placeholder(self) -> str | None:
+        """The prefix that it was built in, which an installer replaces."""
+        return next(filter(None, (entry.get("prefix_placeholder") for entry in self.paths.values())), None)
+
+
+@dataclass(frozen=True)
+class Contents:
+    binaries: list[Binary]
+    #: The files in which the build folder's path stays after an install.
+    leaking: list[str]
+
+
+def package_name(spec: str) -> str:
+    return re.split(r"[\s<>=!~\[]", spec.strip(), maxsplit=1)[0]
+
+
+def specs_by_name(specs: Iterable[str]) -> dict[str, str]:
+    """The bounds on each name; a name can be listed more than once."""
+    bounds: dict[str, list[str]] = {}
+    for spec in sorted(specs):
+        name = package_name(spec)
+        bounds.setdefault(name, []).append(spec.strip().removeprefix(name).strip())
+    return {name: " and ".join(filter(None, each)) for name, each in bounds.items()}
+
+
+def read_contents(metadata: Metadata, build_folder: str | None) -> Contents:
+    contents = Contents([], [])
+    for member, stream in archive.members(metadata.file, "pkg"):
+        # Python replaces the source path in byte code when it loads it.
+        if stream is None or member.name.endswith(".pyc") or member.name.startswith("info/"):
+            continue
+        replaced = metadata.paths.get(member.name, {}).get("prefix_placeholder")
+        search = _Search(build_folder, replaced)
+        chunks = search.through(stream)
+        head = next(chunks, b"")
+        platform = platform_of(head)
+        if platform and head.startswith(ELF_MAGIC):
+            with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as seekable:
+                for chunk in chain([head], chunks):
+                    seekable.write(chunk)
+                contents.binaries.append(read_elf(member.name, platform, seekable))
+        elif platform:
+            contents.binaries.append(Binary(member.name, platform))
+        for _ in chunks:
+            pass
+        if search.found:
+            contents.leaking.append(member.name)
+    return contents
+
+
+class _Search:
+    """Looks for a folder's path in a stream, except where it starts the path that an installer replaces."""
+
+    def __init__(self, folder: str | None, replaced: str | None) -> None:
+        self._wanted = (folder or "").encode()
+        self._replaced = (replaced or "").encode()
+        self.found = False
+
+    def through(self, stream: IO[bytes]) -> Iterator[bytes]:
+        reach = max(len(self._wanted), len(self._replaced))
+        window = b""
+        while chunk := stream.read(_CHUNK_BYTES):
+            if self._wanted and not self.found:
+                window += chunk
+                # A match that starts in the last bytes is judged with the next chunk.
+                decided = max(len(window) - reach, 0)
+                self._look(window, decided)
+                window = window[decided:]
+            yield chunk
+        self._look(window, len(window))
+
+    def _look(self, window: bytes, before: int) -> None:
+        at = -1
+        while not self.found and 0 <= (at := window.find(self._wanted, at + 1)) < before:
+            self.found = not (self._replaced and window.startswith(self._replaced, at))

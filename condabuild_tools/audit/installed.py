@@ -1,0 +1,71 @@
+"""The packages that an install brings in beside the audited one, and the libraries that they own."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from condabuild_tools.audit.contents import specs_by_name
+
+_SHARED_LIBRARY = re.compile(r"\.so(\.[\w.]+)?$")
+# Where two packages hold one path, rattler moves the loser's file here.
+_CLOBBERED = re.compile(r"^__clobbers__/[^/]+/")
+
+
+def file_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def is_shared_library(path: str) -> bool:
+    return ".so" in path and bool(_SHARED_LIBRARY.search(path))
+
+
+@dataclass(frozen=True)
+class Dependency:
+    name: str
+    requirements: dict[str, str]
+    files: list[str]
+
+    @cached_property
+    def libraries(self) -> list[str]:
+        return [_CLOBBERED.sub("", path) for path in self.files if is_shared_library(path)]
+
+
+@dataclass(frozen=True)
+class Installed:
+    packages: dict[str, Dependency]
+
+    @classmethod
+    def read(cls, prefix: Path, without: str) -> "Installed":
+        records = (json.loads(path.read_bytes()) for path in sorted(prefix.glob("conda-meta/*.json")))
+        return cls(
+            {
+                record["name"]: Dependency(
+                    record["name"], specs_by_name(record.get("depends", [])), record.get("files", [])
+                )
+                for record in records
+                if record["name"] != without
+            }
+        )
+
+    @cached_property
+    def owners(self) -> dict[str, set[str]]:
+        """The packages that hold a library, by its file name."""
+        owners: dict[str, set[str]] = {}
+        for package in self.packages.values():
+            for path in package.libraries:
+                owners.setdefault(file_name(path), set()).add(package.name)
+        return owners
+
+    def behind(self, name: str) -> set[str]:
+        """A package and, where it has no library of its own, those that it stands for."""
+        found: set[str] = set()
+        waiting = [name]
+        while waiting:
+            package = self.packages.get(waiting.pop())
+            if package and package.name not in found:
+                found.add(package.name)
+                if not package.libraries:
+                    waiting += package.requirements
+        return found

@@ -1,0 +1,92 @@
+"""Rules on whether a package works away from the machine that built it."""
+
+import re
+from collections.abc import Iterator
+
+from condabuild_tools.audit.binaries import version_numbers
+from condabuild_tools.audit.evidence import Evidence, Fault
+
+# conda itself runs on nothing older, so a package need not declare it.
+_ASSUMED_GLIBC = (2, 17)
+
+
+def rpaths(evidence: Evidence) -> Iterator[Fault]:
+    for binary in evidence.native:
+        replaced = evidence.metadata.paths.get(binary.path, {}).get("prefix_placeholder")
+        for entry in binary.rpaths:
+            if entry.startswith(("$ORIGIN", "${ORIGIN}")) or (replaced and entry.startswith(replaced)):
+                continue
+            in_build = evidence.build_folder is not None and entry.startswith(evidence.build_folder)
+            where = entry if entry.startswith("/") else f"the working folder (`{entry}`)"
+            text = f"searches for libraries in {where}. Make its RPATH relative to $ORIGIN."
+            yield Fault("rpath", text, in_build and binary.path in evidence.loaded, entry, binary.path)
+
+
+def build_paths(evidence: Evidence) -> Iterator[Fault]:
+    for path in evidence.contents.leaking:
+        text = "holds the path of the build folder, which users will not have."
+        yield Fault("build-path", text, False, file=path)
+
+
+def architectures(evidence: Evidence) -> Iterator[Fault]:
+    platform = evidence.metadata.index["subdir"]
+    for binary in evidence.contents.binaries:
+        if binary.platform != platform and (platform, binary.platform) != ("linux-armv6l", "linux-armv7l"):
+            mend = "Remove `noarch`." if platform == "noarch" else "Compile with the recipe's $CC."
+            text = f"is for {binary.platform}, but the package is for {platform}. {mend}"
+            yield Fault("architecture", text, binary.path in evidence.loaded, binary.platform, binary.path)
+
+
+def glibc_floor(evidence: Evidence) -> Iterator[Fault]:
+    limit = version_numbers(evidence.rules.max_glibc) if evidence.rules.max_glibc else None
+    declared = _declared_glibc(evidence)
+    for binary in evidence.native:
+        needs = _dotted(binary.glibc)
+        if limit and binary.glibc > limit:
+            text = f"needs glibc {needs}, over the limit of {_dotted(limit)}. Build with an older sysroot."
+            yield Fault("glibc", text, True, needs, binary.path)
+        elif binary.glibc > (floor := max(declared, _ASSUMED_GLIBC)):
+            text = (
+                f"needs glibc {needs}, but the package installs on {_dotted(floor)}. "
+                "Build with `{{ stdlib('c') }}` and the recipe's compilers."
+            )
+            # The floor may also be raised by a dependency, which only an install shows.
+            is_known = "__glibc" in evidence.metadata.requirements and evidence.installed is not None
+            yield Fault("glibc", text, is_known and binary.path in evidence.loaded, needs, binary.path)
+
+
+def _declared_glibc(evidence: Evidence) -> tuple[int, ...]:
+    dependencies = evidence.installed.packages.values() if evidence.installed else ()
+    requirements = [evidence.metadata.requirements, *(each.requirements for each in dependencies)]
+    bounds = " ".join(each.get("__glibc", "") for each in requirements)
+    return max(map(version_numbers, re.findall(r"(?<![<!\d.])(?<![<!]=)\d+\.\d+", bounds)), default=())
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def cxx11_abi(evidence: Evidence) -> Iterator[Fault]:
+    wanted = evidence.rules.cxx11_abi
+    for binary in evidence.native if wanted is not None else ():
+        if binary.cxx11_abi not in (None, wanted):
+            used = "the C++11 ABI" if binary.cxx11_abi else "the ABI from before C++11"
+            text = f"uses {used}. Compile with -D_GLIBCXX_USE_CXX11_ABI={1 if wanted else 0}."
+            yield Fault("cxx11-abi", text, True, file=binary.path)
+
+
+def cuda_architectures(evidence: Evidence) -> Iterator[Fault]:
+    held = {each for binary in evidence.native for each in binary.cuda_architectures}
+    for wanted in (evidence.rules.cuda_architectures or ()) if held else ():
+        # As in TORCH_CUDA_ARCH_LIST, 8.6+PTX asks for machine code as well as PTX.
+        plain = re.sub("[a-z]", "", wanted)
+        if not {plain, plain.removesuffix("+PTX")} <= held:
+            text = f"has no device code for {wanted}, only for {', '.join(sorted(held))}."
+            yield Fault("cuda-architecture", text, True, wanted)
+
+
+def size_budget(evidence: Evidence) -> Iterator[Fault]:
+    size, budget = evidence.metadata.file.stat().st_size, evidence.rules.max_size
+    if budget is not None and size > budget:
+        text = f"is {size:,} bytes, over its budget of {budget:,}. `recipes diff` shows what grew."
+        yield Fault("size", text, True)

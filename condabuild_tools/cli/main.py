@@ -24,6 +24,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Publish": {
         # Channels and releases.
+        "publish": "publish:publish",
     },
     "Write recipes": {
         # For contributors.

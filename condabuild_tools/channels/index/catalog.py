@@ -1,0 +1,220 @@
+"""All that a store's channel holds, read into memory, changed there and written back."""
+
+import json
+import re
+import tempfile
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from condabuild_tools.channels.channel import Held, Record, filename_of, is_subdir, subdir_of
+from condabuild_tools.channels.documents import encode_document, read_document
+from condabuild_tools.channels.index import formats
+from condabuild_tools.channels.index.patches import Patch, patched
+from condabuild_tools.channels.package_file import verify_package
+from condabuild_tools.channels.stores.store import Entry, Store
+from condabuild_tools.core.archive import PACKAGE_SUFFIXES
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice, Report
+
+STATE_KEY = ".recipes/state.json"
+# A client may work from a shard index that it cached some time ago.
+SHARD_GRACE_SECONDS = 7 * 24 * 3600
+
+# Forms that other tools write and we do not. Left stale, they would give some clients old packages.
+_FOREIGN_INDEX = re.compile(
+    r"(current_repodata|repodata_from_packages|run_exports)\.json(\.zst|\.bz2)?"
+    r"|repodata\.json\.bz2|repodata\.jlap|repodata_shards_from_packages\.msgpack\.zst"
+)
+_KEPT_INFO = ("base_url", "channel_relations")
+
+
+@dataclass
+class _Subdir:
+    files: dict[str, Entry]
+    info: dict[str, Any]
+    repodata: bytes | None = None
+
+
+class Catalog:
+    """repodata.json is the truth. The state file adds what it cannot say: what was hidden or patched."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._state = read_document(store, STATE_KEY) or {}
+        self.patches = [Patch.model_validate(each) for each in self._state.get("patches", [])]
+        #: As in the package files, before patches.
+        self.records: dict[str, Record] = dict(self._state.get("originals", {}))
+        self.withdrawn: set[str] = set(self._state.get("withdrawn", []))
+        self.unreadable: list[str] = []
+        self._rejected: dict[str, dict[str, Any]] = dict(self._state.get("rejected", {}))
+        self._subdirs: dict[str, _Subdir] = {}
+        for subdir in {"noarch", *filter(is_subdir, store.folders(""))}:
+            self._load(subdir)
+
+    def inventory(self) -> dict[str, Held]:
+        held = {}
+        for key, original in self.records.items():
+            record = patched(key, original, self.patches)
+            held[key] = Held(record or original, record is not None and key not in self.withdrawn)
+        return held
+
+    def entry(self, key: str) -> Entry | None:
+        subdir = self._subdirs.get(subdir_of(key))
+        return subdir.files.get(filename_of(key)) if subdir else None
+
+    def package_files(self) -> Iterator[tuple[str, Entry]]:
+        for name, subdir in self._subdirs.items():
+            for filename, entry in subdir.files.items():
+                if filename.endswith(PACKAGE_SUFFIXES) and not filename.startswith("."):
+                    yield f"{name}/{filename}", entry
+
+    def add(self, key: str, record: Record) -> None:
+        subdir = self._subdirs.setdefault(subdir_of(key), _Subdir({}, {"subdir": subdir_of(key)}))
+        subdir.files[filename_of(key)] = Entry(record["size"], time.time())
+        self.records.setdefault(key, record)
+        self.withdrawn.discard(key)
+        self._rejected.pop(key, None)
+
+    def forget(self, key: str) -> None:
+        self.records.pop(key, None)
+        self.withdrawn.discard(key)
+        if subdir := self._subdirs.get(subdir_of(key)):
+            subdir.files.pop(filename_of(key), None)
+
+    def adopt(self, report: Report) -> None:
+        """Make the records follow the files: take in what others put there, drop what they took away."""
+        for key in self.unreadable:
+            report(Notice(f"{key} cannot be read; it is rebuilt from the packages", warning=True))
+        for key in [key for key in self.records if not self.entry(key)]:
+            if "base_url" not in self._subdirs.get(subdir_of(key), _Subdir({}, {})).info:
+                report(Notice(f"{key} is in the index, but the file is gone; dropping it", warning=True))
+                self.forget(key)
+        rejected = {}
+        for key, entry in sorted(self.package_files()):
+            record = self.records.get(key)
+            if record.get("size") == entry.size if record else key in self.withdrawn:
+                continue
+            earlier, stamp = self._rejected.get(key, {}), [entry.size, entry.modified]
+            found = earlier["cause"] if earlier.get("file") == stamp else self.inspect(key)
+            if isinstance(found, str):
+                report(Notice(f"{key} {found}; it is left out of the index", warning=True))
+                self.records.pop(key, None)
+                rejected[key] = {"file": stamp, "cause": found}
+            else:
+                self.records[key] = found
+        self._rejected = rejected
+
+    def inspect(self, key: str) -> Record | str:
+        """The record of a stored file, or what is wrong with it."""
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, filename_of(key))
+            self._store.download(key, copy)
+            try:
+                package = verify_package(copy)
+            except RecipesError as error:
+                return error.message
+        return package.record if package.key == key else f"belongs in {subdir_of(package.key)}"
+
+    def save(self, order: Collection[str] = ()) -> None:
+        """Write what differs, subdir by subdir: first those named in `order`."""
+        inventory = self.inventory()
+        now = time.time()
+        unused_since = self._state.get("unused_shards", {})
+        unused: dict[str, float] = {}
+        new_shards: dict[str, bytes] = {}
+        indexes: dict[str, bytes] = {}
+        for subdir in dict.fromkeys([*order, *sorted(self._subdirs)]):
+            forms, shards = self.encode(subdir, inventory)
+            folder = f"{subdir}/{formats.SHARDS_FOLDER}"
+            stored = self._store.files(folder)
+            for name, shard in shards.items():
+                if name not in stored or stored[name].size != len(shard):
+                    new_shards[f"{folder}/{name}"] = shard
+            for key in (f"{folder}/{name}" for name in stored.keys() - shards.keys()):
+                unused[key] = unused_since.get(key, now)
+            indexes |= {key: content for key, content in forms.items() if self._stored(key) != content}
+
+        expired = [key for key, since in unused.items() if now - since > SHARD_GRACE_SECONDS]
+        self._store.write(new_shards)
+        self._save_state(inventory, {key: unused[key] for key in unused.keys() - expired})
+        self._store.write(indexes)
+        for key in (*self.foreign_indexes(), *expired):
+            self._store.delete(key)
+
+    def encode(self, subdir: str, inventory: dict[str, Held]) -> tuple[dict[str, bytes], dict[str, bytes]]:
+        """A subdir's index files by key, the truth last, and its shards by name."""
+        prefix = f"{subdir}/"
+        here = {key.removeprefix(prefix): held for key, held in inventory.items() if key.startswith(prefix)}
+        records = {filename: held.record for filename, held in here.items() if held.visible}
+        removed = here.keys() - records.keys()
+        removed |= {filename_of(key) for key in self.withdrawn if key.startswith(prefix)}
+        info = self._subdirs[subdir].info
+        repodata = formats.encode_json(info, records, removed)
+        shard_index, shards = formats.encode_shards(info, records, removed)
+        forms = {
+            formats.SHARD_INDEX: shard_index,
+            formats.ZST: formats.compress(repodata),
+            formats.JSON: repodata,
+        }
+        return {prefix + name: content for name, content in forms.items()}, shards
+
+    def subdirs(self) -> list[str]:
+        return sorted(self._subdirs)
+
+    def foreign_indexes(self) -> list[str]:
+        found = [
+            f"{name}/{filename}"
+            for name, subdir in self._subdirs.items()
+            for filename in subdir.files
+            if _FOREIGN_INDEX.fullmatch(filename)
+        ]
+        return found + [name for name in self._store.files("") if name == "channeldata.json"]
+
+    def _stored(self, key: str) -> bytes | None:
+        if filename_of(key) == formats.JSON:
+            return self._subdirs[subdir_of(key)].repodata
+        return self._store.read(key)
+
+    def _load(self, name: str) -> None:
+        # The index is read before the listing, so that an unlocked reader finds the files of all records.
+        text = self._store.read(f"{name}/{formats.JSON}")
+        subdir = self._subdirs[name] = _Subdir(self._store.files(name), {"subdir": name}, text)
+        if text is None:
+            return
+        try:
+            repodata = json.loads(text)
+            records = {f"{name}/{file}": record for file, record in formats.records_in(repodata).items()}
+            if not all(record["name"] and record["version"] for record in records.values()):
+                raise ValueError("a record has no name")
+            subdir.info |= {key: value for key in _KEPT_INFO if (value := repodata.get("info", {}).get(key))}
+            removed = {f"{name}/{filename}" for filename in repodata.get("removed") or []}
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            self.unreadable.append(f"{name}/{formats.JSON}")
+            return
+        # What another tool's patches removed stays removed.
+        self.withdrawn |= removed - self.records.keys() - records.keys()
+        for key, record in records.items():
+            if self.records.setdefault(key, record).get("sha256") != record.get("sha256"):
+                self.records[key] = record
+
+    def _save_state(self, inventory: dict[str, Held], unused_shards: dict[str, float]) -> None:
+        # An original is kept for as long as its file, so the state can safely be written before the indexes.
+        earlier = self._state.get("originals", {})
+        originals = {
+            key: record
+            for key, record in self.records.items()
+            if key in earlier or not inventory[key].visible or inventory[key].record is not record
+        }
+        state = {
+            "patches": [patch.model_dump(exclude_defaults=True) for patch in self.patches],
+            "originals": originals,
+            "withdrawn": sorted(self.withdrawn),
+            "rejected": self._rejected,
+            "unused_shards": unused_shards,
+        }
+        if state != self._state:
+            self._store.write({STATE_KEY: encode_document(state).encode()})
+            self._state = state

@@ -1,0 +1,130 @@
+"""Corrections to the index that leave the package files as they are."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from condabuild_tools.channels.channel import Record, filename_of, subdir_of
+from condabuild_tools.workspace import yaml_file
+from condabuild_tools.workspace.formats import Versioned
+from condabuild_tools.workspace.yaml_file import Strict, TextOrList
+
+if TYPE_CHECKING:
+    from rattler import MatchSpec
+
+
+@cache
+def _parsed(spec: str) -> "MatchSpec":
+    from rattler import MatchSpec
+
+    try:
+        return MatchSpec(spec)
+    except Exception as error:
+        raise ValueError(f"`{spec}` is not a match spec ({error})") from error
+
+
+def _valid_specs(specs: list[str]) -> list[str]:
+    for spec in specs:
+        _parsed(spec)
+    return specs
+
+
+def _valid_bounds(specs: list[str]) -> list[str]:
+    for spec in specs:
+        if _parsed(spec).version is None or _parsed(spec).build or "|" in spec:
+            raise ValueError(f"`{spec}` must be a name and a version bound, such as `mkl <2024`")
+    return specs
+
+
+Specs = Annotated[TextOrList, AfterValidator(_valid_specs)]
+
+
+class Patch(Strict):
+    match: Specs = Field(default=[], description="Packages, as match specs")
+    file: TextOrList = Field(default=[], description="Or file names, as globs")
+    subdir: TextOrList = Field(default=["*"], description="Only on these subdirs")
+    reason: str = ""
+    yank: bool = Field(default=False, description="Leave the index; the file stays for locked environments")
+    tighten: Annotated[TextOrList, AfterValidator(_valid_bounds)] = Field(
+        default=[], description="Bounds added to requirements that the package has"
+    )
+    add_depends: Specs = Field(default=[], description="Further requirements")
+    remove_depends: TextOrList = Field(default=[], description="Package names")
+    add_constrains: Specs = Field(default=[], description="Further run constraints")
+
+    @model_validator(mode="after")
+    def _selects_and_acts(self) -> Self:
+        if not self.match and not self.file:
+            raise ValueError("a patch needs `match` or `file`")
+        if not (self.yank or self.tighten or self.add_depends or self.remove_depends or self.add_constrains):
+            raise ValueError(
+                "a patch needs `yank`, `tighten`, `add_depends`, `remove_depends` or `add_constrains`"
+            )
+        return self
+
+    def selects(self, key: str, record: Record) -> bool:
+        return any(fnmatchcase(subdir_of(key), glob) for glob in self.subdir) and (
+            any(fnmatchcase(filename_of(key), glob) or fnmatchcase(key, glob) for glob in self.file)
+            or any(satisfies(record, spec) for spec in self.match)
+        )
+
+
+class PatchesFile(Versioned):
+    patches: list[Patch] = Field(default=[], description="Applied in order")
+
+
+def load_patches(path: Path) -> list[Patch]:
+    return yaml_file.load(path).validate(PatchesFile).patches
+
+
+@cache
+def name_in(spec: str) -> str:
+    return re.split(r"[\s=<>!~\[]", spec.strip().rpartition("::")[2], maxsplit=1)[0].lower()
+
+
+def satisfies(record: Record, spec: str) -> bool:
+    if name_in(spec) != record["name"].lower():
+        return False
+    from rattler import PackageRecord
+
+    fields = (record["name"], record["version"], record["build"], record.get("build_number", 0))
+    return _parsed(spec).matches(PackageRecord(*fields, record.get("subdir", "noarch")))
+
+
+def patched(key: str, original: Record, patches: Sequence[Patch]) -> Record | None:
+    """The record that clients should see; None if it is yanked."""
+    record = original
+    for patch in patches:
+        if not patch.selects(key, original):
+            continue
+        if patch.yank:
+            return None
+        depends = [spec for spec in record.get("depends", []) if name_in(spec) not in patch.remove_depends]
+        constrains = record.get("constrains", [])
+        for bound in patch.tighten:
+            depends, constrains = _tightened(depends, bound), _tightened(constrains, bound)
+        record = {**record, "depends": list(dict.fromkeys([*depends, *patch.add_depends]))}
+        if constrains or patch.add_constrains:
+            record["constrains"] = list(dict.fromkeys([*constrains, *patch.add_constrains]))
+    return record
+
+
+def _tightened(specs: Sequence[str], bound: str) -> list[str]:
+    result = []
+    for spec in specs:
+        if name_in(spec) != name_in(bound):
+            result.append(spec)
+        elif "[" in spec:
+            result += [spec, bound]
+        else:
+            old, limit = _parsed(spec), str(_parsed(bound).version)
+            # `,` binds tighter than `|`, so each alternative gets the bound.
+            choices = str(old.version or "*").split("|")
+            versions = "|".join(limit if choice == "*" else f"{choice},{limit}" for choice in choices)
+            result.append(" ".join(filter(None, (name_in(spec), versions, old.build))))
+    return result

@@ -1,0 +1,163 @@
+"""Reads a package to its last byte before it may enter a channel."""
+
+import bz2
+import hashlib
+import json
+import re
+import tarfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from condabuild_tools.channels.channel import Record, Upload, is_subdir
+from condabuild_tools.channels.stores.store import CHUNK_BYTES
+from condabuild_tools.core.archive import is_package, stem
+from condabuild_tools.core.errors import InputError, RecipesError
+
+MAX_INFO_BYTES = 256 << 20
+# Shorter values of secret-looking variables, such as `testing`, occur in honest metadata.
+MIN_SEARCHED_SECRET = 12
+
+_KEPT_INFO = ("info/index.json", "info/paths.json", "info/about.json")
+# index.json keys that conda-index leaves out of repodata.
+_NOT_INDEXED = frozenset(
+    {"arch", "binstar", "has_prefix", "machine", "mtime", "operatingsystem", "platform", "ucs"}
+    | {"requires_features", "target-triplet"}
+)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, EOFError, OSError, ValueError)
+
+
+def verify_package(path: Path, secrets: Mapping[str, str] | None = None) -> Upload:
+    """Check the archive, each file against paths.json, the metadata, and that it holds none of `secrets`."""
+    if not path.is_file():
+        raise InputError("no such file", file=path)
+    if not is_package(path):
+        raise InputError("is not a conda package", file=path, hint="Give a .conda or .tar.bz2 file.")
+    try:
+        info, hashes = _read_everything(path, secrets or {})
+        if "info/index.json" not in info:
+            raise ValueError("it has no info/index.json")
+        index = _mapping(info["info/index.json"])
+        _check_index(index)
+        _check_payload(_mapping(info.get("info/paths.json", b"{}")), hashes)
+        about = _mapping(info.get("info/about.json", b"{}"))
+    except (*_DAMAGE, RecursionError) as error:
+        raise RecipesError(
+            f"is not a whole conda package ({error})", file=path, hint="Build or download it again."
+        ) from error
+    expected = f"{index['name']}-{index['version']}-{index['build']}"
+    if stem(path.name) != expected:
+        raise RecipesError(f"holds {expected}", file=path, hint="Give the file its original name back.")
+    record = {key: value for key, value in index.items() if key not in _NOT_INDEXED} | _checksums(path)
+    key = f"{index.get('subdir', 'noarch')}/{path.name}"
+    return Upload(key, path, record["sha256"], record["size"], record, about)
+
+
+def other_file(path: Path, key: str) -> Upload:
+    """A file that rides along with packages, such as a wheel."""
+    sums = _checksums(path)
+    return Upload(key, path, sums["sha256"], sums["size"])
+
+
+def _tar_streams(path: Path) -> Iterator[IO[bytes]]:
+    # Opened here, not by conda-package-streaming, which stops before the checksums at the end of a stream.
+    if path.name.endswith(".tar.bz2"):
+        with bz2.open(path) as whole:
+            yield whole
+        return
+    with zipfile.ZipFile(path) as archive:
+        for part in ("info", "pkg"):
+            names = [name for name in archive.namelist() if re.fullmatch(rf"{part}-.*\.tar\.zst", name)]
+            if len(names) != 1:
+                raise ValueError(f"it has no {part} part")
+            with archive.open(names[0]) as compressed:
+                yield zstandard.ZstdDecompressor().stream_reader(compressed, read_across_frames=True)
+
+
+def _read_everything(
+    path: Path, secrets: Mapping[str, str]
+) -> tuple[dict[str, bytes], dict[str, str | None]]:
+    info: dict[str, bytes] = {}
+    hashes: dict[str, str | None] = {}
+    for stream in _tar_streams(path):
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
+            for member in tar:
+                name = member.name.removeprefix("./")
+                content = tar.extractfile(member) if member.isfile() else None
+                hashes[name] = None
+                if content and name.startswith("info/") and member.size <= MAX_INFO_BYTES:
+                    text = content.read()
+                    _refuse_secrets(path, name, text, secrets)
+                    if name in _KEPT_INFO:
+                        info[name] = text
+                elif content:
+                    hashes[name] = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
+        while stream.read(CHUNK_BYTES):
+            pass
+    return info, hashes
+
+
+def _refuse_secrets(path: Path, member: str, text: bytes, secrets: Mapping[str, str]) -> None:
+    for variable, value in secrets.items():
+        if len(value) >= MIN_SEARCHED_SECRET and value.encode(errors="replace") in text:
+            raise RecipesError(
+                f"{member} holds the value of ${variable}",
+                file=path,
+                hint="Build it again without that secret, and replace the secret if the file was shared.",
+            )
+
+
+def _mapping(text: bytes) -> dict[str, Any]:
+    data = json.loads(text)
+    if not isinstance(data, dict):
+        raise ValueError("its metadata is not a JSON object")
+    return data
+
+
+def _check_index(index: Record) -> None:
+    """One record that a client cannot parse makes it refuse the whole subdir."""
+    from rattler import MatchSpec, Version
+
+    for field, pattern in (("name", r"\w[\w.-]*"), ("version", r"[\w.+!]+"), ("build", r"[\w.+]+")):
+        if not isinstance(index.get(field), str) or not re.fullmatch(pattern, index[field], re.ASCII):
+            raise ValueError(f"index.json has no valid `{field}`")
+    for field, number in (
+        ("build_number", index.get("build_number")),
+        ("timestamp", index.get("timestamp", 0)),
+    ):
+        if type(number) is not int or not 0 <= number < 1 << 63:
+            raise ValueError(f"index.json has no valid `{field}`")
+    if not is_subdir(str(index.get("subdir", "noarch" if index.get("noarch") else ""))):
+        raise ValueError("index.json has no valid `subdir`")
+    try:
+        Version(index["version"])
+        for specs in (index.get("depends", []), index.get("constrains", [])):
+            if not isinstance(specs, list):
+                raise TypeError("requirements are not a list")
+            for spec in specs:
+                MatchSpec(spec)
+    except Exception as error:
+        raise ValueError(f"index.json: {error}") from error
+
+
+def _check_payload(paths: Mapping[str, Any], hashes: Mapping[str, str | None]) -> None:
+    for entry in paths.get("paths") or []:
+        if not isinstance(entry, dict) or entry.get("path_type") == "directory":
+            continue
+        name = str(entry.get("_path"))
+        if name not in hashes:
+            raise ValueError(f"{name} is missing")
+        if hashes[name] and entry.get("sha256") and hashes[name] != entry["sha256"]:
+            raise ValueError(f"{name} does not match its hash")
+
+
+def _checksums(path: Path) -> Record:
+    sha256, md5 = hashlib.sha256(), hashlib.md5(usedforsecurity=False)
+    with path.open("rb") as stream:
+        while chunk := stream.read(CHUNK_BYTES):
+            sha256.update(chunk)
+            md5.update(chunk)
+        return {"md5": md5.hexdigest(), "sha256": sha256.hexdigest(), "size": stream.tell()}

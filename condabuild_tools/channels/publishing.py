@@ -1,0 +1,104 @@
+"""Publishing, decided by hash: the same bytes again succeed, and other bytes under a taken name never do."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from condabuild_tools.channels.channel import Change, Channel, Upload, name_is_taken
+from condabuild_tools.channels.index.patches import name_in
+from condabuild_tools.channels.package_file import verify_package
+from condabuild_tools.channels.targets import open_channel
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.events import Report
+from condabuild_tools.core.secrets import secrets_in
+from condabuild_tools.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Published:
+    #: `SUBDIR/FILENAME`
+    file: str
+    path: Path
+    sha256: str
+    size: int
+    #: `present`: the channel already had these bytes. `planned`: a dry run.
+    status: Literal["published", "present", "planned"]
+
+
+def publish(
+    workspace: Workspace,
+    target_name: str,
+    packages: Sequence[Path],
+    *,
+    dry_run: bool = False,
+    report: Report,
+) -> list[Published]:
+    """Nothing is sent unless every file is whole and every name is free or holds the same bytes."""
+    channel = open_channel(workspace, target_name)
+    uploads = in_publishing_order(verify_packages(packages))
+    return publish_change(channel, Change(add=uploads), dry_run=dry_run, report=report)
+
+
+def verify_packages(packages: Sequence[Path]) -> list[Upload]:
+    secrets = secrets_in(os.environ)
+    uploads: dict[str, Upload] = {}
+    for path in dict.fromkeys(path.absolute() for path in packages):
+        upload = verify_package(path, secrets)
+        if uploads.setdefault(upload.key, upload).sha256 != upload.sha256:
+            raise RecipesError(
+                f"{uploads[upload.key].path} and {path} differ, but both would be {upload.key}",
+                hint="Publish one of them, or give them different build strings.",
+            )
+    return list(uploads.values())
+
+
+def publish_change(channel: Channel, change: Change, *, dry_run: bool, report: Report) -> list[Published]:
+    if not channel.holds_other_files and (others := [each.key for each in change.add if not each.record]):
+        raise InputError(f"`{channel.name}` holds only conda packages, so it cannot take {others[0]}")
+    keys = [upload.key for upload in change.add]
+    held = channel.find(keys)
+    if taken := [
+        each.key for each in change.add if each.key in held and not held[each.key].has_bytes_of(each)
+    ]:
+        raise name_is_taken(channel.name, taken)
+    if not dry_run:
+        channel.apply(change, report)
+    new: Literal["planned", "published"] = "planned" if dry_run else "published"
+    present = {key for key, each in held.items() if each.visible}
+    return [
+        Published(each.key, each.path, each.sha256, each.size, "present" if each.key in present else new)
+        for each in change.add
+    ]
+
+
+def in_publishing_order(uploads: Sequence[Upload], first: Collection[str] = ()) -> list[Upload]:
+    """Dependencies before dependents, and a specialised build before the general one of the same name.
+
+    A CPU build that showed first would be taken by GPU users too. The specialised one is that with its key
+    in `first`, or else that with more virtual packages and other requirements.
+    """
+    needs: dict[str, set[str]] = {}
+    for upload in uploads:
+        needs.setdefault(upload.record.get("name", ""), set()).update(_required(upload))
+    depth: dict[str, int] = {}
+
+    def depth_of(name: str) -> int:
+        if name not in depth:
+            # Set before descending, which ends a cycle.
+            depth[name] = 0
+            depth[name] = 1 + max(map(depth_of, sorted(needs[name] & needs.keys())), default=0)
+        return depth[name]
+
+    def rank(upload: Upload) -> tuple[int, bool, int, int, str]:
+        required = _required(upload)
+        virtual = sum(name.startswith("__") for name in required)
+        level = depth_of(upload.record.get("name", ""))
+        return level, upload.key not in first, -virtual, -len(required), upload.key
+
+    return sorted(uploads, key=rank)
+
+
+def _required(upload: Upload) -> list[str]:
+    return [name_in(spec) for spec in upload.record.get("depends", [])]

@@ -1,0 +1,156 @@
+"""The channels that dependencies come from, as addresses and credentials."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+
+from condabuild_tools.channels import addresses
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.files import digest
+from condabuild_tools.workspace.channels_file import DirectoryTarget, S3Target, SourceEntry
+from condabuild_tools.workspace.workspace import CHANNELS_FILE, Workspace
+
+if TYPE_CHECKING:
+    from rattler import Client
+
+RETRIES = 4
+_PATH = re.compile(r"\.\.?([/\\]|$)|[/\\~]|[A-Za-z]:[/\\]")
+
+
+@dataclass(frozen=True)
+class Source:
+    #: What locks record: never a host or a secret.
+    name: str
+    #: With no slash at the end; file:// for a folder.
+    url: str
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    #: For s3://, where the server is not AWS.
+    endpoint_url: str | None = None
+    region: str | None = None
+
+
+def resolve_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Source]:
+    """In priority order: `extra` (as given to `-c`), then the workspace's."""
+    found = [_resolve(workspace, SourceEntry.model_construct(url=text), Path.cwd()) for text in extra]
+    found += [_resolve(workspace, entry, workspace.root) for entry in workspace.channels.sources]
+    sources: list[Source] = []
+    for source in found:
+        if source is None or any(source.url == earlier.url for earlier in sources):
+            continue
+        if any(source.name == earlier.name for earlier in sources):
+            source = replace(source, name=f"{source.name}-{digest(source.url)[:8]}")
+        sources.append(source)
+    return sources
+
+
+def target_source(workspace: Workspace, name: str) -> Source:
+    target = workspace.target(name)
+    url = addresses.channel_url(workspace.root, target)
+    if isinstance(target, DirectoryTarget):
+        return Source(name, url)
+    if isinstance(target, S3Target):
+        return Source(name, url, endpoint_url=target.endpoint_url, region=target.region)
+    return Source(name, url, addresses.auth_headers(target))
+
+
+def rattler_client(sources: Sequence[Source]) -> "Client":
+    """Retries with back-off, and sends each source's credentials to that source alone."""
+    from rattler import Client
+    from rattler.networking import middleware
+
+    private = sorted((each for each in sources if each.headers), key=lambda each: -len(each.url))
+
+    def headers_for(host: str, path: str) -> dict[str, str] | None:
+        for source in private:
+            place = urlsplit(source.url)
+            if host.strip("[]") == place.hostname and path.startswith(f"{place.path}/"):
+                return dict(source.headers)
+        return None
+
+    chain: list[object] = [middleware.RetryMiddleware(RETRIES)]
+    if private:
+        chain.append(middleware.AddHeadersMiddleware(headers_for))
+    if buckets := [each for each in sources if each.url.startswith("s3://")]:
+        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+        servers = {
+            urlsplit(each.url).netloc: middleware.S3Config(each.endpoint_url, each.region or region, "path")
+            for each in buckets
+            if each.endpoint_url
+        }
+        chain.append(middleware.S3Middleware(servers))
+    return Client(chain)  # type: ignore[arg-type]
+
+
+def _resolve(workspace: Workspace, entry: SourceEntry, base: Path) -> Source | None:
+    """None for a directory target to which nothing has been published yet."""
+    text = entry.url
+    if target := workspace.channels.targets.get(text):
+        if isinstance(target, DirectoryTarget) and not _is_channel(workspace.root / target.path):
+            return None
+        source = target_source(workspace, text)
+    elif text.startswith("file://"):
+        from urllib.request import url2pathname
+
+        source = _folder(workspace, Path(url2pathname(urlsplit(text).path)))
+    elif "://" in text:
+        source = _remote(workspace, text)
+    elif _PATH.match(text) or _is_channel(base / text):
+        source = _folder(workspace, addresses.folder_of(base, text))
+    else:
+        source = _named(workspace, text.strip("/"))
+    if entry.token_env:
+        if not (token := addresses.token_in(entry.token_env)):
+            raise InputError(
+                f"source `{source.name}` needs a token, but ${entry.token_env} is not set",
+                file=workspace.root / CHANNELS_FILE,
+            )
+        source = replace(source, headers=addresses.token_header(token, entry.username))
+    return replace(source, name=entry.name or source.name)
+
+
+def _is_channel(folder: Path) -> bool:
+    return (folder.expanduser() / "noarch" / "repodata.json").is_file()
+
+
+def _folder(workspace: Workspace, folder: Path) -> Source:
+    if not folder.is_dir():
+        raise InputError(f"the channel folder {folder} does not exist")
+    inside = folder.is_relative_to(workspace.root)
+    return Source(folder.relative_to(workspace.root).as_posix() if inside else folder.name, folder.as_uri())
+
+
+def _alias(workspace: Workspace) -> str:
+    chosen = os.environ.get("CONDA_CHANNEL_ALIAS") or workspace.channels.channel_alias
+    return (chosen or addresses.default_alias()).rstrip("/")
+
+
+def _named(workspace: Workspace, name: str) -> Source:
+    url = workspace.channels.mirrors.get(name) or f"{_alias(workspace)}/{name}"
+    if "://" not in url:
+        url = addresses.folder_of(workspace.root, url).as_uri()
+    return replace(_signed_in(url), name=name)
+
+
+def _remote(workspace: Workspace, url: str) -> Source:
+    source = _signed_in(url)
+    if (
+        source.url.startswith(f"{addresses.default_alias()}/")
+        and source.url == url.rstrip("/")
+        and "/t/" not in url
+    ):
+        return _named(workspace, source.name)
+    return source
+
+
+def _signed_in(url: str) -> Source:
+    """Moves `user:password@` out of the address, where every log would show it."""
+    parts = urlsplit(url.rstrip("/"))
+    headers = {}
+    if parts.username:
+        headers = addresses.token_header(unquote(parts.password or ""), unquote(parts.username))
+    name = re.sub(r"/t/[^/]+", "", parts.path).strip("/") or f"channel-{digest(parts.hostname)[:8]}"
+    return Source(name, parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), headers)

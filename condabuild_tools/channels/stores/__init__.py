@@ -1,0 +1,1 @@
+"""Places that hold files under keys: a folder or an S3 bucket."""

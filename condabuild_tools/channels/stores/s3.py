@@ -1,0 +1,183 @@
+"""A store in an S3 bucket, or on any server with S3's conditional writes."""
+
+import mimetypes
+import threading
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from condabuild_tools.channels.stores.s3_lease import Lease, is_lost_race, is_missing
+from condabuild_tools.channels.stores.store import CHUNK_BYTES, LOCK_KEY, Entry, Store
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.events import Progress, Report, silent
+
+ATTEMPTS = 5
+PART_BYTES = 16 << 20
+PARALLEL_PARTS = 4
+
+
+class S3Store(Store):
+    def __init__(self, url: str, endpoint_url: str | None = None, region: str | None = None) -> None:
+        try:
+            import boto3
+            from boto3.s3.transfer import TransferConfig
+            from botocore.config import Config
+        except ImportError as error:
+            raise InputError("S3 needs boto3", hint="Run `pip install 'condabuild-tools[s3]'`.") from error
+
+        self.location = url
+        self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix.strip('/')}/".lstrip("/")
+        config = Config(
+            retries={"total_max_attempts": ATTEMPTS, "mode": "standard"},
+            connect_timeout=15,
+            read_timeout=120,
+            s3={"addressing_style": "path" if endpoint_url else "auto"},
+            # Many other servers refuse AWS's newer checksums, and every upload is read back anyway.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        with self._explaining():
+            self._client = boto3.session.Session().client(
+                "s3", endpoint_url=endpoint_url, region_name=region, config=config
+            )
+        self._transfers = TransferConfig(multipart_chunksize=PART_BYTES, max_concurrency=PARALLEL_PARTS)
+        self._lease: Lease | None = None
+        #: The ETag of each file read under the lock (None: absent), which a write to it must still find.
+        self._seen: dict[str, str | None] = {}
+
+    def chunks(self, key: str) -> Generator[bytes, None, None]:
+        from botocore.exceptions import ClientError
+
+        with self._explaining():
+            try:
+                answer = self._client.get_object(**self._at(key))
+            except ClientError as error:
+                if not is_missing(error):
+                    raise
+                self._remember(key, None)
+                raise FileNotFoundError(f"{self.location}/{key}") from None
+            self._remember(key, answer["ETag"])
+            with answer["Body"]:
+                yield from answer["Body"].iter_chunks(CHUNK_BYTES)
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        from botocore.exceptions import ClientError
+
+        for key, content in files.items():
+            self._require_lease()
+            condition = {}
+            if key in self._seen:
+                condition = {"IfMatch": etag} if (etag := self._seen[key]) else {"IfNoneMatch": "*"}
+            with self._explaining():
+                try:
+                    answer = self._client.put_object(
+                        **self._at(key), Body=content, **_serving_headers(key), **condition
+                    )
+                    self._remember(key, answer["ETag"])
+                except ClientError as error:
+                    if not is_lost_race(error):
+                        raise
+                    # Our own write, sent again after its answer was lost, also fails the condition.
+                    if self.read(key) != content:
+                        raise RecipesError(
+                            f"another writer changed {self.location}/{key} while we held the lock",
+                            hint="Nothing is lost. Run the same command again.",
+                        ) from error
+
+    def upload(self, key: str, path: Path, report: Report = silent) -> None:
+        size, sent, counting = path.stat().st_size, 0, threading.Lock()
+
+        def count(amount: int) -> None:
+            nonlocal sent
+            with counting:
+                sent += amount
+                report(Progress(f"uploading {path.name}", sent, size))
+
+        with self._explaining():
+            self._client.upload_file(str(path), **self._at(key), Callback=count, Config=self._transfers)
+
+    def move(self, old_key: str, new_key: str) -> None:
+        self._require_lease()
+        with self._explaining():
+            self._client.copy(self._at(old_key), **self._at(new_key), Config=self._transfers)
+        self._seen.pop(new_key, None)
+        self.delete(old_key)
+
+    def delete(self, key: str) -> None:
+        self._require_lease()
+        with self._explaining():
+            self._client.delete_object(**self._at(key))
+        self._seen.pop(key, None)
+
+    def exists(self, key: str) -> bool:
+        with self._explaining():
+            page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix + key, MaxKeys=1)
+        return any(item["Key"] == self._prefix + key for item in page.get("Contents", []))
+
+    def files(self, folder: str) -> dict[str, Entry]:
+        return {
+            name: Entry(item["Size"], item["LastModified"].timestamp())
+            for item in self._list(folder, "Contents")
+            if (name := item["Key"].rpartition("/")[2])
+        }
+
+    def folders(self, folder: str) -> list[str]:
+        return sorted(item["Prefix"].split("/")[-2] for item in self._list(folder, "CommonPrefixes"))
+
+    @contextmanager
+    def locked(self, report: Report = silent) -> Iterator[None]:
+        lease = Lease(self._client, self._at(LOCK_KEY))
+        with self._explaining():
+            lease.acquire(report)
+        self._lease = lease
+        try:
+            yield
+        finally:
+            self._lease = None
+            self._seen.clear()
+            lease.release()
+
+    def _at(self, key: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._prefix + key}
+
+    def _list(self, folder: str, kind: str) -> list[dict[str, Any]]:
+        prefix = self._prefix + (f"{folder}/" if folder else "")
+        with self._explaining():
+            pages = self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=prefix, Delimiter="/"
+            )
+            return [item for page in pages for item in page.get(kind, [])]
+
+    def _remember(self, key: str, etag: str | None) -> None:
+        if self._lease:
+            self._seen[key] = etag
+
+    def _require_lease(self) -> None:
+        if self._lease and not self._lease.is_held():
+            raise RecipesError(
+                f"lost the lock on {self.location}", hint="Nothing is lost. Run the same command again."
+            )
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (Boto3Error, BotoCoreError, ClientError) as error:
+            raise RecipesError(
+                f"{self.location}: {error}",
+                hint="Check the bucket, the endpoint and the AWS credentials, then run the command again.",
+            ) from error
+
+
+def _serving_headers(key: str) -> dict[str, str]:
+    kind, encoding = mimetypes.guess_type(key)
+    is_named_by_hash = "/shards/" in key
+    return {
+        "ContentType": kind if kind and not encoding else "application/octet-stream",
+        "CacheControl": "public, max-age=31536000, immutable" if is_named_by_hash else "no-cache",
+    }

@@ -1,0 +1,78 @@
+"""Files under keys such as `linux-64/repodata.json`. A reader sees a whole file or none."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from condabuild_tools.core.events import Report, silent
+from condabuild_tools.core.files import replacing
+
+CHUNK_BYTES = 1 << 20
+LOCK_KEY = ".recipes/lock"
+
+
+@dataclass(frozen=True)
+class Entry:
+    size: int
+    modified: float
+
+
+class Store(ABC):
+    #: For messages. It holds no secret.
+    location: str
+
+    @abstractmethod
+    def chunks(self, key: str) -> Generator[bytes, None, None]:
+        """Stream a file; raises FileNotFoundError if there is none."""
+
+    @abstractmethod
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """Replace small files in the order given, as close together in time as the store can."""
+
+    @abstractmethod
+    def upload(self, key: str, path: Path, report: Report = silent) -> None:
+        """Store a file of any size."""
+
+    @abstractmethod
+    def move(self, old_key: str, new_key: str) -> None: ...
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """It is no error if there is no such file."""
+
+    @abstractmethod
+    def files(self, folder: str) -> dict[str, Entry]:
+        """The files directly in a folder, by name. The top folder is the empty text."""
+
+    @abstractmethod
+    def folders(self, folder: str) -> list[str]: ...
+
+    @abstractmethod
+    def locked(self, report: Report = silent) -> AbstractContextManager[None]:
+        """Keep other writers out. A holder that dies does not keep the lock."""
+
+    def exists(self, key: str) -> bool:
+        folder, _, name = key.rpartition("/")
+        return name in self.files(folder)
+
+    def read(self, key: str) -> bytes | None:
+        try:
+            return b"".join(self.chunks(key))
+        except FileNotFoundError:
+            return None
+
+    def sha256(self, key: str) -> str | None:
+        digest = hashlib.sha256()
+        try:
+            for chunk in self.chunks(key):
+                digest.update(chunk)
+        except FileNotFoundError:
+            return None
+        return digest.hexdigest()
+
+    def download(self, key: str, path: Path) -> None:
+        with replacing(path) as partial, partial.open("wb") as stream:
+            stream.writelines(self.chunks(key))

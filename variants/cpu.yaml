@@ -1,0 +1,3 @@
+description: CPU with MKL
+extends: _cpu
+default: true

@@ -1,0 +1,20 @@
+description: CUDA 11.7 with MAGMA and MKL
+extends: _cuda-machine
+pins:
+  cuda_version: "11.7"
+  cudnn: "8.4.1"
+  c_compiler_version: "11"
+  cxx_compiler_version: "11"
+constraints:
+  - cudatoolkit >=11.7,<11.8
+  - magma 2.6.2
+  - nccl 2.14.*
+  - mkl 2022.2.*
+env:
+  TORCH_CUDA_ARCH_LIST: &architectures "3.7+PTX;5.0;6.0;6.1;7.0;7.5;8.0;8.6"
+audit:
+  cuda_architectures: *architectures
+virtual_packages:
+  __cuda: "11.7"
+host_tools:
+  nvcc: {version: "11.7.*", search: [/usr/local/cuda-11.7]}

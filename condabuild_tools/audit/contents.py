@@ -16,6 +16,8 @@ from condabuild_tools.core.errors import InputError
 
 _CHUNK_BYTES = 1 << 20
 _IN_MEMORY_BYTES = 16 << 20
+# Both name the source folder, and nothing follows that path.
+_HARMLESS = (".pyc", ".dist-info/direct_url.json")
 _RECIPE_FILES = ("info/recipe/meta.yaml", "info/recipe/rendered_recipe.yaml")
 
 
@@ -85,8 +87,7 @@ def specs_by_name(specs: Iterable[str]) -> dict[str, str]:
 def read_contents(metadata: Metadata, build_folder: str | None) -> Contents:
     contents = Contents([], [])
     for member, stream in archive.members(metadata.file, "pkg"):
-        # Python replaces the source path in byte code when it loads it.
-        if stream is None or member.name.endswith(".pyc") or member.name.startswith("info/"):
+        if stream is None or member.name.endswith(_HARMLESS) or member.name.startswith("info/"):
             continue
         replaced = metadata.paths.get(member.name, {}).get("prefix_placeholder")
         search = _Search(build_folder, replaced)

@@ -11,7 +11,7 @@ from condabuild_tools.workspace.audit_rules import PackageRules
 
 # Files that are there to be run, linked or imported. Others may be plug-ins, test data or a cross toolchain.
 _ENTRY_POINT = re.compile(
-    r"bin/[^/]+|lib/[^/]+|Library/bin/[^/]+\.dll"
+    r"bin/[^/]+|lib/lib[^/]+|Library/bin/[^/]+\.dll"
     r"|(.*/)?site-packages/([^/]+|.*\.(cpython-[^/]+|abi3)\.so|.*\.cp\d+-[^/]+\.pyd)"
 )
 

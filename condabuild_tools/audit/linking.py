@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from condabuild_tools.audit.contents import Metadata, package_name
 from condabuild_tools.audit.evidence import Evidence, Fault
 from condabuild_tools.audit.installed import Dependency, file_name, is_shared_library
 
@@ -30,7 +31,7 @@ def unprovided_libraries(evidence: Evidence) -> Iterator[Fault]:
             if library in own or _FROM_THE_SYSTEM.fullmatch(library):
                 continue
             owners = installed.owners.get(library, set())
-            if not owners and not _recipe_allows(library, evidence.metadata.recipe_text):
+            if not owners and not _is_meant_to_be_optional(library, evidence.metadata):
                 text = f"needs {library}, which no run requirement provides. Add its package to `run`."
                 sure = (
                     binary.path in evidence.loaded
@@ -43,9 +44,13 @@ def unprovided_libraries(evidence: Evidence) -> Iterator[Fault]:
                 yield Fault("indirect-library", text, False, library, binary.path)
 
 
-def _recipe_allows(library: str, rendered_recipe: str) -> bool:
-    """Whether the build tool's own list of libraries that may be missing has this one."""
-    lists = re.findall(r"missing_dso_(?:white|allow)list:\n((?: *- .*\n)+)", rendered_recipe)
+def _is_meant_to_be_optional(library: str, metadata: Metadata) -> bool:
+    """Whether a run constraint is named after it (tbb, libtbb.so.12), or the recipe lets it be missing."""
+    word = _stem(library).removeprefix("lib").lower()
+    constrained = map(package_name, metadata.index.get("constrains") or [])
+    if any(word == part.removeprefix("lib") for name in constrained for part in (name, *name.split("-"))):
+        return True
+    lists = re.findall(r"missing_dso_(?:white|allow)list:\n((?: *- .*\n)+)", metadata.recipe_text)
     globs = (line.strip().removeprefix("- ").strip("'\"") for line in "".join(lists).splitlines())
     return any(fnmatchcase(library, file_name(glob)) for glob in globs)
 

@@ -13,13 +13,14 @@ _ASSUMED_GLIBC = (2, 17)
 def rpaths(evidence: Evidence) -> Iterator[Fault]:
     for binary in evidence.native:
         replaced = evidence.metadata.paths.get(binary.path, {}).get("prefix_placeholder")
-        for entry in binary.rpaths:
-            if entry.startswith(("$ORIGIN", "${ORIGIN}")) or (replaced and entry.startswith(replaced)):
-                continue
+        relocatable = ("$ORIGIN", "${ORIGIN}", *filter(None, [replaced]))
+        fixed = [entry for entry in binary.rpaths if not entry.startswith(relocatable)]
+        has_no_other = len(fixed) == len(binary.rpaths) and binary.path in evidence.loaded
+        for entry in fixed:
             in_build = evidence.build_folder is not None and entry.startswith(evidence.build_folder)
             where = entry if entry.startswith("/") else f"the working folder (`{entry}`)"
             text = f"searches for libraries in {where}. Make its RPATH relative to $ORIGIN."
-            yield Fault("rpath", text, in_build and binary.path in evidence.loaded, entry, binary.path)
+            yield Fault("rpath", text, in_build and has_no_other, entry, binary.path)
 
 
 def build_paths(evidence: Evidence) -> Iterator[Fault]:
@@ -31,10 +32,14 @@ def build_paths(evidence: Evidence) -> Iterator[Fault]:
 def architectures(evidence: Evidence) -> Iterator[Fault]:
     platform = evidence.metadata.index["subdir"]
     for binary in evidence.contents.binaries:
-        if binary.platform != platform and (platform, binary.platform) != ("linux-armv6l", "linux-armv7l"):
+        if binary.platform == platform.replace("armv6l", "armv7l"):
+            continue
+        is_loaded = binary.path in evidence.loaded
+        # A stray binary for another system is a launcher or a template, such as pip's.
+        if is_loaded or binary.platform.split("-")[0] == platform.split("-")[0]:
             mend = "Remove `noarch`." if platform == "noarch" else "Compile with the recipe's $CC."
             text = f"is for {binary.platform}, but the package is for {platform}. {mend}"
-            yield Fault("architecture", text, binary.path in evidence.loaded, binary.platform, binary.path)
+            yield Fault("architecture", text, is_loaded, binary.platform, binary.path)
 
 
 def glibc_floor(evidence: Evidence) -> Iterator[Fault]:

@@ -31,6 +31,10 @@ def filename_of(key: str) -> str:
     return key.rpartition("/")[2]
 
 
+def package_name_of(key: str) -> str:
+    return filename_of(key).rsplit("-", 2)[0]
+
+
 @dataclass(frozen=True)
 class Upload:
     """A verified local file. `record` is empty if it is not a conda package."""
@@ -51,9 +55,10 @@ class Held:
     visible: bool = True
 
     def has_bytes_of(self, upload: Upload) -> bool:
-        if self.record.get("sha256"):
-            return bool(self.record["sha256"] == upload.sha256)
-        return bool(self.record.get("md5")) and self.record["md5"] == upload.record.get("md5")
+        # Both hashes count, since one server only repeats the sha256 that the uploader stated.
+        ours = {"sha256": upload.sha256, "md5": upload.record.get("md5")}
+        shared = [kind for kind, value in ours.items() if value and self.record.get(kind)]
+        return bool(shared) and all(self.record[kind] == ours[kind] for kind in shared)
 
 
 @dataclass(frozen=True)
@@ -98,8 +103,9 @@ class Channel(Protocol):
         """Raises FileNotFoundError if the channel does not have the file."""
 
 
-def name_is_taken(channel: str, keys: Sequence[str]) -> RecipesError:
-    return RecipesError(
-        f"`{channel}` already has different bytes under {', '.join(keys)}",
-        hint="Users may have that file already, so it is never replaced. Raise the build number and rebuild.",
-    )
+def refuse_other_bytes(channel: str, uploads: Sequence[Upload], held: Mapping[str, Held]) -> None:
+    if taken := [each.key for each in uploads if each.key in held and not held[each.key].has_bytes_of(each)]:
+        raise RecipesError(
+            f"`{channel}` already has different bytes under {', '.join(taken)}",
+            hint="Users may have that file, so it is never replaced. Raise the build number and rebuild.",
+        )

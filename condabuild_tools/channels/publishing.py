@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from condabuild_tools.channels.channel import Change, Channel, Upload, name_is_taken
+from condabuild_tools.channels.channel import Change, Channel, Upload, refuse_other_bytes
 from condabuild_tools.channels.index.patches import name_in
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.targets import open_channel
@@ -36,7 +36,7 @@ def publish(
     report: Report,
 ) -> list[Published]:
     """Nothing is sent unless every file is whole and every name is free or holds the same bytes."""
-    channel = open_channel(workspace, target_name)
+    channel = open_channel(workspace, target_name, writing=not dry_run)
     uploads = in_publishing_order(verify_packages(packages))
     return publish_change(channel, Change(add=uploads), dry_run=dry_run, report=report)
 
@@ -59,10 +59,7 @@ def publish_change(channel: Channel, change: Change, *, dry_run: bool, report: R
         raise InputError(f"`{channel.name}` holds only conda packages, so it cannot take {others[0]}")
     keys = [upload.key for upload in change.add]
     held = channel.find(keys)
-    if taken := [
-        each.key for each in change.add if each.key in held and not held[each.key].has_bytes_of(each)
-    ]:
-        raise name_is_taken(channel.name, taken)
+    refuse_other_bytes(channel.name, change.add, held)
     if not dry_run:
         channel.apply(change, report)
     new: Literal["planned", "published"] = "planned" if dry_run else "published"

@@ -74,7 +74,7 @@ class S3Target(_IndexedByUs):
 class _Hosted(_Target):
     records: str | None = Field(
         default=None,
-        description="Where release records are kept: a directory or s3 target; unset: releases/TARGET here",
+        description="Where release records are kept: a directory or s3 target; unset: records/TARGET here",
     )
     index_timeout: int = Field(default=300, ge=0, description="Seconds to wait for the server's index")
 

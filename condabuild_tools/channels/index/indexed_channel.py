@@ -10,9 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from condabuild_tools.channels.channel import Change, Held, Upload, is_subdir, name_is_taken, subdir_of
+from condabuild_tools.channels.channel import Change, Held, Upload, is_subdir, refuse_other_bytes, subdir_of
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.index.catalog import Catalog
+from condabuild_tools.channels.index.page import update_page
 from condabuild_tools.channels.index.patches import Patch
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import RecipesError
@@ -108,10 +109,7 @@ class IndexedChannel:
     ) -> None:
         """Look again under the lock, since another writer may have come first."""
         held = self._find(catalog, [upload.key for upload in uploads])
-        if taken := [
-            each.key for each in uploads if each.key in held and not held[each.key].has_bytes_of(each)
-        ]:
-            raise name_is_taken(self.name, taken)
+        refuse_other_bytes(self.name, uploads, held)
         for upload in uploads:
             if upload.key not in staged and not self.store.exists(upload.key):
                 staged[upload.key] = f"{INCOMING}/{uuid.uuid4().hex}"
@@ -158,9 +156,8 @@ class IndexedChannel:
         catalog.save(order=list(reversed(dict.fromkeys(subdir_of(key) for key in reversed(added)))))
         for key in journal["delete"]:
             self.store.delete(key)
-        self.store.write({key: text.encode() for key, text in journal["documents"] if text is not None})
-        for key in (key for key, text in journal["documents"] if text is None):
-            self.store.delete(key)
+        self.store.write_texts(dict(journal["documents"]))
+        update_page(self.store, self.name, self.address, catalog.inventory(), report)
         self.store.delete(JOURNAL_KEY)
 
     def _sweep(self) -> None:

@@ -73,6 +73,12 @@ class Store(ABC):
             return None
         return digest.hexdigest()
 
+    def write_texts(self, texts: Mapping[str, str | None]) -> None:
+        """None deletes."""
+        self.write({key: text.encode() for key, text in texts.items() if text is not None})
+        for key in (key for key, text in texts.items() if text is None):
+            self.delete(key)
+
     def download(self, key: str, path: Path) -> None:
         with replacing(path) as partial, partial.open("wb") as stream:
             stream.writelines(self.chunks(key))

@@ -1,0 +1,172 @@
+"""One label of an owner on an Anaconda server. A file exists once there, and labels say who sees it."""
+
+import base64
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+from condabuild_tools.channels.channel import Held, Upload, filename_of, refuse_other_bytes, subdir_of
+from condabuild_tools.channels.hosted.http import Http, multipart
+from condabuild_tools.channels.hosted.server import ServerChannel
+from condabuild_tools.channels.index.patches import name_in
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Report
+from condabuild_tools.workspace.channels_file import AnacondaTarget
+
+_ARCHITECTURES = {"32": "x86", "64": "x86_64"}
+_SYSTEMS = {"osx": "darwin", "win": "win32"}
+
+
+class AnacondaChannel(ServerChannel[AnacondaTarget]):
+    can_withdraw = True
+
+    def check_access(self) -> None:
+        self.http.send("GET", f"{self.server}/user", allow=[404])
+
+    def find(self, keys: Sequence[str]) -> dict[str, Held]:
+        return {key: self._held(dist) for key in keys if (dist := self._dist(key))}
+
+    def visible(self, keys: Sequence[str]) -> dict[str, Held]:
+        return {key: held for key, held in self.find(keys).items() if held.visible}
+
+    def prepare(self, uploads: Sequence[Upload], report: Report) -> None:
+        for upload in uploads:
+            self._store(upload, self._hidden, report)
+
+    def send(self, upload: Upload, report: Report) -> None:
+        self._store(upload, self.target.label, report)
+        self.show(upload.key)
+
+    def show(self, key: str) -> None:
+        self._relabel(key, self._hidden, self.target.label)
+
+    def hide(self, key: str) -> None:
+        self._relabel(key, self.target.label, self._hidden)
+
+    def take_back(self, key: str) -> None:
+        self.hide(key)
+
+    def remove(self, key: str) -> None:
+        if not (dist := self._dist(key)):
+            return
+        labels, ours = set(dist.get("labels", [])), {self.target.label, self._hidden}
+        # Deleting takes the file from every label, also from those that it was promoted to.
+        if labels and labels <= ours:
+            self.http.send("DELETE", self._at("dist", key), allow=[404])
+        else:
+            for label in sorted(labels & ours):
+                self._label("DELETE", label, key)
+
+    @property
+    def _hidden(self) -> str:
+        """Holds a set while it is being uploaded, and a release that was rolled back."""
+        return f"{self.target.label}-hidden"
+
+    def _store(self, upload: Upload, label: str, report: Report) -> None:
+        dist = self._dist(upload.key)
+        if dist is None:
+            self._create_release(upload)
+            self._upload(upload, label, report)
+            dist = self._dist(upload.key)
+        if dist is None:
+            raise RecipesError(f"`{self.name}` accepted {upload.key} but does not have it", hint="Run again.")
+        refuse_other_bytes(self.name, [upload], {upload.key: self._held(dist)})
+
+    def _create_release(self, upload: Upload) -> None:
+        name, version = _name_and_version(upload.key)
+        about = {
+            key: upload.about.get(key) for key in ("summary", "description", "home", "dev_url", "doc_url")
+        }
+        public = about | {"package_types": ["conda"], "license": {"name": upload.record.get("license")}}
+        creations = {
+            f"package/{self.target.owner}/{name}": {
+                "public": not self.target.private,
+                "publish": False,
+                "public_attrs": public,
+            },
+            f"release/{self.target.owner}/{name}/{quote(version)}": {
+                **about,
+                "requirements": [],
+                "announce": False,
+                "license": upload.record.get("license"),
+            },
+        }
+        for path, body in creations.items():
+            if self.http.send("GET", f"{self.server}/{path}", allow=[404]) == 404:
+                self.http.send("POST", f"{self.server}/{path}", json=body, allow=[409])
+
+    def _upload(self, upload: Upload, label: str, report: Report) -> None:
+        description = {
+            "distribution_type": "conda",
+            "description": "",
+            "attrs": _attributes(upload),
+            "dependencies": {"depends": [_dependency(spec) for spec in upload.record.get("depends", [])]},
+            "channels": [label],
+            "sha256": upload.sha256,
+        }
+        staged = self.http.json("POST", self._at("stage", upload.key), json=description, allow=[409])
+        if staged is None:
+            return
+        md5 = base64.b64encode(bytes.fromhex(upload.record["md5"])).decode()
+        form = {**staged["form_data"], "Content-Length": upload.size, "Content-MD5": md5}
+        # The bytes go to a storage host, which must not see the token.
+        Http({}).send("POST", staged["post_url"], **multipart(upload.path, report, form, {}))
+        # A commit that is repeated, after its answer was lost, finds nothing staged.
+        commit = {"dist_id": staged["dist_id"]}
+        self.http.send("POST", self._at("commit", upload.key), json=commit, allow=[404, 409])
+
+    def _relabel(self, key: str, old: str, new: str) -> None:
+        if not (dist := self._dist(key)):
+            return
+        if new not in dist.get("labels", []):
+            self._label("POST", new, key)
+        if old in dist.get("labels", []):
+            self._label("DELETE", old, key)
+
+    def _label(self, method: str, label: str, key: str) -> None:
+        name, version = _name_and_version(key)
+        # Without all three, the call would reach every file of the version, package or owner.
+        file = {"package": name, "version": version, "basename": key}
+        url = f"{self.server}/channels/{self.target.owner}/{label}"
+        self.http.send(method, url, json=file, allow=[404] if method == "DELETE" else [])
+
+    def _dist(self, key: str) -> dict[str, Any] | None:
+        dist: dict[str, Any] | None = self.http.json("GET", self._at("dist", key), allow=[404])
+        return dist
+
+    def _held(self, dist: dict[str, Any]) -> Held:
+        # Older files have no sha256, or the text `None`.
+        sha256 = dist["sha256"] if re.fullmatch(r"[0-9a-f]{64}", str(dist.get("sha256"))) else None
+        record = {"sha256": sha256, "md5": dist.get("md5"), "size": dist.get("size")}
+        return Held(record, visible=self.target.label in dist.get("labels", [self.target.label]))
+
+    def _at(self, action: str, key: str) -> str:
+        name, version = _name_and_version(key)
+        return f"{self.server}/{action}/{self.target.owner}/{name}/{quote(version)}/{quote(key)}"
+
+
+def _name_and_version(key: str) -> tuple[str, str]:
+    name, version, _ = filename_of(key).rsplit("-", 2)
+    return name, version
+
+
+def _attributes(upload: Upload) -> dict[str, Any]:
+    """The server builds its repodata from these."""
+    platform, _, bits = subdir_of(upload.key).partition("-")
+    system, arch = (platform, _ARCHITECTURES.get(bits, bits)) if bits else (None, None)
+    own = {"name", "version", "md5", "sha256", "size"}
+    return {key: value for key, value in upload.record.items() if key not in own} | {
+        "subdir": subdir_of(upload.key),
+        "platform": system,
+        "arch": arch,
+        "machine": arch,
+        "operatingsystem": _SYSTEMS.get(platform, system),
+    }
+
+
+def _dependency(spec: str) -> dict[str, Any]:
+    """For the server's web pages; solvers read `depends` in the attributes."""
+    bounds = spec.split()[1:2]
+    parts = [re.fullmatch(r"([<>=!~]*)(.*)", bound) for bound in bounds]
+    return {"name": name_in(spec), "specs": [[part[1] or "==", part[2]] for part in parts if part]}

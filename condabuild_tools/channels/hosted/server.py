@@ -1,0 +1,170 @@
+"""What all servers share: files arrive one at a time, and the server's own index is the read-back."""
+
+import hashlib
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Generic, TypeVar
+from urllib.parse import quote
+
+from requests import Response
+
+from condabuild_tools.channels import addresses
+from condabuild_tools.channels.channel import Change, Held, Upload, refuse_other_bytes, subdir_of
+from condabuild_tools.channels.hosted.http import Http
+from condabuild_tools.channels.index.formats import records_in
+from condabuild_tools.channels.stores.store import CHUNK_BYTES, Store
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.core.files import replacing
+from condabuild_tools.workspace.channels_file import HostedTarget
+
+# Servers have no common way to list their subdirs, so an inventory asks for each of these.
+SUBDIRS = (
+    *("noarch", "linux-64", "linux-aarch64", "linux-ppc64le", "linux-s390x", "linux-armv7l", "linux-32"),
+    *("osx-64", "osx-arm64", "win-64", "win-arm64", "win-32"),
+)
+
+Settings = TypeVar("Settings", bound=HostedTarget)
+
+
+class ServerChannel(ABC, Generic[Settings]):
+    can_withdraw = False
+    holds_other_files = False
+
+    def __init__(self, name: str, target: Settings, root: Path, documents: Store) -> None:
+        self.name = name
+        self.target = target
+        self.documents = documents
+        self.address = addresses.public_address(root, target)
+        self.server = addresses.server_url(target)
+        self.url = addresses.channel_url(root, target)
+        self.http = Http(addresses.auth_headers(target), target.token_env)
+
+    @abstractmethod
+    def send(self, upload: Upload, report: Report) -> None:
+        """A taken name is no error here: it may be our own first attempt, and the read-back decides."""
+
+    @abstractmethod
+    def remove(self, key: str) -> None:
+        """It is no error if there is no such file."""
+
+    def check_access(self) -> None:
+        self._index(["noarch"])
+
+    def inventory(self) -> dict[str, Held]:
+        return self._index(SUBDIRS)
+
+    def find(self, keys: Sequence[str]) -> dict[str, Held]:
+        index = self._index(map(subdir_of, keys))
+        found = {key: index[key] for key in keys if key in index}
+        for key in (key for key in keys if key not in index):
+            # The index may lag behind the files.
+            if sha256 := self.http.call("GET", self.file_url(key), _sha256, allow=[404]):
+                found[key] = Held({"sha256": sha256}, visible=False)
+        return found
+
+    def download(self, key: str, path: Path) -> None:
+        def save(answer: Response) -> None:
+            if not answer.ok:
+                raise FileNotFoundError(key)
+            with replacing(path) as partial, partial.open("wb") as stream:
+                stream.writelines(answer.iter_content(CHUNK_BYTES))
+
+        self.http.call("GET", self.file_url(key), save, allow=[404])
+
+    def file_url(self, key: str) -> str:
+        return f"{self.url}/{quote(key)}"
+
+    def apply(self, change: Change, report: Report) -> None:
+        if change.add:
+            self._add(change, report)
+        for key in change.restore:
+            self.show(key)
+        for key in change.withdraw:
+            self.hide(key)
+        for key in change.delete:
+            self.remove(key)
+        self.read_back([], {*change.withdraw, *change.delete}, report)
+        if change.documents:
+            with self.documents.locked(report):
+                self.documents.write_texts(change.documents)
+
+    def show(self, key: str) -> None:
+        raise InputError(f"`{self.name}` cannot bring a file back")
+
+    def hide(self, key: str) -> None:
+        raise InputError(f"`{self.name}` cannot hide a file without deleting it")
+
+    def prepare(self, uploads: Sequence[Upload], report: Report) -> None:
+        """Store a set out of users' sight, where the server can."""
+
+    def take_back(self, key: str) -> None:
+        self.remove(key)
+
+    def visible(self, keys: Sequence[str]) -> dict[str, Held]:
+        return self._index(map(subdir_of, keys))
+
+    def read_back(self, added: Sequence[Upload], gone: Collection[str], report: Report) -> None:
+        deadline, pause = time.monotonic() + self.target.index_timeout, 0.1
+        while True:
+            listed = self.visible([*(each.key for each in added), *gone])
+            refuse_other_bytes(self.name, added, listed)
+            late = [each.key for each in added if each.key not in listed] + [
+                key for key in gone if key in listed
+            ]
+            if not late:
+                return
+            if time.monotonic() >= deadline:
+                raise RecipesError(
+                    f"`{self.name}` did not update its index for {late[0]} in {self.target.index_timeout} s",
+                    hint="Run the same command again, or raise the target's `index_timeout`.",
+                )
+            if 2 < pause < 4:
+                report(Notice(f"waiting for `{self.name}` to update its index"))
+            time.sleep(pause)
+            pause = min(pause * 2, 10)
+
+    def _add(self, change: Change, report: Report) -> None:
+        held = self.find([upload.key for upload in change.add])
+        refuse_other_bytes(self.name, change.add, held)
+        due = [each for each in change.add if each.key not in held or not held[each.key].visible]
+        if change.whole:
+            self.prepare(due, report)
+        begun = []
+        try:
+            for upload in due:
+                begun.append(upload)
+                self.send(upload, report)
+            self.read_back(due, (), report)
+        except (RecipesError, KeyboardInterrupt):
+            if change.whole:
+                self._undo(begun, report)
+            raise
+
+    def _undo(self, uploads: Sequence[Upload], report: Report) -> None:
+        try:
+            held = self.find([upload.key for upload in uploads])
+            for upload in reversed(uploads):
+                if upload.key in held and held[upload.key].has_bytes_of(upload):
+                    self.take_back(upload.key)
+        except RecipesError as error:
+            report(Notice(f"part of the set may stay visible until a rerun: {error}", warning=True))
+
+    def _index(self, subdirs: Iterable[str]) -> dict[str, Held]:
+        held: dict[str, Held] = {}
+        for subdir in sorted(set(subdirs)):
+            url = f"{self.url}/{subdir}/repodata.json"
+            repodata = self.http.json("GET", url, allow=[404], headers={"Cache-Control": "no-cache"})
+            held |= {f"{subdir}/{name}": Held(record) for name, record in records_in(repodata or {}).items()}
+        return held
+
+
+def _sha256(answer: Response) -> str | None:
+    if not answer.ok:
+        return None
+    digest = hashlib.sha256()
+    for chunk in answer.iter_content(CHUNK_BYTES):
+        digest.update(chunk)
+    return digest.hexdigest()

@@ -1,0 +1,89 @@
+"""The channel's index.html: how to install, how the nights went, and what there is."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any
+
+from condabuild_tools.channels.channel import Held, subdir_of
+from condabuild_tools.channels.releases import Release, install_command, live, read_releases, variant_states
+from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice, Report
+
+PAGE_KEY = "index.html"
+NIGHTS_SHOWN = 21
+FILES_SHOWN = 12
+
+# Ours, and the listing that conda-index writes. Any other page is someone's own work.
+_GENERATED = re.compile(rb'name="generator" content="recipes"|channeldata\.json|repodata\.json')
+
+
+def update_page(store: Store, name: str, address: str, inventory: Mapping[str, Held], report: Report) -> None:
+    old = store.read(PAGE_KEY)
+    if old is not None and not _GENERATED.search(old):
+        return
+    try:
+        releases = read_releases(store)
+    except RecipesError as error:
+        report(Notice(f"the page shows no releases: {error}", warning=True))
+        releases = []
+    if (new := render_page(name, address, inventory, releases).encode()) != old:
+        store.write({PAGE_KEY: new})
+
+
+def render_page(name: str, address: str, inventory: Mapping[str, Held], releases: list[Release]) -> str:
+    import jinja2
+
+    # A folder's path means nothing to a visitor; the page puts its own address there.
+    address = address if address.startswith("http") else "CHANNEL_URL"
+    latest = next(reversed(live(releases)), None)
+    packages = _packages(inventory)
+    commands = (
+        {
+            variant: install_command(install, [address, *latest.channels])
+            for variant, install in latest.main_installs().items()
+        }
+        if latest
+        else {}
+    )
+    nights = [(release, variant_states(release)) for release in reversed(releases[-NIGHTS_SHOWN:])]
+    source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return environment.from_string(source).render(
+        name=name,
+        address=address,
+        latest=latest,
+        commands=commands,
+        nights=nights,
+        variants=sorted({variant for _, states in nights for variant in states}),
+        packages=packages,
+    )
+
+
+def _packages(inventory: Mapping[str, Held]) -> Sequence[dict[str, Any]]:
+    from rattler import Version
+
+    by_name = defaultdict(list)
+    for key, held in inventory.items():
+        if held.visible:
+            by_name[held.record["name"]].append((key, held.record))
+    rows = []
+    for name, entries in sorted(by_name.items()):
+        versions = {record["version"] for _, record in entries}
+        try:
+            newest = max(versions, key=Version)
+        except Exception:
+            newest = max(versions)
+        rows.append(
+            {
+                "name": name,
+                "version": newest,
+                "versions": len(versions),
+                "subdirs": sorted({subdir_of(key) for key, _ in entries}),
+                "size": sum(record.get("size", 0) for _, record in entries),
+                "files": sorted(key for key, record in entries if record["version"] == newest)[:FILES_SHOWN],
+            }
+        )
+    return rows

@@ -1,0 +1,154 @@
+"""The record that each release leaves in `releases/ID/release.json`."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from condabuild_tools.channels.documents import encode_document, read_document
+from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.core.errors import RecipesError
+
+RELEASES = "releases"
+
+
+class _Part(BaseModel):
+    # Keys that a later version adds survive a rewrite by this one.
+    model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
+
+
+class ReleaseFile(_Part):
+    key: str
+    sha256: str
+    size: int
+    #: Only `conda` files are indexed and solved. All are promoted and pruned alike.
+    kind: str = "conda"
+    name: str = ""
+    version: str = ""
+    build: str = ""
+
+
+class ReleaseJob(_Part):
+    id: str
+    recipe: str
+    variant: str
+    platform: str
+    python: str | None = None
+    optional: bool = False
+    #: `left out`: built, but optional and not fit to publish.
+    status: Literal["published", "built", "failed", "missing", "left out"]
+    reason: str = ""
+    tests: Literal["passed", "not run"] = "not run"
+    #: The hash of all that the job was built from.
+    inputs: str = ""
+    files: list[str] = Field(default=[])
+
+
+class Install(_Part):
+    """An install command that was rehearsed, and the machine that it was rehearsed for."""
+
+    variant: str
+    platform: str
+    python: str | None = None
+    virtual_packages: dict[str, str] = Field(default={})
+    #: The family's package names, then what else a user must type to get this variant.
+    packages: list[str]
+    selectors: list[str] = Field(default=[])
+    #: The release's files that are right for this install.
+    expects: list[str]
+    #: Other files of the same channel that the install took.
+    needs: list[str] = Field(default=[])
+
+    @property
+    def specs(self) -> list[str]:
+        return [*self.packages, *([f"python={self.python}"] if self.python else []), *self.selectors]
+
+    @property
+    def label(self) -> str:
+        return "/".join([self.variant, self.platform, *([f"py{self.python}"] if self.python else [])])
+
+
+class Release(_Part):
+    #: The date, with `.2`, `.3` and so on for a later set of the same day.
+    id: str = Field(pattern=r"^\d{8}(\.\d+)?$")
+    created: str
+    #: `withdrawn` was rolled back. `pruned` lingers while other packages need some of its files.
+    state: Literal["live", "failed", "withdrawn", "pruned"]
+    #: For each recipe, where its sources came from.
+    sources: dict[str, list[dict[str, str]]] = Field(default={})
+    #: The other channels that its installs use, in priority order.
+    channels: list[str] = Field(default=[])
+    jobs: list[ReleaseJob] = Field(default=[])
+    files: list[ReleaseFile] = Field(default=[])
+    installs: list[Install] = Field(default=[])
+    problems: list[str] = Field(default=[])
+    promoted_from: str | None = None
+
+    @property
+    def date(self) -> str:
+        return self.id[:8]
+
+    @property
+    def order(self) -> tuple[str, int]:
+        return self.date, int(self.id[9:] or 1)
+
+    @property
+    def folder(self) -> str:
+        return f"{RELEASES}/{self.id}"
+
+    @property
+    def keys(self) -> set[str]:
+        return {file.key for file in self.files}
+
+    def main_installs(self) -> dict[str, Install]:
+        """One install to show for each variant: on linux-64 if it can, with the newest Python."""
+
+        def preference(install: Install) -> tuple[bool, int, str]:
+            return install.platform == "linux-64", len(install.python or ""), install.python or ""
+
+        return dict(sorted({each.variant: each for each in sorted(self.installs, key=preference)}.items()))
+
+    def document(self) -> dict[str, str]:
+        return {f"{self.folder}/release.json": encode_document(self.model_dump())}
+
+
+def read_releases(store: Store) -> list[Release]:
+    """Oldest first."""
+    releases = []
+    for name in store.folders(RELEASES):
+        key = f"{RELEASES}/{name}/release.json"
+        if (document := read_document(store, key)) is not None:
+            try:
+                releases.append(Release.model_validate(document))
+            except ValidationError as error:
+                raise RecipesError(
+                    f"{store.location}/{key} is damaged ({error.errors()[0]['msg']})",
+                    hint="Restore it from a backup, or delete it.",
+                ) from error
+    return sorted(releases, key=lambda release: release.order)
+
+
+def live(releases: list[Release]) -> list[Release]:
+    return [release for release in releases if release.state == "live"]
+
+
+def install_command(install: Install, channels: Sequence[str]) -> str:
+    options = [word for channel in channels for word in ("-c", channel)]
+    return shlex.join(["conda", "install", "--strict-channel-priority", *options, *install.specs])
+
+
+def variant_states(release: Release) -> dict[str, str]:
+    """For each variant, one word on how it fared, for status grids."""
+    states = {}
+    for variant in sorted({job.variant for job in release.jobs}):
+        statuses = {job.status for job in release.jobs if job.variant == variant}
+        if release.state == "failed":
+            states[variant] = "held back" if statuses <= {"built"} else "failed"
+        elif "published" not in statuses:
+            states[variant] = "failed"
+        elif release.state != "live":
+            states[variant] = release.state
+        else:
+            states[variant] = "published" if statuses == {"published"} else "partial"
+    return states

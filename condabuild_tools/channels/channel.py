@@ -87,11 +87,14 @@ class Channel(Protocol):
     can_withdraw: bool
     holds_other_files: bool
 
-    def check_access(self) -> None:
-        """Fail now, before hours of building, if a change could not be applied."""
+    def get_ready(self, report: Report) -> None:
+        """Fail now, not after hours of building, if it is out of reach; finish an interrupted change."""
 
     def inventory(self) -> dict[str, Held]:
         """Every conda package, as clients see it."""
+
+    def preview(self, records: Mapping[str, Record], report: Report) -> dict[str, Record]:
+        """What clients would see once these were added."""
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
         """Those of the keys that are taken."""
@@ -101,6 +104,10 @@ class Channel(Protocol):
 
     def download(self, key: str, path: Path) -> None:
         """Raises FileNotFoundError if the channel does not have the file."""
+
+
+def visible_records(inventory: Mapping[str, Held]) -> dict[str, Record]:
+    return {key: held.record for key, held in inventory.items() if held.visible}
 
 
 def refuse_other_bytes(channel: str, uploads: Sequence[Upload], held: Mapping[str, Held]) -> None:

@@ -12,6 +12,9 @@ from condabuild_tools.core.errors import RecipesError
 
 RELEASES = "releases"
 
+#: A variant on a platform: the users for whom a set must be whole.
+Lane = tuple[str, str]
+
 
 class _Part(BaseModel):
     # Keys that a later version adds survive a rewrite by this one.
@@ -39,10 +42,16 @@ class ReleaseJob(_Part):
     #: `left out`: built, but optional and not fit to publish.
     status: Literal["published", "built", "failed", "missing", "left out"]
     reason: str = ""
-    tests: Literal["passed", "not run"] = "not run"
+    tested: bool = False
+    #: Each with `package`, `name` and `outcome`.
+    tests: list[dict[str, str]] = Field(default=[])
     #: The hash of all that the job was built from.
     inputs: str = ""
     files: list[str] = Field(default=[])
+
+    @property
+    def lane(self) -> Lane:
+        return self.variant, self.platform
 
 
 class Install(_Part):
@@ -55,10 +64,16 @@ class Install(_Part):
     #: The family's package names, then what else a user must type to get this variant.
     packages: list[str]
     selectors: list[str] = Field(default=[])
+    #: What tells this variant from the others: the machine, its requirements, build strings or channels.yaml.
+    told_by: Literal["machine", "requirements", "builds", "declared"] = "machine"
     #: The release's files that are right for this install.
     expects: list[str]
-    #: Other files of the same channel that the install took.
-    needs: list[str] = Field(default=[])
+    #: The channel's files that it took, older ones included.
+    takes: list[str] = Field(default=[])
+
+    @property
+    def lane(self) -> Lane:
+        return self.variant, self.platform
 
     @property
     def specs(self) -> list[str]:
@@ -131,6 +146,14 @@ def read_releases(store: Store) -> list[Release]:
 
 def live(releases: list[Release]) -> list[Release]:
     return [release for release in releases if release.state == "live"]
+
+
+def newest_installs(releases: list[Release]) -> list[tuple[Release, Install]]:
+    """For each lane, the installs of the newest live release that has it: what users get today."""
+    newest = {install.lane: release for release in live(releases) for install in release.installs}
+    return [
+        (release, each) for lane, release in newest.items() for each in release.installs if each.lane == lane
+    ]
 
 
 def install_command(install: Install, channels: Sequence[str]) -> str:

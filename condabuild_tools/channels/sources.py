@@ -57,6 +57,14 @@ def target_source(workspace: Workspace, name: str) -> Source:
     return Source(name, url, addresses.auth_headers(target))
 
 
+def public_address(workspace: Workspace, source: Source) -> str:
+    """What other people give to `-c` for this source."""
+    if target := workspace.channels.targets.get(source.name):
+        return addresses.public_address(workspace.root, target)
+    is_named = source.url == _named(workspace, source.name).url
+    return source.name if is_named else re.sub(r"/t/[^/]+", "", source.url)
+
+
 def rattler_client(sources: Sequence[Source]) -> "Client":
     """Retries with back-off, and sends each source's credentials to that source alone."""
     from rattler import Client

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from condabuild_tools.core.secrets import declare_secret, mask
 from condabuild_tools.workspace.formats import Versioned
-from condabuild_tools.workspace.yaml_file import Strict
+from condabuild_tools.workspace.yaml_file import Strict, TextOrList
 
 
 def _secret_variable(name: str) -> str:
@@ -135,6 +135,9 @@ class ChannelsFile(Versioned):
     channel_alias: Address | None = Field(default=None, description="The server that holds channels by name")
     mirrors: dict[str, Address] = Field(default={}, description="For a channel's name, the URL to use")
     targets: dict[str, Target] = Field(default={}, description="Where packages can be published")
+    install: dict[str, TextOrList] = Field(
+        default={}, description="For a variant, the specs that its users add to an install command"
+    )
 
     @model_validator(mode="after")
     def _records_go_to_a_store(self) -> Self:

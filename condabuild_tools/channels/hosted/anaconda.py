@@ -21,7 +21,7 @@ _SYSTEMS = {"osx": "darwin", "win": "win32"}
 class AnacondaChannel(ServerChannel[AnacondaTarget]):
     can_withdraw = True
 
-    def check_access(self) -> None:
+    def get_ready(self, report: Report) -> None:
         self.http.send("GET", f"{self.server}/user", allow=[404])
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 from urllib.parse import quote
@@ -11,7 +11,15 @@ from urllib.parse import quote
 from requests import Response
 
 from condabuild_tools.channels import addresses
-from condabuild_tools.channels.channel import Change, Held, Upload, refuse_other_bytes, subdir_of
+from condabuild_tools.channels.channel import (
+    Change,
+    Held,
+    Record,
+    Upload,
+    refuse_other_bytes,
+    subdir_of,
+    visible_records,
+)
 from condabuild_tools.channels.hosted.http import Http
 from condabuild_tools.channels.index.formats import records_in
 from condabuild_tools.channels.stores.store import CHUNK_BYTES, Store
@@ -50,11 +58,14 @@ class ServerChannel(ABC, Generic[Settings]):
     def remove(self, key: str) -> None:
         """It is no error if there is no such file."""
 
-    def check_access(self) -> None:
+    def get_ready(self, report: Report) -> None:
         self._index(["noarch"])
 
     def inventory(self) -> dict[str, Held]:
         return self._index(SUBDIRS)
+
+    def preview(self, records: Mapping[str, Record], report: Report) -> dict[str, Record]:
+        return {**records, **visible_records(self.inventory())}
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
         index = self._index(map(subdir_of, keys))

@@ -2,11 +2,9 @@
 
 import json
 import re
-import tempfile
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from condabuild_tools.channels.channel import Held, Record, filename_of, is_subdir, subdir_of
@@ -109,9 +107,7 @@ class Catalog:
 
     def inspect(self, key: str) -> Record | str:
         """The record of a stored file, or what is wrong with it."""
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, filename_of(key))
-            self._store.download(key, copy)
+        with self._store.as_file(key) as copy:
             try:
                 package = verify_package(copy)
             except RecipesError as error:

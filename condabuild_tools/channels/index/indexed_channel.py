@@ -5,12 +5,21 @@ Whoever takes the lock next finishes a journal that is still there, so a change 
 
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from condabuild_tools.channels.channel import Change, Held, Upload, is_subdir, refuse_other_bytes, subdir_of
+from condabuild_tools.channels.channel import (
+    Change,
+    Held,
+    Record,
+    Upload,
+    is_subdir,
+    refuse_other_bytes,
+    subdir_of,
+    visible_records,
+)
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.index.catalog import Catalog
 from condabuild_tools.channels.index.page import update_page
@@ -36,15 +45,18 @@ class IndexedChannel:
         self.store = self.documents = store
         self.patches = patches
 
-    def check_access(self) -> None:
-        with self.store.locked():
-            pass
+    def get_ready(self, report: Report) -> None:
+        with self.store.locked(report):
+            self._finish_interrupted(report)
 
-    def catalog(self) -> Catalog:
+    def preview(self, records: Mapping[str, Record], report: Report) -> dict[str, Record]:
         catalog = Catalog(self.store)
         if self.patches is not None:
             catalog.patches = list(self.patches)
-        return catalog
+        for key, record in records.items():
+            catalog.add(key, record)
+        catalog.adopt(report)
+        return visible_records(catalog.inventory())
 
     def inventory(self) -> dict[str, Held]:
         return Catalog(self.store).inventory()
@@ -68,9 +80,7 @@ class IndexedChannel:
                     staged[upload.key] = f"{INCOMING}/{uuid.uuid4().hex}"
                     self._stage(upload, staged[upload.key], report)
             with self.store.locked(report):
-                if unfinished := read_document(self.store, JOURNAL_KEY):
-                    report(Notice(f"finishing a change to `{self.name}` that was interrupted"))
-                    self._carry_out(unfinished, Catalog(self.store), report)
+                self._finish_interrupted(report)
                 catalog = Catalog(self.store)
                 self._make_way(change.add, staged, catalog, report)
                 journal = self._journal(change, staged, catalog)
@@ -83,6 +93,11 @@ class IndexedChannel:
             for key in staged.values():
                 with suppress(RecipesError, OSError):
                     self.store.delete(key)
+
+    def _finish_interrupted(self, report: Report) -> None:
+        if journal := read_document(self.store, JOURNAL_KEY):
+            report(Notice(f"finishing a change to `{self.name}` that was interrupted"))
+            self._carry_out(journal, Catalog(self.store), report)
 
     def _stage(self, upload: Upload, key: str, report: Report) -> None:
         self.store.upload(key, upload.path, report)
@@ -157,7 +172,10 @@ class IndexedChannel:
         for key in journal["delete"]:
             self.store.delete(key)
         self.store.write_texts(dict(journal["documents"]))
-        update_page(self.store, self.name, self.address, catalog.inventory(), report)
+        inventory = catalog.inventory()
+        for key in (key for key in added if key in inventory and not inventory[key].visible):
+            report(Notice(f"{key} is yanked by a patch, so clients do not see it", warning=True))
+        update_page(self.store, self.name, self.address, inventory, report)
         self.store.delete(JOURNAL_KEY)
 
     def _sweep(self) -> None:

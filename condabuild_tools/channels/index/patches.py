@@ -90,9 +90,14 @@ def name_in(spec: str) -> str:
 def satisfies(record: Record, spec: str) -> bool:
     if name_in(spec) != record["name"].lower():
         return False
-    from rattler import PackageRecord
+    from rattler import BuildString, PackageRecord
 
-    fields = (record["name"], record["version"], record["build"], record.get("build_number", 0))
+    fields = (
+        record["name"],
+        record["version"],
+        BuildString.new_unchecked(record["build"]),
+        record.get("build_number", 0),
+    )
     return _parsed(spec).matches(PackageRecord(*fields, record.get("subdir", "noarch")))
 
 

@@ -11,6 +11,9 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Progress, Report, silent
 from condabuild_tools.core.files import replacing
 
+# Waiting for the disk after each of a first index's thousands of shards would take minutes.
+MOST_FLUSHED = 100
+
 
 class DirectoryStore(Store):
     def __init__(self, root: Path) -> None:
@@ -28,7 +31,8 @@ class DirectoryStore(Store):
             for key in reversed(list(files)):
                 with renames.enter_context(replacing(self._path(key))).open("wb") as stream:
                     stream.write(files[key])
-                    _flush(stream)
+                    if len(files) <= MOST_FLUSHED:
+                        _flush(stream)
 
     def upload(self, key: str, path: Path, report: Report = silent) -> None:
         size = path.stat().st_size
@@ -55,6 +59,10 @@ class DirectoryStore(Store):
             if not key.startswith("."):
                 with suppress(OSError):
                     (self.root / folder).rmdir()
+
+    @contextmanager
+    def as_file(self, key: str) -> Iterator[Path]:
+        yield self._path(key)
 
     def exists(self, key: str) -> bool:
         return self._path(key).is_file()

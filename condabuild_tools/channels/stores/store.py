@@ -1,9 +1,10 @@
 """Files under keys such as `linux-64/repodata.json`. A reader sees a whole file or none."""
 
 import hashlib
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,6 +79,14 @@ class Store(ABC):
         self.write({key: text.encode() for key, text in texts.items() if text is not None})
         for key in (key for key, text in texts.items() if text is None):
             self.delete(key)
+
+    @contextmanager
+    def as_file(self, key: str) -> Iterator[Path]:
+        """A local file of the same name and content, to be read only."""
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, key.rpartition("/")[2])
+            self.download(key, copy)
+            yield copy
 
     def download(self, key: str, path: Path) -> None:
         with replacing(path) as partial, partial.open("wb") as stream:

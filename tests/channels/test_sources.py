@@ -1,0 +1,97 @@
+import asyncio
+import json
+
+import pytest
+from rattler import Channel, Gateway, solve
+
+from condabuild_tools.channels import addresses
+from condabuild_tools.channels.sources import rattler_client, resolve_sources
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.secrets import is_secret
+from condabuild_tools.workspace.workspace import Workspace
+
+DEFAULT = Channel("conda-forge").base_url.rstrip("/")
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.delenv("CONDA_CHANNEL_ALIAS", raising=False)
+
+    def make(**settings):
+        (tmp_path / "channels.yaml").write_text(json.dumps(settings))
+        return Workspace.find(tmp_path)
+
+    return make
+
+
+def names_and_urls(workspace, *extra):
+    return [(source.name, source.url) for source in resolve_sources(workspace, extra)]
+
+
+def test_extra_channels_come_first_and_none_comes_twice(workspace, tmp_path):
+    (tmp_path / "my channel").mkdir()
+    made = workspace(
+        sources=["conda-forge", "./my channel", "empty"],
+        targets={"empty": {"type": "directory", "path": "e"}},
+    )
+    assert names_and_urls(made, "https://h.invalid/team/x/", DEFAULT) == [
+        ("team/x", "https://h.invalid/team/x"),
+        ("conda-forge", DEFAULT),
+        ("my channel", (tmp_path / "my channel").as_uri()),
+    ]
+
+
+def test_a_mirror_changes_the_address_and_not_the_name(workspace, monkeypatch):
+    made = workspace(
+        sources=["conda-forge", "a"], channel_alias="https://h.invalid/", mirrors={"a": "https://m.invalid/b"}
+    )
+    assert names_and_urls(made) == [
+        ("conda-forge", "https://h.invalid/conda-forge"),
+        ("a", "https://m.invalid/b"),
+    ]
+    monkeypatch.setenv("CONDA_CHANNEL_ALIAS", "https://e.invalid")
+    assert names_and_urls(made)[0] == ("conda-forge", "https://e.invalid/conda-forge")
+
+
+def test_names_are_distinct_and_hold_no_host_or_secret(workspace):
+    first, second = resolve_sources(
+        workspace(sources=[]), ["https://me:pw@a.invalid/c", "https://b.invalid/t/tok/c"]
+    )
+    assert (first.name, first.url, first.headers) == (
+        "c",
+        "https://a.invalid/c",
+        {"Authorization": "Basic bWU6cHc="},
+    )
+    assert second.name.startswith("c-") and "tok" not in second.name
+
+
+def test_a_token_goes_only_to_its_own_source(workspace, make_site, tmp_path):
+    private, public = make_site("prefix", private=True), make_site("prefix")
+    private.publish(private.package("lib"))
+    public.publish(public.package("app", subdir="noarch", depends=["lib"]))
+    public.proxy.arm(None)
+    sources = [{"url": private.url, "token_env": "UPLOADER"}, f"{public.target['url']}/acme"]
+    resolved = resolve_sources(workspace(sources=sources))
+
+    async def solved():
+        gateway = Gateway(tmp_path / "cache", client=rattler_client(resolved))
+        return await solve([each.url for each in resolved], ["app"], gateway=gateway)
+
+    assert len(asyncio.run(solved())) == 2
+
+
+def test_a_named_variable_is_a_secret_and_must_be_set(workspace):
+    made = workspace(sources=[{"url": "https://h.invalid/c", "token_env": "TEAM_READER"}])
+    assert is_secret("TEAM_READER")
+    with pytest.raises(InputError, match=r"\$TEAM_READER is not set"):
+        resolve_sources(made)
+
+
+def test_an_anaconda_target_needs_no_address(workspace, monkeypatch):
+    monkeypatch.delenv("ANACONDA_SERVER_URL", raising=False)
+    made = workspace(targets={"t": {"type": "anaconda", "owner": "acme", "label": "nightly"}})
+    assert addresses.server_url(made.target("t")).startswith("https://api.")
+    assert addresses.channel_url(made.root, made.target("t")) == Channel(
+        "acme/label/nightly"
+    ).base_url.rstrip("/")
+    assert addresses.public_address(made.root, made.target("t")) == "acme/label/nightly"

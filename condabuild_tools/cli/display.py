@@ -23,6 +23,8 @@ def styled_status(status: str) -> str:
 class Display:
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose
+        #: Off for commands whose table says the same at once.
+        self.shows_endings = True
         self._on_terminal = (
             sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
         )
@@ -61,7 +63,7 @@ class Display:
                 return f"{click.style('warning:', fg='yellow')} {text}" if warning else text
             case JobOutput(job_id, line) if self._verbose:
                 return f"{job_id} | {line}"
-            case JobEnded(job_id, status, reason):
+            case JobEnded(job_id, status, reason) if self.shows_endings:
                 cause = reason.partition("\n")[0]
                 return f"{job_id}: {styled_status(status)}" + (f" ({cause})" if cause else "")
             case JobStage(job_id, stage) if not self._on_terminal:

@@ -15,7 +15,12 @@ from condabuild_tools.core.errors import EXIT_INTERRUPTED, InputError, suggest
 # Help section -> command -> "module:attribute" under this package.
 COMMANDS: dict[str, dict[str, str]] = {
     "Build": {
-        # Building and testing.
+        "build": "build:build",
+        "plan": "plan:plan",
+        "render": "plan:render",
+        "lock": "plan:lock",
+        "test": "test:test",
+        "shell": "shell:shell",
     },
     "Inspect packages": {
         # Looking inside what was built.

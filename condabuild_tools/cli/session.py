@@ -36,6 +36,12 @@ class Session:
 
         return Workspace.find(Path.cwd())
 
+    def workspace_or_none_needed(self) -> "Workspace":
+        """For commands on package files, which outside a workspace use the default sources."""
+        from condabuild_tools.workspace.workspace import Workspace
+
+        return Workspace.find(Path.cwd(), required=False)
+
     def show(self, text: str) -> None:
         """Print part of the command's answer; with --json the document takes its place."""
         if not self.as_json:
@@ -59,7 +65,7 @@ def command(*, example: str, name: str | None = None, **settings: Any) -> Callab
             return _run(session, functools.partial(function, session, **arguments))
 
         indented = "\n".join(f"  {line}" for line in example.splitlines())
-        made = click.command(name, epilog=f"\b\nExample:\n{indented}", **settings)(run)
+        made: click.Command = click.command(name, epilog=f"\b\nExample:\n{indented}", **settings)(run)
         made.params += [
             click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
             click.Option(["-v", "--verbose"], is_flag=True, help="Show logs and tracebacks."),

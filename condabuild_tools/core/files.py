@@ -10,8 +10,9 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.errors import InputError, RecipesError
 
 MAX_TEXT_BYTES = 1 << 20
 
@@ -80,3 +81,31 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError("is not UTF-8 text", file=path, line=line, hint="Save it as UTF-8.") from error
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path) -> Any:
+    """A file of our own that is only a cache: missing and damaged both give None."""
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomically(path, json.dumps(value, default=str))
+
+
+def link_or_copy(source: Path, target: Path, *, copy: bool = False) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not copy:
+        with suppress(OSError):
+            target.hardlink_to(source)
+            return
+    copy_atomically(source, target)
+
+
+def confined(path: Path, folder: Path) -> Path:
+    """A path that a recipe named or could have turned into a link, which must not lead out of `folder`."""
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise RecipesError(f"{path} leads out of the job's folder")
+    return path

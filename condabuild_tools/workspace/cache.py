@@ -1,8 +1,13 @@
 """The layout of the cache, which all workspaces of a user share."""
 
 import os
+import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import digest
 
 
 @dataclass(frozen=True)
@@ -49,4 +54,17 @@ class Cache:
 
     @property
     def work(self) -> Path:
-        return self.root / "work"
+        """Where jobs run. Compilers' flags cannot carry a path with a space, so such a cache moves this."""
+        if re.fullmatch(r"[\w/\\:.+@-]+", str(self.root), re.ASCII):
+            return self.root / "work"
+        folder = Path(tempfile.gettempdir(), f"recipes-{digest(str(self.root))[:8]}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.is_symlink() or (hasattr(os, "getuid") and folder.stat().st_uid != os.getuid()):
+            hint = "Set RECIPES_CACHE_DIR to a folder with no space in its path."
+            raise RecipesError("belongs to another user", file=folder, hint=hint)
+        return folder
+
+    @property
+    def hashes(self) -> Path:
+        """Remembered hashes of source files, and commits of source repositories."""
+        return self.root / "hashes"

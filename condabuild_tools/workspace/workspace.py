@@ -1,12 +1,18 @@
 """A workspace: the nearest folder, going up, that holds channels.yaml."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, suggest
+from condabuild_tools.core.files import write_atomically
 from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.cache import Cache
 from condabuild_tools.workspace.channels_file import ChannelsFile, Target
+from condabuild_tools.workspace.recipes import Recipe, find_recipes
+from condabuild_tools.workspace.releases import Releases
+from condabuild_tools.workspace.variants import Variant, load_variants
 
 CHANNELS_FILE = "channels.yaml"
 
@@ -18,12 +24,14 @@ class Workspace:
     cache: Cache
 
     @classmethod
-    def find(cls, start: Path) -> "Workspace":
+    def find(cls, start: Path, *, required: bool = True) -> "Workspace":
         start = start.resolve()
         for folder in (start, *start.parents):
             if (folder / CHANNELS_FILE).is_file():
                 channels = yaml_file.load(folder / CHANNELS_FILE).validate(ChannelsFile)
                 return cls(folder, channels, Cache.default())
+        if not required:
+            return cls(Cache.default().root / "no-workspace", ChannelsFile(), Cache.default())
         raise InputError(
             f"no {CHANNELS_FILE} in {start} or above it",
             hint="Run `recipes init` to make a workspace here, or name one with `recipes -C DIR`.",
@@ -37,3 +45,50 @@ class Workspace:
                 hint=suggest(name, self.channels.targets),
             )
         return self.channels.targets[name]
+
+    @cached_property
+    def variants(self) -> dict[str, Variant]:
+        return load_variants(self.root / "variants")
+
+    @cached_property
+    def recipes(self) -> dict[str, Recipe]:
+        return find_recipes(self.root / "recipes")
+
+    @cached_property
+    def releases(self) -> Releases:
+        return Releases.load(self.root / "recipes" / "releases.yaml")
+
+    def recipe(self, name_or_path: str) -> Recipe:
+        if name_or_path in self.recipes:
+            return self.recipes[name_or_path]
+        if found := Recipe.at(Path(name_or_path)):
+            return next((known for known in self.recipes.values() if known.file == found.file), found)
+        raise InputError(f"no recipe named `{name_or_path}`", hint=suggest(name_or_path, self.recipes))
+
+    @property
+    def state(self) -> Path:
+        """Logs and what each job last did. Safe to delete."""
+        return self.root / ".recipes"
+
+    def job_state(self, job_id: str) -> Path:
+        folder = self.state / "jobs" / _file_name(job_id)
+        if not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.state / ".gitignore", "*\n")
+        return folder
+
+    def lock_file(self, job_id: str) -> Path:
+        """Where `recipes lock` puts a job's lock, to be committed."""
+        recipe, _, rest = job_id.partition("/")
+        return self.root / "locks" / recipe / f"{_file_name(rest)}.yaml"
+
+    @property
+    def generated(self) -> frozenset[Path]:
+        """Folders that we write, and so are no part of a source tree that contains the workspace."""
+        channels = (getattr(target, "path", None) for target in self.channels.targets.values())
+        folders = (self.state, self.root / "locks", self.cache.root, *(self.root / p for p in channels if p))
+        return frozenset(folder.resolve() for folder in folders)
+
+
+def _file_name(job_id: str) -> str:
+    return re.sub(r"[^\w.=+-]+", "_", job_id.replace("/", "--"))

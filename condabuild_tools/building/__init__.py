@@ -1,0 +1,1 @@
+"""One job: lock, cache key, build, audit, test, store."""

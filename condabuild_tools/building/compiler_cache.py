@@ -1,0 +1,122 @@
+"""Puts ccache or sccache behind a build's compilers, without the recipe or its flags changing."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from condabuild_tools.core import process
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice
+from condabuild_tools.core.files import confined
+from condabuild_tools.core.job import Job
+from condabuild_tools.solving.services import Services
+from condabuild_tools.toolchain.environments import CCACHE, SCCACHE, program_in, provision
+
+MAX_SIZE = "20G"
+_COMPILER = re.compile(r"(.+-)?(cc|gcc|c\+\+|g\+\+|clang|clang\+\+)")
+_COMPILER_PACKAGE = re.compile(r"(gcc|gxx|clang|clangxx|cuda-nvcc|nvcc)[_ -]|(c|cxx)-compiler")
+# As deep as bin/, so that a compiler moved here still finds its own files.
+_REAL_COMPILERS = "bin.uncached"
+
+
+class CompilerCache:
+    def __init__(self, program: Path, folder: Path, storage: Path) -> None:
+        self._program = program
+        self._folder = folder
+        self._is_sccache = program.stem == "sccache"
+        self._storage = storage / "sccache" if self._is_sccache else storage
+        self._statistics = folder / "compiler-cache.log"
+
+    @classmethod
+    def for_job(cls, job: Job, choice: str, folder: Path, services: Services) -> "CompilerCache | None":
+        """None where nothing is compiled, and in the sandbox, which may not write to a shared cache."""
+        compiles = any(_COMPILER_PACKAGE.match(f"{spec} ") for spec in job.specs("build"))
+        if choice == "none" or services.sandboxed or os.name == "nt" or not compiles:
+            return None
+        tool = SCCACHE if choice == "sccache" else CCACHE
+        try:
+            prefix = provision(tool, services.cache, services.report, services.toolchain_channel)
+        except RecipesError as error:
+            services.report(Notice(f"building without a compiler cache: {error}", warning=True))
+            return None
+        return cls(program_in(prefix, tool.name), folder, services.cache.compiler)
+
+    def variables(self) -> dict[str, str]:
+        # A nvcc cannot be wrapped, because build systems find the toolkit from its path.
+        launcher = {
+            "CMAKE_CUDA_COMPILER_LAUNCHER": str(self._program),
+            "COMPILER_LAUNCHER": str(self._program),
+        }
+        if self._is_sccache:
+            return {
+                **launcher,
+                "SCCACHE_DIR": str(self._storage),
+                "SCCACHE_BASEDIRS": str(self._folder),
+                "SCCACHE_CACHE_SIZE": os.environ.get("SCCACHE_CACHE_SIZE", MAX_SIZE),
+                "SCCACHE_SERVER_UDS": str(self._folder / "sccache.socket"),
+                "SCCACHE_IDLE_TIMEOUT": "0",
+            }
+        return {
+            **launcher,
+            "CCACHE_DIR": str(self._storage),
+            "CCACHE_MAXSIZE": os.environ.get("CCACHE_MAXSIZE", MAX_SIZE),
+            "CCACHE_STATSLOG": str(self._statistics),
+            # Every job's folder has the same length and layout, so paths relative to it are the same in all.
+            "CCACHE_BASEDIR": str(self._folder),
+            # The folder is hashed through -fdebug-prefix-map, which holds the package's version.
+            "CCACHE_NOHASHDIR": "1",
+            # Compilers and headers are linked anew for each job, so their times say nothing.
+            "CCACHE_COMPILERCHECK": "%compiler% --version",
+            "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,locale",
+        }
+
+    def wrap_compilers(self, prefix: Path) -> None:
+        """Put a two-line script in the place of each compiler, so that $CC and $CXX stay what they are."""
+        programs = [
+            path for path in (prefix / "bin").glob("*") if _COMPILER.fullmatch(path.name) and path.is_file()
+        ]
+        targets = {path: path.resolve() for path in programs}
+        real = confined(prefix / _REAL_COMPILERS, self._folder)
+        for path, target in targets.items():
+            real.mkdir(exist_ok=True)
+            if path.is_symlink():
+                (real / path.name).symlink_to(target.name if target in targets else target)
+                path.unlink()
+            else:
+                path.rename(real / path.name)
+            path.write_text(
+                f'#!/bin/sh\nexec {shlex.join([str(self._program), str(real / path.name)])} "$@"\n'
+            )
+            path.chmod(0o755)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """sccache compiles in a server, which stays in the foreground here so that it ends with the job."""
+        if not self._is_sccache:
+            yield
+            return
+        env = {**self.variables(), "PATH": os.defpath, "SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"}
+        with process.in_background([self._program], env=env, cwd=self._folder, log=lambda _: None) as server:
+            while server.poll() is None and not Path(env["SCCACHE_SERVER_UDS"]).exists():
+                time.sleep(0.02)
+            yield
+
+    def statistics(self) -> dict[str, int]:
+        if self._is_sccache:
+            command = [str(self._program), "--show-stats", "--stats-format=json"]
+            done = subprocess.run(command, env=self.variables(), capture_output=True, check=False)
+            stats = json.loads(done.stdout)["stats"] if done.returncode == 0 else {}
+            hits, misses = (
+                sum(stats.get(key, {}).get("counts", {}).values()) for key in ("cache_hits", "cache_misses")
+            )
+        else:
+            lines = self._statistics.read_text().splitlines() if self._statistics.exists() else []
+            hits = lines.count("direct_cache_hit") + lines.count("preprocessed_cache_hit")
+            misses = lines.count("cache_miss")
+        return {"hits": hits, "misses": misses} if hits or misses else {}

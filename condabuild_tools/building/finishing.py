@@ -1,0 +1,74 @@
+"""What is done to every package after its engine wrote it, whichever engine that was."""
+
+import io
+import json
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from condabuild_tools.core import archive
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import replacing
+
+_CHUNK = 1 << 20
+_ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
+
+
+def refuse_leaks(package: Path, secrets: Mapping[str, str]) -> None:
+    for component in ("info", "pkg") if secrets else ():
+        for member, content in archive.members(package, component):
+            names = io.BytesIO(f"{member.name}\0{member.linkname}".encode(errors="replace"))
+            if leaked := _find(names, secrets) or (content and _find(content, secrets)):
+                hint = (
+                    "The package was discarded. Keep the secret out of $PREFIX and out of the recipe's text."
+                )
+                raise RecipesError(f"the value of {leaked} is in {member.name} of {package.name}", hint=hint)
+
+
+def _find(stream: IO[bytes], secrets: Mapping[str, str]) -> str | None:
+    needles = {name: value.encode(errors="surrogateescape") for name, value in secrets.items()}
+    overlap, tail = max(map(len, needles.values())), b""
+    while chunk := stream.read(_CHUNK):
+        window = tail + chunk
+        if found := next((name for name, needle in needles.items() if needle in window), None):
+            return found
+        tail = window[-overlap:]
+    return None
+
+
+def rewrite_index(package: Path, change: Callable[[dict[str, Any]], dict[str, Any]], moment: int) -> None:
+    """Change info/index.json, and give all the metadata one time. The payload is copied as it is."""
+    with replacing(package) as partial, zipfile.ZipFile(package) as old, zipfile.ZipFile(partial, "w") as new:
+        for entry in old.infolist():
+            with (
+                old.open(entry) as source,
+                new.open(zipfile.ZipInfo(entry.filename, _ZIP_EPOCH), "w", force_zip64=True) as target,
+            ):
+                if entry.filename.startswith("info-"):
+                    _rewrite_info(source, target, change, moment)
+                else:
+                    shutil.copyfileobj(source, target, _CHUNK)
+
+
+def _rewrite_info(source: IO[bytes], target: IO[bytes], change: Callable[[Any], Any], moment: int) -> None:
+    with (
+        tarfile.open(fileobj=zstandard.ZstdDecompressor().stream_reader(source), mode="r|") as old,
+        zstandard.ZstdCompressor(level=9).stream_writer(target, closefd=False) as compressed,
+        tarfile.open(fileobj=compressed, mode="w|") as new,
+    ):
+        for member in old:
+            content = old.extractfile(member) if member.isfile() else None
+            if content and member.name == "info/index.json":
+                index = {**change(json.load(content)), "timestamp": moment * 1000}
+                data = json.dumps(index, indent=2, sort_keys=True).encode()
+                member.size, content = len(data), io.BytesIO(data)
+            member.mtime = moment
+            member.pax_headers = {
+                key: value for key, value in member.pax_headers.items() if "time" not in key
+            }
+            new.addfile(member, content)

@@ -1,0 +1,108 @@
+"""All that decides a job's packages. Its hash is the cache key, and its differences are the reasons."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from condabuild_tools.core.files import digest
+from condabuild_tools.core.job import SECTIONS, Job
+from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.specs import name_of
+from condabuild_tools.planning.collapsing import pins_in_scripts
+from condabuild_tools.planning.host_tools import FoundTool
+from condabuild_tools.toolchain.driver_client import driver_identity
+from condabuild_tools.toolchain.environments import BOA
+
+#: By "kind: name". It names no folder, so that another checkout or machine arrives at the same key.
+Inputs = dict[str, str]
+
+#: Raise it when the same inputs would give other packages.
+_PIPELINE = 1
+_REASONS_SHOWN = 3
+
+
+def own_inputs(
+    job: Job,
+    engine: str,
+    sources: Mapping[str, str],
+    variables: Mapping[str, str],
+    tools: Sequence[FoundTool],
+) -> Inputs:
+    """Those that are known without solving."""
+    recipe_folder = job.recipe_file.parent
+    paths = (Path(source["path"]) for source in job.sources if source.get("path"))
+    inside = [path.relative_to(recipe_folder) for path in paths if path.is_relative_to(recipe_folder)]
+    is_source = {
+        name: name != job.recipe_file.name and any(map(Path(name).is_relative_to, inside))
+        for name in job.files
+    }
+    pins = {
+        **pins_in_scripts(job),
+        **job.pins,
+        **{k: job.config.get(k) for k in ("pin_run_as_build", "ignore_version")},
+    }
+    for key in {key for output in job.outputs for key in output.pins} - job.pins.keys():
+        pins[key] = job.config.get(key)
+    inputs = {
+        **{f"{'source' if is_source[name] else 'recipe'}: {name}": each for name, each in job.files.items()},
+        **{f"source: {name}": checksum for name, checksum in sources.items()},
+        **{f"pin: {key}": _plain(value) for key, value in pins.items() if value},
+        **{f"variable: {name}": digest([job.recipe, value])[:32] for name, value in variables.items()},
+        **{f"host tool: {tool.name}": f"{tool.version} ({digest(tool.banner)[:8]})" for tool in tools},
+        **{f"version: {output.name}": output.version for output in job.outputs},
+        "rendering: the rendered recipe": job.rendered,
+        "setting: engine": "rattler-build" if job.is_v1 else engine,
+        "setting: platform": f"{job.subdir} on {job.build_subdir}",
+        "setting: toolchain": digest([_PIPELINE, driver_identity(), engine == "boa" and BOA.specs])[:8],
+    }
+    if moment := os.environ.get("SOURCE_DATE_EPOCH"):
+        inputs["setting: SOURCE_DATE_EPOCH"] = moment
+    return inputs
+
+
+def solved_inputs(job: Job, lock: Lock, parents: Sequence[Artifact]) -> Inputs:
+    """The packages that the build sees, and the constraints that narrow its run requirements."""
+    inputs: Inputs = {}
+    hashes = {parent.package.filename: parent.sha256 for parent in parents}
+    for package in sorted(lock.packages("build", "host"), key=lambda each: (each.subdir, each.filename)):
+        if not package.is_local or package.filename in hashes:
+            key = f"{'parent' if package.is_local else 'package'}: {package.name}"
+            value = f"{package.version} {package.build} {hashes.get(package.filename) or package.hash}"
+            inputs[key] = f"{inputs[key]}, {value}" if key in inputs else value
+    concerned = {name_of(spec) for spec in job.specs(*SECTIONS[:3])} | {p.name for p in lock.packages("run")}
+    for name in concerned:
+        if bounds := [each.spec for each in job.constraints if each.name == name and not each.from_pin]:
+            inputs[f"constraint: {name}"] = ", ".join(bounds)
+    return inputs
+
+
+def key_of(inputs: Inputs) -> str:
+    return digest(inputs)[:32]
+
+
+def why(old: Inputs, new: Inputs) -> str:
+    """`source changed: src/dot.c; mkl 2022.1 -> 2022.2`."""
+    changed = [key for key in {**new, **old} if old.get(key) != new.get(key)]
+    # The rendered recipe follows from the rest, so it is named only where nothing else explains it.
+    changed = [key for key in changed if not key.startswith("rendering")] or changed
+    reasons = [_reason(key, old.get(key), new.get(key)) for key in changed]
+    more = f"; and {len(reasons) - _REASONS_SHOWN} more" if len(reasons) > _REASONS_SHOWN else ""
+    return "; ".join(reasons[:_REASONS_SHOWN]) + more
+
+
+def _reason(key: str, old: str | None, new: str | None) -> str:
+    kind, _, name = key.partition(": ")
+    verb = "added" if old is None else "removed" if new is None else "changed"
+    if old is None or new is None or kind in ("recipe", "source", "variable", "rendering"):
+        return f"{kind} {verb}: {name}"
+    if kind in ("package", "parent"):
+        (old_version, old_build, *_), (version, build, *_) = old.split(), new.split()
+        if old_version != version:
+            return f"{name} {old_version} -> {version}"
+        return f"{name} {version} {old_build} -> {build}" if old_build != build else f"{name} was rebuilt"
+    return f"{name} {old} -> {new}" if kind == "setting" else f"{kind} {name}: {old} -> {new}"
+
+
+def _plain(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

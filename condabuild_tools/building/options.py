@@ -1,0 +1,25 @@
+"""How jobs are to be run, as opposed to which."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+ENGINES = ("mamba", "stock", "boa")
+COMPILER_CACHES = ("ccache", "sccache", "none")
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    #: `plan` only says what would happen, and `solve` stops once the environments are known.
+    goal: Literal["plan", "solve", "build"] = "build"
+    engine: str = "mamba"
+    compiler_cache: str = "ccache"
+    force: bool = False
+    test: bool = True
+    #: Use the lock and nothing else.
+    locked: bool = False
+    #: Solve again although the last solve is recent.
+    refresh: bool = False
+    #: Solve again although a lock is committed.
+    ignore_lock: bool = False
+    as_of: date | None = None

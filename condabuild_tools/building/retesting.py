@@ -1,0 +1,83 @@
+"""Tests packages that already exist: files from anywhere, or what a job last built."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from condabuild_tools.building.job_log import JobLog
+from condabuild_tools.building.verification import failure_in, verify
+from condabuild_tools.core import archive, platforms
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import JobStage
+from condabuild_tools.core.files import remove
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.results import JobResult
+from condabuild_tools.planning.rendering import user_variables
+from condabuild_tools.solving.resolver import Resolver
+from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.virtual_packages import detected
+from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.workspace.variants import Variant
+
+
+def job_for_file(artifact: Artifact, variant: Variant | None) -> Job:
+    """A file has no recipe. It is tested under a variant's settings, or else on this machine as it is."""
+    assert artifact.path
+    subdir = artifact.package.subdir if artifact.package.subdir != "noarch" else platforms.native()
+    name = archive.stem(artifact.path.name)
+    job = Job(name, artifact.name, artifact.path, variant.name if variant else "", subdir, platforms.native())
+    if variant is None:
+        gpu = {key: version for key, (version, _) in detected().items() if key == "__cuda"}
+        return replace(job, virtual_packages=gpu)
+    settings = variant.on(subdir)
+    return replace(
+        job, constraints=settings.constraints, virtual_packages=settings.virtual_packages, env=settings.env
+    )
+
+
+@contextlib.contextmanager
+def scratch_bench(
+    job: Job, artifacts: Sequence[Artifact], others: Sequence[Artifact], services: Services, log: JobLog
+) -> Iterator[Workbench]:
+    services.cache.work.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="test-", dir=services.cache.work)).resolve()
+    resolver = Resolver(services, job, [each for each in others if each not in artifacts])
+    resolver.outputs = list(artifacts)
+    try:
+        yield Workbench(
+            services, resolver, folder, log, {**user_variables(job.passed_env, services), **job.env}
+        )
+    finally:
+        log.close()
+        remove(folder)
+
+
+def retest(
+    job: Job, artifacts: Sequence[Artifact], others: Sequence[Artifact], services: Services
+) -> JobResult:
+    """`others` may be installed alongside. Nothing is taken from an earlier test or solve."""
+    started = time.monotonic()
+    services.report(JobStage(job.id, "testing"))
+    log = JobLog(
+        job.id,
+        services.workspace.job_state(job.id) / "test.log",
+        Path(os.devnull),
+        dict(job.env),
+        services.report,
+    )
+    result = JobResult(job, "cached", "tested", artifacts=tuple(artifacts), log=log.path)
+    with scratch_bench(job, artifacts, others, services, log) as bench:
+        try:
+            verdict = verify(artifacts, job, bench, test=True, audit=False)
+            result = replace(result, tests=verdict.tests, environments=bench.resolver.lock.by_role())
+            if failure := failure_in(verdict):
+                raise failure
+        except RecipesError as error:
+            log(f"error: {error}")
+            result = replace(result, status="failed", reason=log.mask(str(error)), hint=error.hint)
+    return replace(result, seconds=time.monotonic() - started)

@@ -1,0 +1,108 @@
+"""Decides which earlier solve a job starts from, and records the one that it ends with."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from condabuild_tools.building.options import BuildOptions
+from condabuild_tools.core.errors import InputError, place
+from condabuild_tools.core.events import Notice
+from condabuild_tools.core.files import digest, read_json, sha256_of, write_atomically, write_json
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.lock import Lock, moves
+from condabuild_tools.solving.index import edition_of
+from condabuild_tools.solving.lock_file import format_lock, lock_from_json, lock_to_json, read_lock
+from condabuild_tools.solving.services import Services
+
+#: How long a solve that is not committed is reused.
+FRESH_SECONDS = 24 * 3600
+_MOVES_SHOWN = 5
+
+
+class SolveHistory:
+    def __init__(self, job: Job, options: BuildOptions, services: Services) -> None:
+        self._job = job
+        self._options = options
+        self._services = services
+        self._folder = services.workspace.job_state(job.id)
+        committed = services.workspace.lock_file(job.id)
+        self._committed = (
+            committed if committed.exists() and not (options.ignore_lock or options.as_of) else None
+        )
+        self._last: dict[str, Any] = read_json(self._folder / "solve.json") or {}
+        folders = (source for source in services.sources if source.url.startswith("file:"))
+        #: All but the recipe that a solve depends on. A change in a local channel counts at once.
+        self.context = digest(
+            [
+                [source.name for source in services.sources],
+                [edition_of(source, subdir) for source in folders for subdir in (job.subdir, "noarch")],
+                [each.spec for each in job.constraints],
+                job.virtual_packages,
+                options.as_of,
+                self._committed and sha256_of(self._committed),
+            ]
+        )
+        #: When the channels were last asked.
+        self.checked = time.time()
+
+    def is_fresh(self, record: Mapping[str, Any]) -> bool:
+        if self._options.refresh or self._options.ignore_lock:
+            return False
+        return bool(record["is_committed"]) or time.time() - record["checked"] < FRESH_SECONDS
+
+    def known(self) -> Lock | None:
+        if self._committed:
+            return read_lock(self._committed)
+        if self._last and (
+            self._options.locked or (self._last["context"] == self.context and self.is_fresh(self._last))
+        ):
+            self.checked = self._last["checked"]
+            return lock_from_json(self._last["lock"])
+        if self._options.locked:
+            file = self._services.workspace.lock_file(self._job.id)
+            raise InputError("--locked needs this lock", file=file, hint="Write it with `recipes lock`.")
+        return None
+
+    def settle(self, lock: Lock, has_solved: bool) -> Lock:
+        """Say plainly if packages were chosen anew. An unchanged set keeps its date, and so its bytes."""
+        if has_solved and self._committed:
+            text = f"{place(self._committed)} no longer covers {self._job.id}; run `recipes lock --update`"
+            self._services.report(Notice(text, warning=True))
+        if not (has_solved and self._last):
+            return lock
+        last = lock_from_json(self._last["lock"])
+        moved = moves(*(each.packages("build", "host", "test") for each in (last, lock)))
+        if not (self._committed or self._options.ignore_lock):
+            more = f" and {len(moved) - _MOVES_SHOWN} more" if len(moved) > _MOVES_SHOWN else ""
+            outcome = ", ".join(moved[:_MOVES_SHOWN]) + more or "nothing moved"
+            self._services.report(Notice(f"{self._job.id}: solved again, {self._cause()}: {outcome}"))
+        return lock if moved else Lock(lock.environments, last.solved)
+
+    def record(self, lock: Lock, has_solved: bool) -> dict[str, Any]:
+        data = {
+            "context": self.context,
+            "checked": self.checked,
+            "is_committed": bool(self._committed) and not has_solved,
+            "lock": lock_to_json(lock),
+        }
+        self.keep(data)
+        return data
+
+    def keep(self, data: Mapping[str, Any]) -> None:
+        record = {key: data[key] for key in ("context", "checked", "is_committed", "lock")}
+        if digest(record) != digest(self._last):
+            write_atomically(
+                self._folder / "lock.yaml", format_lock(self._job.id, lock_from_json(record["lock"]))
+            )
+            write_json(self._folder / "solve.json", record)
+
+    def _cause(self) -> str:
+        if self._options.refresh:
+            return "as asked"
+        if self._last["context"] != self.context:
+            return "as its channels, constraints or --as-of changed"
+        return (
+            "as its requirements changed"
+            if self.is_fresh(self._last)
+            else "as its last solve is over a day old"
+        )

@@ -1,0 +1,98 @@
+"""`recipes build`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from condabuild_tools.cli import job_options
+from condabuild_tools.cli.job_results import exit_status, run_plan, show_results
+from condabuild_tools.cli.session import Session, command
+from condabuild_tools.core.events import Notice
+from condabuild_tools.core.files import copy_atomically
+from condabuild_tools.core.results import JobResult
+
+junit_option = click.option(
+    "--junit", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Write a JUnit report."
+)
+
+
+@command(example="recipes build pytorch --variant cu116\nrecipes build --publish local")
+@job_options.recipe_names
+@job_options.choosing_jobs
+@job_options.building_jobs
+@click.option(
+    "--publish",
+    "target",
+    metavar="TARGET",
+    shell_complete=job_options.completing("targets"),
+    help="Publish the packages if every job succeeds.",
+)
+@click.option("--dry-run", is_flag=True, help="With --publish: build, but change no channel.")
+@click.option(
+    "--output-folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Copy the packages into DIR/SUBDIR/.",
+)
+@junit_option
+def build(
+    session: Session,
+    recipes: tuple[str, ...],
+    target: str | None,
+    dry_run: bool,
+    output_folder: Path | None,
+    junit: Path | None,
+    **given: Any,
+) -> int:
+    """Build, audit and test recipes, after the workspace recipes that they need."""
+    from condabuild_tools.planning.host_tools import check_can_build
+    from condabuild_tools.planning.planner import make_plan
+
+    selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
+    if target:
+        session.workspace.target(target)
+    check_can_build(selection, session.workspace)
+    with job_options.services_from(session, given) as services:
+        plan = make_plan(selection, services)
+        results = run_plan(session, plan, options, services, given["jobs"])
+    if not results:
+        session.report(Notice(f"No job is affected by the changes since {selection.changed_since}."))
+    else:
+        show_results(session, results)
+    if junit:
+        from condabuild_tools.testing.junit import write_junit
+
+        write_junit(junit, results)
+    if output_folder:
+        _copy_packages(session, results, output_folder.resolve())
+    if target and results:
+        _publish(session, results, target, dry_run)
+    return exit_status(results)
+
+
+def _copy_packages(session: Session, results: Sequence[JobResult], folder: Path) -> None:
+    for result, entry in zip(results, session.document["jobs"], strict=True):
+        copies = {path: folder / path.parent.name / path.name for path in result.packages}
+        for path, copy in copies.items():
+            copy_atomically(path, copy)
+        entry["packages"] = [str(copy) for copy in copies.values()]
+
+
+def _publish(session: Session, results: Sequence[JobResult], target: str, dry_run: bool) -> None:
+    if exit_status(results):
+        session.report(Notice(f"Nothing was published to {target}, because a job failed.", warning=True))
+        return
+    from condabuild_tools.channels.publishing import publish
+
+    # Jobs of one multi-output recipe may each have built an output that they share.
+    files = {(path.parent.name, path.name): path for result in reversed(results) for path in result.packages}
+    published = publish(
+        session.workspace, target, list(files.values()), dry_run=dry_run, report=session.report
+    )
+    session.document["published"] = [asdict(each) for each in published]
+    new = sum(each.status != "present" for each in published)
+    verb = "Would publish" if dry_run else "Published"
+    session.report(Notice(f"{verb} {new} new of {len(published)} packages to {target}"))

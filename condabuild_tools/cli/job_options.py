@@ -1,0 +1,140 @@
+"""The options that choose jobs and say how to build them, shared by every command that takes them."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from condabuild_tools.building.options import COMPILER_CACHES, ENGINES, BuildOptions
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.job import Relabel
+
+if TYPE_CHECKING:
+    from condabuild_tools.cli.session import Session
+    from condabuild_tools.planning.selection import Selection
+    from condabuild_tools.solving.services import Services
+
+Decorator = Callable[[Any], Any]
+
+
+def completing(kind: str) -> Callable[..., list[str]]:
+    """Shell completion from the workspace's `recipes`, `variants` or `targets`."""
+
+    def complete(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+        from condabuild_tools.workspace.workspace import Workspace
+
+        try:
+            workspace = Workspace.find(context.find_root().params.get("folder") or Path.cwd())
+            names = workspace.channels.targets if kind == "targets" else getattr(workspace, kind)
+        except RecipesError:
+            return []
+        return [name for name in names if name.startswith(typed)]
+
+    return complete
+
+
+def _version(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None and not re.fullmatch(r"[A-Za-z0-9][\w.+!]*", value, re.ASCII):
+        raise click.BadParameter("a conda version has only letters, digits and `._+!`")
+    return value
+
+
+def _sources(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, Path]:
+    pairs = [value.partition("=") for value in values]
+    if not all(name and path for name, _, path in pairs):
+        raise click.BadParameter("write it as RECIPE=PATH")
+    return {name: Path(path).expanduser().resolve() for name, _, path in pairs}
+
+
+def _stack(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(lambda made, each: each(made), reversed(decorators), function)
+
+
+_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+_many = functools.partial(click.option, multiple=True)
+
+recipe_names = click.argument(
+    "recipes", metavar="[RECIPE]...", nargs=-1, shell_complete=completing("recipes")
+)
+recipe_name = click.argument("recipe", shell_complete=completing("recipes"))
+
+choosing_jobs = _stack(
+    _many(
+        "--variant",
+        "variants",
+        metavar="GLOB",
+        shell_complete=completing("variants"),
+        help="Variants to use.",
+    ),
+    _many("--python", "pythons", metavar="X.Y", help="Only these of the variant's Pythons."),
+    _many("--platform", "platforms", metavar="SUBDIR", help="Platforms to build for; this one by default."),
+    click.option("--changed-since", metavar="REV", help="Only what changed since REV, and its dependents."),
+    click.option("--release", metavar="NAME", help="A row of recipes/releases.yaml; the newest by default."),
+    click.option("--no-deps", is_flag=True, help="Take other recipes' packages from the source channels."),
+    _many(
+        "--source",
+        "sources",
+        metavar="RECIPE=PATH",
+        callback=_sources,
+        help="A checkout or archive to build.",
+    ),
+    click.option("--version", metavar="VERSION", callback=_version, help="Give the packages this version."),
+    click.option("--build-number", type=click.IntRange(0), metavar="N", help="Give them this build number."),
+    _many("-m", "variant_files", metavar="FILE", type=_FILE, help="Pins that win over the variant's."),
+    _many("-c", "--channel", "channels", metavar="CHANNEL", help="A source before those in channels.yaml."),
+    click.option("--sandbox", is_flag=True, help="Do not trust the recipes: no network, secrets or home."),
+)
+solving_jobs = _stack(
+    click.option("--locked", is_flag=True, help="Use exactly the locked packages, or fail."),
+    click.option("--refresh", is_flag=True, help="Solve again although the last solve is recent."),
+    click.option(
+        "--as-of", metavar="DATE", type=click.DateTime(["%Y-%m-%d", "%Y%m%d"]), help="Solve as of a day."
+    ),
+    click.option(
+        "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Jobs at a time; by cores and memory."
+    ),
+)
+building_jobs = _stack(
+    solving_jobs,
+    click.option("--engine", type=click.Choice(ENGINES), default="mamba", help="What builds a meta.yaml."),
+    click.option(
+        "--compiler-cache", type=click.Choice(COMPILER_CACHES), default="ccache", help="ccache by default."
+    ),
+    click.option("--force", is_flag=True, help="Build even what is cached."),
+    click.option("--no-test", is_flag=True, help="Do not run the tests."),
+)
+
+
+def selection_from(recipes: tuple[str, ...], given: dict[str, Any]) -> "Selection":
+    from condabuild_tools.planning.selection import Selection
+
+    keys = (
+        "variants",
+        "pythons",
+        "platforms",
+        "changed_since",
+        "release",
+        "no_deps",
+        "sources",
+        "variant_files",
+    )
+    labels = Relabel(version=given["version"], build_number=given["build_number"])
+    return Selection(recipes, relabel=labels, **{key: given[key] for key in keys})
+
+
+def options_from(given: dict[str, Any], **fixed: Any) -> BuildOptions:
+    if given.get("locked") and (given.get("refresh") or given.get("as_of")):
+        raise click.UsageError("--locked solves nothing, so it cannot go with --refresh or --as-of")
+    keys = ("engine", "compiler_cache", "force", "locked", "refresh")
+    day = given["as_of"].date() if given.get("as_of") else None
+    chosen = {key: given[key] for key in keys if key in given}
+    return BuildOptions(**{**chosen, "test": not given.get("no_test"), "as_of": day, **fixed})
+
+
+def services_from(session: "Session", given: dict[str, Any]) -> "Services":
+    from condabuild_tools.solving.services import Services
+
+    return Services(session.workspace, session.report, channels=given["channels"], sandboxed=given["sandbox"])

@@ -1,0 +1,122 @@
+"""`recipes plan`, `render` and `lock`: all that stops short of building."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from condabuild_tools.cli import job_options
+from condabuild_tools.cli.display import styled_status
+from condabuild_tools.cli.job_results import exit_status, run_plan, show_failures
+from condabuild_tools.cli.session import Session, command
+from condabuild_tools.core.errors import InputError, place
+from condabuild_tools.core.events import Notice
+from condabuild_tools.core.results import JobResult
+
+
+def _planned(
+    session: Session, recipes: tuple[str, ...], given: dict[str, Any], **fixed: Any
+) -> list[JobResult]:
+    from condabuild_tools.planning.planner import make_plan
+
+    options = job_options.options_from(given, **fixed)
+    session.display.shows_endings = False
+    with job_options.services_from(session, given) as services:
+        jobs = make_plan(job_options.selection_from(recipes, given), services)
+        results = run_plan(session, jobs, options, services, given["jobs"])
+    session.display.pause()
+    show_failures(session, results)
+    return results
+
+
+@command(example="recipes plan --variant 'cu*'\nrecipes plan pytorch --variant cu116 --solve")
+@job_options.recipe_names
+@job_options.choosing_jobs
+@click.option("--solve", is_flag=True, help="Also solve every build, host and test environment.")
+@job_options.building_jobs
+def plan(session: Session, recipes: tuple[str, ...], solve: bool, **given: Any) -> int:
+    """List the jobs in order, and why each would run."""
+    results = _planned(session, recipes, given, goal="solve" if solve else "plan")
+    rows = [
+        [
+            each.job.id,
+            styled_status(each.status),
+            ", ".join(dict.fromkeys(f"{output.name} {output.version}" for output in each.job.outputs)),
+            each.reason.partition("\n")[0],
+        ]
+        for each in results
+    ]
+    if rows:
+        session.show_table(["job", "status", "packages", "why"], rows)
+    else:
+        session.report(Notice(f"No job is affected by the changes since {given['changed_since']}."))
+    return exit_status(results)
+
+
+@command(example="recipes render blasdot --variant cu116\nrecipes render blasdot --export /tmp/blasdot")
+@job_options.recipe_name
+@job_options.choosing_jobs
+@job_options.solving_jobs
+@click.option(
+    "--export",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write what plain conda-build needs.",
+)
+def render(session: Session, recipe: str, export: Path | None, **given: Any) -> int:
+    """Show a recipe as it will be built, with every requirement solved."""
+    name = session.workspace.recipe(recipe).name
+    if export:
+        from condabuild_tools.planning.export import export_jobs
+        from condabuild_tools.planning.planner import make_plan
+
+        with job_options.services_from(session, given) as services:
+            jobs = make_plan(job_options.selection_from((recipe,), given), services).runnable
+            commands = export_jobs([job for job in jobs if job.recipe == name], export.resolve(), services)
+        session.document["jobs"] = [
+            JobResult(job, "planned").to_json() | {"command": line} for job, line in commands
+        ]
+        session.show("\n".join(line for _, line in commands))
+        return 0
+    results = _planned(session, (recipe,), given, goal="solve", force=True)
+    for result, entry in zip(results, session.document["jobs"], strict=True):
+        if result.job.recipe == name:
+            entry["rendered"] = list(result.recipes)
+            for text in result.recipes:
+                session.show(f"---\n# {result.job.id}\n{text.strip()}")
+    return exit_status(results)
+
+
+@command(example="recipes lock\nrecipes lock pytorch --variant cu116 --update")
+@job_options.recipe_names
+@job_options.choosing_jobs
+@job_options.solving_jobs
+@click.option("--update", is_flag=True, help="Solve again, and print what moved.")
+def lock(session: Session, recipes: tuple[str, ...], update: bool, **given: Any) -> int:
+    """Write each job's solved environments to locks/, for you to commit."""
+    from condabuild_tools.core.files import write_atomically
+    from condabuild_tools.core.lock import moves
+    from condabuild_tools.solving.lock_file import format_lock, read_lock
+
+    results = _planned(session, recipes, given, goal="solve", ignore_lock=update, force=True)
+    for result, entry in zip(results, session.document["jobs"], strict=True):
+        if not result.lock:
+            continue
+        file, roles = session.workspace.lock_file(result.job.id), ("build", "host", "run", "test")
+        try:
+            old = read_lock(file) if file.exists() else None
+        except InputError:
+            old = None
+        moved = moves(old.packages(*roles), result.lock.packages(*roles)) if old else []
+        is_same = (
+            old
+            and not moved
+            and [e.requests for e in old.environments] == [e.requests for e in result.lock.environments]
+        )
+        if not is_same:
+            write_atomically(file, format_lock(result.job.id, result.lock))
+        entry |= {"lock": str(file), "moved": moved}
+        session.show(
+            "\n  ".join([f"{place(file)}: {'unchanged' if is_same else 'updated' if old else 'new'}", *moved])
+        )
+    return exit_status(results)

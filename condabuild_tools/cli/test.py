@@ -1,0 +1,60 @@
+"""`recipes test`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from condabuild_tools.cli import job_options
+from condabuild_tools.cli.build import junit_option
+from condabuild_tools.cli.job_results import exit_status, show_failures
+from condabuild_tools.cli.session import Session, command
+from condabuild_tools.core import archive
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.package import Artifact
+
+
+@command(
+    example="recipes test pyblasdot\nrecipes test dist/linux-64/*.conda --variant cu116 --junit tests.xml"
+)
+@click.argument("subjects", metavar="FILE_OR_RECIPE...", nargs=-1, required=True)
+@job_options.choosing_jobs
+@junit_option
+def test(session: Session, subjects: tuple[str, ...], junit: Path | None, **given: Any) -> int:
+    """Test package files, or what recipes last built, in fresh environments."""
+    from condabuild_tools.building.pipeline import last_artifacts
+    from condabuild_tools.building.retesting import job_for_file, retest
+    from condabuild_tools.planning.planner import make_plan
+    from condabuild_tools.testing.junit import write_junit
+
+    files = [Artifact.from_file(Path(each)) for each in subjects if archive.is_package(Path(each))]
+    recipes = tuple(each for each in subjects if not archive.is_package(Path(each)))
+    session.workspace = workspace = session.workspace_or_none_needed()
+    selection = job_options.selection_from(recipes, given)
+    variants = selection.chosen_variants(workspace) if files and selection.variants else [None]
+    work = [(job_for_file(file, variant), [file], files) for file in files for variant in variants]
+    with job_options.services_from(session, given) as services:
+        jobs = make_plan(selection, services).runnable if recipes else []
+        built = {job.id: list(last_artifacts(job, services) or ()) for job in jobs}
+        if missing := [job for job in jobs if not built[job.id]]:
+            raise InputError(
+                f"{missing[0].id} has not been built", hint=f"Run `recipes build {missing[0].recipe}`."
+            )
+        named = {workspace.recipe(each).name for each in recipes}
+        work += [
+            (job, built[job.id], [a for need in job.needs for a in built[need]])
+            for job in jobs
+            if job.recipe in named
+        ]
+        results = [retest(job, artifacts, others, services) for job, artifacts, others in work]
+    session.document["jobs"] = [result.to_json() for result in results]
+    session.display.pause()
+    show_failures(session, results)
+    rows = [
+        [each.package, each.name, each.outcome, each.detail] for result in results for each in result.tests
+    ]
+    if rows:
+        session.show_table(["package", "test", "outcome", ""], rows)
+    if junit:
+        write_junit(junit, results)
+    return exit_status(results)

@@ -1,0 +1,122 @@
+"""A Plan of Jobs: everything that was decided before any work starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from condabuild_tools.core.specs import name_of
+
+
+@dataclass(frozen=True)
+class Constraint:
+    spec: str
+    #: `file:line` of the variant that brought it.
+    origin: str
+    #: Stands in for a pin that the recipe's own bound would escape, so it binds only where pins do.
+    from_pin: bool = False
+
+    @property
+    def name(self) -> str:
+        return name_of(self.spec)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A package as rendered. Its build string can still change when run exports are known."""
+
+    name: str
+    version: str
+    build: str
+    subdir: str
+    #: By section: build, host, run and test.
+    requirements: Mapping[str, list[str]]
+    #: The pins that it uses.
+    pins: Mapping[str, str]
+
+    @property
+    def dist(self) -> str:
+        return f"{self.subdir}/{self.name}-{self.version}-{self.build}"
+
+
+@dataclass(frozen=True)
+class Relabel:
+    """Changes to what a recipe's packages are called, not to what they are built from."""
+
+    version: str | None = None
+    #: Turns any version into VERSION.devYYYYMMDD.
+    nightly_date: str | None = None
+    build_number: int | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    recipe: str
+    #: Its meta.yaml or recipe.yaml.
+    recipe_file: Path
+    variant: str
+    #: The subdir that its host environment is for, also when its packages are noarch.
+    subdir: str
+    build_subdir: str
+    outputs: tuple[Output, ...] = ()
+    #: The requirements of the recipe as a whole, by section.
+    requirements: Mapping[str, list[str]] = field(default_factory=dict)
+    #: The conda_build_config.yaml that yields this job alone.
+    config: Mapping[str, Any] = field(default_factory=dict)
+    #: The pins that the recipe uses, and where the workspace sets each.
+    pins: Mapping[str, str] = field(default_factory=dict)
+    pin_origins: Mapping[str, str] = field(default_factory=dict)
+    constraints: tuple[Constraint, ...] = ()
+    virtual_packages: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    #: Variables taken from the user's environment. Only names: the values may be secrets.
+    passed_env: tuple[str, ...] = ()
+    host_tools: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    #: The rendered `source` entries, with local paths made absolute and --source applied.
+    sources: tuple[Mapping[str, Any], ...] = ()
+    #: What --source put in place of the recipe's first source.
+    source_override: Path | None = None
+    #: Whether the recipe reads its source while it is rendered.
+    reads_source: bool = False
+    relabel: Relabel = Relabel()
+    #: The hash of each of the recipe's files, and of the recipe as rendered.
+    files: Mapping[str, str] = field(default_factory=dict)
+    rendered: str = ""
+    audit: Mapping[str, Any] = field(default_factory=dict)
+    gpu_tests: tuple[str, ...] = ()
+    optional: bool = False
+    #: Every job whose packages this one may install, directly or not.
+    needs: tuple[str, ...] = ()
+    #: Further variants that yield the very same packages.
+    shared_with: tuple[str, ...] = ()
+    #: Why it will not run.
+    skip: str | None = None
+
+    @property
+    def platform(self) -> str:
+        is_noarch = self.outputs and all(output.subdir == "noarch" for output in self.outputs)
+        return "noarch" if is_noarch else self.subdir
+
+    @property
+    def is_v1(self) -> bool:
+        """Whether it is a recipe.yaml, which rattler-build builds."""
+        return self.recipe_file.name == "recipe.yaml"
+
+    def specs(self, *sections: str) -> list[str]:
+        """What the recipe and its outputs require in these sections."""
+        tables = (self.requirements, *(output.requirements for output in self.outputs))
+        return list(dict.fromkeys(s for table in tables for key in sections for s in table.get(key, ())))
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: Each after all that it needs.
+    jobs: tuple[Job, ...]
+
+    @property
+    def runnable(self) -> list[Job]:
+        return [job for job in self.jobs if not job.skip]
+
+
+SECTIONS = ("build", "host", "run", "test")

@@ -1,0 +1,56 @@
+"""A job's solved environments."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from condabuild_tools.core.package import Package
+
+
+@dataclass(frozen=True)
+class LockedEnvironment:
+    role: str
+    subdir: str
+    #: The first request that gave it, for the reader.
+    specs: tuple[str, ...]
+    #: A digest of each request that it answers.
+    requests: tuple[str, ...]
+    packages: tuple[Package, ...]
+
+
+@dataclass(frozen=True)
+class Lock:
+    environments: tuple[LockedEnvironment, ...]
+    #: When this set was first solved. Packages carry it as their time, so that a lock fixes their bytes.
+    solved: datetime
+
+    def packages(self, *roles: str) -> tuple[Package, ...]:
+        chosen = (each for each in self.environments if each.role in roles)
+        return tuple(dict.fromkeys(package for each in chosen for package in each.packages))
+
+    def by_role(self) -> dict[str, tuple[Package, ...]]:
+        """For each role one package of each name, the later request's where several differ."""
+        named = {role: {p.name: p for p in self.packages(role)} for role in ("build", "host", "test")}
+        return {role: tuple(each[name] for name in sorted(each)) for role, each in named.items()}
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def moves(old: Iterable[Package], new: Iterable[Package]) -> list[str]:
+    """What differs between two sets of channel packages: `mkl 2022.1 -> 2022.2`."""
+    before, after = ({package for package in each if not package.is_local} for each in (old, new))
+    gone, come = ({package.name: package for package in each} for each in (before - after, after - before))
+    lines = []
+    for name in sorted(gone.keys() | come.keys()):
+        was, is_now = gone.get(name), come.get(name)
+        if not (was and is_now):
+            lines.append(f"{name} {(was or come[name]).version} {'removed' if was else 'added'}")
+        elif was.version != is_now.version:
+            lines.append(f"{name} {was.version} -> {is_now.version}")
+        elif was.build != is_now.build:
+            lines.append(f"{name} {was.version} {was.build} -> {is_now.build}")
+        else:
+            lines.append(f"{name} {was.version} has other contents")
+    return lines

@@ -1,0 +1,33 @@
+"""Conda's platforms (subdirs), and which can be built where."""
+
+import functools
+import platform
+import sys
+
+KNOWN = (
+    "linux-64",
+    "linux-aarch64",
+    "linux-ppc64le",
+    "linux-s390x",
+    "linux-riscv64",
+    "osx-64",
+    "osx-arm64",
+    "win-64",
+    "win-arm64",
+)
+
+
+@functools.cache
+def native() -> str:
+    system = {"darwin": "osx", "win32": "win"}.get(sys.platform, sys.platform)
+    machine = platform.machine().lower()
+    return f"{system}-{'64' if machine in ('x86_64', 'amd64') else machine}"
+
+
+def system_of(subdir: str) -> str:
+    return subdir.partition("-")[0]
+
+
+def build_platform_for(subdir: str) -> str:
+    """This machine cross-compiles within its own system; any other system is planned as a native build."""
+    return native() if system_of(subdir) == system_of(native()) else subdir

@@ -1,0 +1,49 @@
+"""Questions about match specs and package filenames."""
+
+import functools
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rattler import MatchSpec
+
+_NAME = re.compile(r"\s*(?:\S+::)?([\w.+-]*)")
+_EXACT = re.compile(r"[\w.+-]+ [\w.+!]+ [\w.+]+")
+
+
+def name_of(spec: str) -> str:
+    match = _NAME.match(spec)
+    return match[1].lower() if match else ""
+
+
+def is_exact(spec: str) -> bool:
+    """Whether it names one build: `name version build`."""
+    return bool(_EXACT.fullmatch(spec))
+
+
+@functools.cache
+def parse(spec: str) -> "MatchSpec":
+    """Read a spec as leniently as conda does. Raises ValueError."""
+    from rattler import MatchSpec
+
+    try:
+        return MatchSpec(spec, strict=False)
+    except Exception as error:
+        raise ValueError(f"`{spec}` is not a match spec ({error})") from None
+
+
+def as_prefix(spec: str) -> str:
+    """In a recipe or variant, `mkl 2022.2` means any 2022.2 release."""
+    return re.sub(r"^([\w.+-]+)\s+(\d[\w.]*)(?<!\.)(?=\s+\S*\*|$)", r"\1 \2.*", spec.strip())
+
+
+def matches(spec: str, version: str, build: str | None = None) -> bool:
+    """Whether a package of the spec's name satisfies it; with no `build`, by version alone."""
+    from rattler import BuildString, PackageRecord, Version, VersionSpec
+
+    parsed = parse(spec)
+    if build is None:
+        return parsed.version is None or VersionSpec(parsed.version).matches(Version(version))
+    return parsed.matches(
+        PackageRecord(name_of(spec), version, BuildString.new_unchecked(build), 0, "noarch")
+    )

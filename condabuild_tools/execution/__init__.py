@@ -1,0 +1,1 @@
+"""Runs a Plan: the scheduler, and the executors that it hands jobs to."""

@@ -1,0 +1,75 @@
+"""Starts each job once all that it needs has succeeded. A failure blocks only its dependents."""
+
+import queue
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Protocol
+
+from condabuild_tools.core.events import JobEnded, Report
+from condabuild_tools.core.job import Job, Plan
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.results import JobResult
+
+
+class Executor(Protocol):
+    #: How many jobs it takes at a time.
+    capacity: int
+
+    def submit(self, job: Job, parents: Sequence[Artifact], alongside: int) -> "Future[JobResult]":
+        """`alongside` is how many jobs, this one included, are about to share the executor."""
+
+
+def schedule(
+    plan: Plan, executor: Executor, report: Report, on_result: Callable[[JobResult], None]
+) -> list[JobResult]:
+    """The results in the plan's order. `on_result` sees each as it comes."""
+    results: dict[str, JobResult] = {}
+    waiting = {job.id: len(job.needs) for job in plan.jobs}
+    dependents: dict[str, list[Job]] = defaultdict(list)
+    for job in plan.jobs:
+        for need in job.needs:
+            dependents[need].append(job)
+    ready = deque(job for job in plan.jobs if not job.needs)
+    finished: queue.SimpleQueue[Future[JobResult]] = queue.SimpleQueue()
+    writers: dict[str, JobResult] = {}
+    running = 0
+
+    def conclude(result: JobResult) -> None:
+        result = _unless_it_collides(result, writers)
+        results[result.job.id] = result
+        on_result(result)
+        report(JobEnded(result.job.id, result.status, result.reason))
+        for dependent in dependents[result.job.id]:
+            waiting[dependent.id] -= 1
+            if not waiting[dependent.id]:
+                ready.append(dependent)
+
+    while ready or running:
+        while ready and running < executor.capacity:
+            job = ready.popleft()
+            if job.skip:
+                conclude(JobResult(job, "skipped", job.skip))
+            elif failed := [need for need in job.needs if results[need].status == "failed"]:
+                conclude(JobResult(job, "blocked", f"needs {', '.join(failed)}, which failed"))
+            else:
+                running += 1
+                parents = [artifact for need in job.needs for artifact in results[need].artifacts]
+                alongside = min(executor.capacity, running + len(ready))
+                executor.submit(job, parents, alongside).add_done_callback(finished.put)
+        if running:
+            running -= 1
+            conclude(finished.get().result())
+    return [results[job.id] for job in plan.jobs]
+
+
+def _unless_it_collides(result: JobResult, writers: dict[str, JobResult]) -> JobResult:
+    """Planning compares names as rendered; the final ones are known only now."""
+    planned = {output.dist for output in result.job.outputs}
+    for artifact in (each for each in result.artifacts if each.path):
+        name = f"{artifact.package.subdir}/{artifact.package.filename}"
+        first = writers.setdefault(name, result)
+        if first is not result and planned.isdisjoint(output.dist for output in first.job.outputs):
+            hint = "Put what differs between them into `build: string:`."
+            return JobResult(result.job, "failed", f"{first.job.id} also wrote {name}", hint, log=result.log)
+    return result

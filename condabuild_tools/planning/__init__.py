@@ -1,0 +1,1 @@
+"""From a workspace and a selection to a Plan: staging, rendering, checks and the graph."""

@@ -1,0 +1,95 @@
+"""Which jobs the changes since a git revision affect."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.process import output_of
+from condabuild_tools.planning.collapsing import pins_in_scripts
+from condabuild_tools.workspace import yaml_file
+from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.variants import Resolved, Variant, load_variants
+from condabuild_tools.workspace.workspace import CHANNELS_FILE, Workspace
+
+
+class Changes:
+    """Between where the branch left `revision` and the working tree, untracked files included."""
+
+    def __init__(self, workspace: Workspace, revision: str) -> None:
+        self._workspace = workspace
+        try:
+            top = Path(self._git("rev-parse", "--show-toplevel").strip())
+            self._base = self._git("merge-base", "--end-of-options", revision, "HEAD").strip()
+        except RecipesError as error:
+            hint = "Name a commit of this repository; a shallow clone may need `git fetch --unshallow`."
+            raise InputError(f"cannot compare with `{revision}`: {error.message}", hint=hint) from error
+        names = self._git("diff", "--name-only", "--no-renames", "--no-relative", "-z", self._base)
+        names += self._git("ls-files", "--others", "--exclude-standard", "--full-name", "-z", ":/")
+        self.files = {(top / name).resolve() for name in names.split("\0") if name}
+        self._old_variants = self._variants_at_base()
+        self._sources_changed = self._changed(workspace.root / CHANNELS_FILE) and self._sources_differ()
+
+    def touch_recipe(self, recipe: Recipe) -> bool:
+        return self._changed(recipe.folder)
+
+    def touch_variant(self, variant: Variant) -> bool:
+        return not self.files.isdisjoint(file.resolve() for file in variant.files)
+
+    def affect(self, job: Job) -> bool:
+        workspace, folder = self._workspace, job.recipe_file.parent
+        places = [
+            folder,
+            workspace.lock_file(job.id),
+            *(folder / name for name in job.files if name.startswith("..")),
+        ]
+        places += [Path(source["path"]) for source in job.sources if source.get("path")]
+        if workspace.releases.of(job.recipe):
+            places.append(workspace.releases.path)
+        return self._sources_changed or any(map(self._changed, places)) or self._variant_affects(job)
+
+    def _variant_affects(self, job: Job) -> bool:
+        variant, old = self._workspace.variants[job.variant], self._old_variants.get(job.variant)
+        if not self.touch_variant(variant):
+            return False
+        if old is None or not old.supports(job.subdir) or job.skip:
+            return True
+        used = {*job.pins, *pins_in_scripts(job), *(key for output in job.outputs for key in output.pins)}
+        used |= {each.name.replace("-", "_") for each in job.constraints if each.from_pin}
+
+        def relevant(settings: Resolved) -> object:
+            pins = {key: values for key, values in settings.pins.items() if key in used}
+            zipped = [group for group in settings.zip_keys if used.intersection(group)]
+            bare = replace(settings, pins=pins, pin_origins={}, zip_keys=zipped, constraints=())
+            return bare, sorted(each.spec for each in settings.constraints)
+
+        return relevant(old.on(job.subdir)) != relevant(variant.on(job.subdir))
+
+    def _changed(self, place: Path) -> bool:
+        real = place.resolve()
+        return any(file.is_relative_to(real) for file in self.files)
+
+    def _git(self, *arguments: str) -> str:
+        return output_of(["git", *arguments], cwd=self._workspace.root)
+
+    def _variants_at_base(self) -> dict[str, Variant]:
+        if not self._changed(self._workspace.root / "variants"):
+            return {}
+        with tempfile.TemporaryDirectory() as folder:
+            for name in filter(
+                None, self._git("ls-tree", "--name-only", "-z", self._base, "variants/").split("\0")
+            ):
+                Path(folder, Path(name).name).write_text(self._git("show", f"{self._base}:./{name}"))
+            try:
+                return load_variants(Path(folder))
+            except InputError:
+                return {}
+
+    def _sources_differ(self) -> bool:
+        file = self._workspace.root / CHANNELS_FILE
+        try:
+            old = yaml_file.parse(self._git("show", f"{self._base}:./{CHANNELS_FILE}"), file)
+        except RecipesError:
+            return True
+        return bool((old.data or {}).get("sources") != (yaml_file.load(file).data or {}).get("sources"))

@@ -1,0 +1,129 @@
+"""Jobs that would write the same file: built once if they are alike, and refused if they are not."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.core.job import SECTIONS, Job, Output
+from condabuild_tools.core.specs import name_of
+from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
+from condabuild_tools.workspace.recipes import Recipe
+
+_SCRIPT_SUFFIXES = (".yaml", ".sh", ".bat", ".py", ".ps1", ".cmake")
+
+
+def script_text(job: Job) -> str:
+    """The recipe and the scripts beside it."""
+    names = (name for name in job.files if "/" not in name and name.endswith(_SCRIPT_SUFFIXES))
+    files = (job.recipe_file.parent / name for name in names if name != "conda_build_config.yaml")
+    return "\n".join(file.read_text(errors="replace") for file in files if file.is_file())
+
+
+def pins_in_scripts(job: Job) -> dict[str, object]:
+    """conda-build exports every pin to scripts, yet does not see `$key` in a script written in meta.yaml."""
+    named = set(re.findall(r"(?:\$\{?|%)(\w+)", script_text(job)))
+    return {key: value for key, value in job.config.items() if key in named and key != "target_platform"}
+
+
+def collapse(jobs: Sequence[Job], report: Report) -> list[Job]:
+    """`jobs` come in order, and so does the result."""
+    kept: dict[str, Job] = {}
+    stand_in: dict[str, str] = {}
+    writers: dict[str, tuple[str, Output]] = {}
+    for given in jobs:
+        job = replace(given, needs=tuple(dict.fromkeys(stand_in[need] for need in given.needs)))
+        _check_own_outputs(job)
+        rivals = [(output, *writers[output.dist]) for output in job.outputs if output.dist in writers]
+        for output, rival_id, rival_output in rivals:
+            if difference := next(_differences(kept[rival_id], rival_output, job, output, kept), None):
+                raise _collision(kept[rival_id], job, output, difference)
+        if rivals and len(rivals) == len(job.outputs) and len({rival for _, rival, _ in rivals}) == 1:
+            twin = kept[rivals[0][1]]
+            _warn_of_unequal_env(twin, job, report)
+            others = (*twin.shared_with, job.variant) if job.variant != twin.variant else twin.shared_with
+            kept[twin.id] = replace(
+                twin, shared_with=tuple(dict.fromkeys(others)), optional=twin.optional and job.optional
+            )
+            stand_in[job.id] = twin.id
+        else:
+            kept[job.id] = job
+            stand_in[job.id] = job.id
+            writers |= {output.dist: (job.id, output) for output in job.outputs if output.dist not in writers}
+    return list(kept.values())
+
+
+def _check_own_outputs(job: Job) -> None:
+    seen: dict[str, Output] = {}
+    for output in job.outputs:
+        if difference := next(_unequal("", seen.setdefault(output.dist, output).pins, output.pins), None):
+            raise _collision(job, job, output, difference)
+
+
+def _unequal(kind: str, first: Mapping[str, object], second: Mapping[str, object]) -> Iterator[str]:
+    for key in sorted(first.keys() | second.keys()):
+        if first.get(key) != second.get(key):
+            yield f"{kind}`{key}` ({first.get(key, 'not set')} and {second.get(key, 'not set')})"
+
+
+def _differences(
+    first: Job, first_output: Output, second: Job, output: Output, jobs: Mapping[str, Job]
+) -> Iterator[str]:
+    if first.recipe != second.recipe:
+        yield "their recipe"
+    is_noarch = output.subdir == "noarch"
+    ignored = ("python", "target_platform") if is_noarch else ()
+    pins = [{k: v for k, v in each.pins.items() if k not in ignored} for each in (first_output, output)]
+    yield from _unequal("", *pins)
+    if first_output.requirements["run"] != output.requirements["run"]:
+        yield "their run requirements"
+    if first.variant == second.variant:
+        return
+    yield from _unequal("", pins_in_scripts(first), pins_in_scripts(second))
+    words = set(re.findall(r"\w+", script_text(first)))
+    yield from _unequal(
+        "the variable ", *({k: v for k, v in job.env.items() if k in words} for job in (first, second))
+    )
+    required = {name_of(spec) for spec in first.specs(*(["run"] if is_noarch else SECTIONS[:3]))}
+    bound = [
+        {
+            name: [c.spec for c in job.constraints if c.name == name and not (is_noarch and c.from_pin)]
+            for name in required
+        }
+        for job in (first, second)
+    ]
+    yield from _unequal(
+        "the constraint on ", *({k: ", ".join(v) for k, v in each.items() if v} for each in bound)
+    )
+    if not is_noarch:
+        linked = {name_of(spec) for spec in first.specs("build", "host")}
+        parents = [
+            {o.name: o.build for need in job.needs for o in jobs[need].outputs if o.name in linked}
+            for job in (first, second)
+        ]
+        yield from _unequal("the build of ", *parents)
+
+
+def _collision(first: Job, second: Job, output: Output, difference: str) -> RecipeFaultError:
+    recipe = Recipe(second.recipe, second.recipe_file)
+    who = f"{first.id} and {second.id} would both" if first is not second else f"{first.id} would twice"
+    message = f"{who} write {output.dist}.conda, but they differ in {difference}"
+    if first.recipe != second.recipe:
+        hint = "Rename the package in one of the recipes."
+    elif first.variant != second.variant:
+        hint = "Put {{ variant_name }} or {{ PKG_HASH }} with what differs into `build: string:`."
+    else:
+        hint = "Put what differs, or h{{ PKG_HASH }}, into `build: string:`."
+    line = recipe.line_of("build", "string") or recipe.line_of("build") or recipe.line_of("package")
+    return RecipeFaultError(Fault("same-filename", recipe.file, line, message, hint))
+
+
+def _warn_of_unequal_env(twin: Job, job: Job, report: Report) -> None:
+    """A compiler or setup.py may read a variable that the recipe never names."""
+    names = [key for key in sorted({*twin.env, *job.env}) if twin.env.get(key) != job.env.get(key)]
+    if names and job.platform != "noarch" and job.specs("build", "host") and not twin.shared_with:
+        text = (
+            f"{twin.id} also stands for {job.variant}, which sets {', '.join(names)} differently. "
+            "If that changes the package, put {{ variant_name }} into its build string."
+        )
+        report(Notice(text, warning=True))

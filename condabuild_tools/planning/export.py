@@ -1,0 +1,69 @@
+"""Writes a job as a folder that plain conda-build or rattler-build can build."""
+
+import json
+import shlex
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.specs import name_of
+from condabuild_tools.planning.staging import stage, write_config
+from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.recipes import Recipe
+
+
+def export_jobs(jobs: Sequence[Job], folder: Path, services: Services) -> list[tuple[Job, str]]:
+    """One job goes into `folder`, several into a subfolder each. Returns the command that builds each."""
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError("is not empty", file=folder, hint="Export into a new folder.")
+    places = [folder / job.id.replace("/", "--") if len(jobs) > 1 else folder for job in jobs]
+    return [(job, _export(job, place, services)) for job, place in zip(jobs, places, strict=True)]
+
+
+def _export(job: Job, folder: Path, services: Services) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        staged = stage(Recipe(job.recipe, job.recipe_file), job.files, job.relabel, job.config, Path(scratch))
+        shutil.copytree(staged, folder, symlinks=True, dirs_exist_ok=True)
+    channels = [
+        word
+        for source in services.sources
+        for word in ("-c", source.url if source.url.startswith("file:") else source.name)
+    ]
+    variables = [f"{name}={value}" for name, value in job.env.items()]
+    variables += [
+        f"CONDA_OVERRIDE_{name[2:].upper()}={value}" for name, value in job.virtual_packages.items()
+    ]
+    if job.is_v1:
+        (folder / "pins.yaml").write_text(json.dumps(job.config, indent=2))
+        command = ["rattler-build", "build", "-r", str(folder), "-m", str(folder / "pins.yaml"), *channels]
+    else:
+        _write_additions(job, folder)
+        command = ["conda-build", str(folder), "--override-channels", *channels]
+    return shlex.join(["env", *variables, *command] if variables else command)
+
+
+def _write_additions(job: Job, folder: Path) -> None:
+    """conda-build reads these two files by itself. It knows no constraints, so they join the requirements."""
+    required = {
+        section: {name_of(spec) for spec in job.requirements.get(section, ())}
+        for section in ("build", "host", "run")
+    }
+    bounds = {
+        section: [
+            c.spec for c in job.constraints if c.name in names and not (c.from_pin and section == "run")
+        ]
+        for section, names in required.items()
+    }
+    additions: dict[str, object] = (
+        {"build": {"script_env": [f"{k}={v}" for k, v in job.env.items()]}} if job.env else {}
+    )
+    if any(bounds.values()):
+        additions["requirements"] = {section: specs for section, specs in bounds.items() if specs}
+    if additions:
+        write_config(folder / "recipe_append.yaml", additions)
+    paths = (Path(source["path"]) for source in job.sources if source.get("path"))
+    if job.source_override or not all(path.is_relative_to(job.recipe_file.parent) for path in paths):
+        write_config(folder / "recipe_clobber.yaml", {"source": [dict(source) for source in job.sources]})

@@ -1,0 +1,86 @@
+"""Finds the programs that conda cannot supply, and checks their versions."""
+
+import functools
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from condabuild_tools.core import platforms, specs
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.process import output_of
+from condabuild_tools.planning.selection import Selection
+from condabuild_tools.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class FoundTool:
+    name: str
+    version: str
+    root: Path
+    program: Path
+    root_env: str | None
+    #: All that it printed of its version, which is what the cache key holds.
+    banner: str
+
+
+def find_tool(name: str, declared: Mapping[str, Any]) -> FoundTool:
+    """Raises InputError, saying what was found, what is needed and how to point to it."""
+    command, variable = declared["command"], declared["root_env"]
+    wanted = specs.as_prefix(f"{name} {declared['version']}")
+    seen = []
+    for root, how in _roots(declared):
+        program = shutil.which(root / command[0])
+        banner = _banner(program, *command[1:]) if program else ""
+        version = re.search(declared["pattern"], banner)
+        if program and version and specs.matches(wanted, version[1]):
+            return FoundTool(name, version[1], root, Path(program), variable, banner)
+        seen.append(f"{name} {version[1]} at {program} ({how})" if version else f"none in {root} ({how})")
+    places = " or ".join(declared["search"]) or "a folder on PATH"
+    pointer = (
+        f"Set {variable} to the folder that holds its {command[0]}, or install" if variable else "Install"
+    )
+    raise InputError(
+        f"needs {name} {declared['version']}, but found {'; '.join(seen) or 'none'}",
+        hint=f"{pointer} it in {places}.",
+    )
+
+
+def _roots(declared: Mapping[str, Any]) -> Iterator[tuple[Path, str]]:
+    """A root that the user points to is the only one tried: another would be a surprise."""
+    if (variable := declared["root_env"]) and (chosen := os.environ.get(variable)):
+        yield Path(chosen).absolute(), f"${variable}"
+        return
+    yield from ((Path(root).expanduser(), "the variant's search") for root in declared["search"])
+    relative = Path(declared["command"][0])
+    if found := shutil.which(relative.name):
+        yield Path(found).resolve().parents[len(relative.parts) - 1], "PATH"
+
+
+@functools.cache
+def _banner(*command: str) -> str:
+    try:
+        return output_of(command, timeout=30)
+    except RecipesError:
+        return ""
+
+
+def check_can_build(selection: Selection, workspace: Workspace) -> None:
+    """Refuse what this machine cannot build, before anything is rendered or downloaded."""
+    for subdir in selection.chosen_platforms():
+        if platforms.build_platform_for(subdir) != platforms.native():
+            hint = f"Build it on {subdir}. `recipes plan --platform {subdir} --solve` works from here."
+            raise InputError(f"{subdir} cannot be built on {platforms.native()}", hint=hint)
+        for variant in () if selection.changed_since else selection.chosen_variants(workspace):
+            declared = variant.on(subdir).host_tools if variant.supports(subdir) else {}
+            for recipe in selection.chosen_recipes(workspace):
+                for name in (name for name in recipe.scope.host_tools if name in declared):
+                    try:
+                        if recipe.supports(variant.name):
+                            find_tool(name, declared[name].model_dump())
+                    except InputError as error:
+                        error.message = f"{recipe.name} under {variant.name} {error.message}"
+                        raise

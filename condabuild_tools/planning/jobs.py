@@ -1,0 +1,217 @@
+"""Turns one recipe, under one variant and platform, into its jobs."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from condabuild_tools.core import platforms, specs
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.job import Constraint, Job, Output, Relabel
+from condabuild_tools.planning.rendering import Build, RenderRequest, render
+from condabuild_tools.planning.selection import Selection
+from condabuild_tools.planning.sources import localised
+from condabuild_tools.planning.text_checks import Fault
+from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.recipes import Recipe, RecipeSettings
+from condabuild_tools.workspace.variants import Resolved, Variant
+from condabuild_tools.workspace.yaml_file import Document
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One recipe under one variant and platform."""
+
+    recipe: Recipe
+    variant: str
+    subdir: str
+
+    def skipped(self, reason: str) -> Job:
+        job_id = f"{self.recipe.name}/{self.variant}/{self.subdir}"
+        build_subdir = platforms.build_platform_for(self.subdir)
+        return Job(
+            job_id, self.recipe.name, self.recipe.file, self.variant, self.subdir, build_subdir, skip=reason
+        )
+
+
+class _UnsupportedError(Exception):
+    """The cell has no jobs, for the reason given."""
+
+
+def jobs_of(
+    cell: Cell, files: Mapping[str, str], selection: Selection, labels: Relabel, services: Services
+) -> tuple[list[Job], list[Fault]]:
+    """Its jobs, or one that is skipped; and warnings."""
+    recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
+    try:
+        settings = _settings(cell, variant, selection, services)
+    except _UnsupportedError as reason:
+        return [cell.skipped(str(reason))], []
+    pins: dict[str, Any] = {**settings.pins, "variant_name": [variant.name]}
+    if settings.zip_keys:
+        pins["zip_keys"] = settings.zip_keys
+    request = RenderRequest(
+        recipe,
+        files,
+        cell.subdir,
+        pins,
+        settings.env,
+        labels if recipe.scope.nightly else replace(labels, nightly_date=None),
+        selection.sources.get(recipe.name),
+        variant_files=selection.variant_files,
+    )
+    builds, warnings = render(request, services)
+    jobs = [_job(cell, build, request, settings, variant) for build in builds]
+    for position, job in enumerate(jobs):
+        bound, escaped = _bind_escaping_pins(job, settings, recipe)
+        jobs[position] = replace(job, constraints=(*job.constraints, *bound))
+        warnings += escaped
+    return jobs or [cell.skipped("the recipe skips it")], warnings
+
+
+def _settings(cell: Cell, variant: Variant, selection: Selection, services: Services) -> Resolved:
+    if not cell.recipe.supports(variant.name):
+        raise _UnsupportedError(f"the recipe supports only {', '.join(cell.recipe.scope.variants)}")
+    if not variant.supports(cell.subdir):
+        raise _UnsupportedError(f"the variant is only for {', '.join(variant.inherited('platforms'))}")
+    settings = variant.on(cell.subdir)
+    pythons = settings.pins.get("python", [])
+    if family := services.workspace.releases.of(cell.recipe.name):
+        releases = [each for each in family if selection.release in (None, each.name)]
+        release = next((each for each in releases or family if each.supports(variant.name)), None)
+        if release is None or cell.recipe.name not in release.row.versions:
+            which = (
+                f"release {selection.release} does not support"
+                if selection.release
+                else "no release supports"
+            )
+            raise _UnsupportedError(f"{which} it under {variant.name}")
+        settings = _pinned(settings, release.pins, release.origin)
+        if supported := release.row.python:
+            shared = [each for each in pythons if _version(each) in supported]
+            pythons = supported if selection.pythons else shared or supported[-1:]
+            settings = _with_pythons(settings, pythons, release.origin)
+    if selection.pythons:
+        chosen = [each for each in pythons or selection.pythons if _version(each) in selection.pythons]
+        if not chosen:
+            raise _UnsupportedError(f"it has Python {', '.join(pythons)} ({settings.pin_origins['python']})")
+        settings = _with_pythons(settings, chosen, "--python")
+    return settings
+
+
+def _version(pin: str) -> str:
+    return pin.split()[0].removesuffix(".*")
+
+
+def _pinned(settings: Resolved, pins: Mapping[str, list[str]], origin: str) -> Resolved:
+    groups = [[key for key in group if key not in pins] for group in settings.zip_keys]
+    return replace(
+        settings,
+        pins={**settings.pins, **pins},
+        pin_origins={**settings.pin_origins, **dict.fromkeys(pins, origin)},
+        zip_keys=[group for group in groups if len(group) > 1],
+    )
+
+
+def _with_pythons(settings: Resolved, pythons: list[str], origin: str) -> Resolved:
+    """Pins zipped with Python keep the rows that are chosen."""
+    listed = settings.pins.get("python", [])
+    if not set(pythons) <= set(listed):
+        return _pinned(settings, {"python": pythons}, origin)
+    rows = [position for position, each in enumerate(listed) if each in pythons]
+    group = next((group for group in settings.zip_keys if "python" in group), ["python"])
+    return replace(
+        settings, pins={**settings.pins, **{key: [settings.pins[key][row] for row in rows] for key in group}}
+    )
+
+
+def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, variant: Variant) -> Job:
+    recipe = cell.recipe
+    own = _recipe_settings(recipe, build["settings"])
+    asked = (name for name in build["script_env"] if "=" not in name and name not in settings.env)
+    job = replace(
+        cell.skipped(""),
+        skip=None,
+        outputs=tuple(Output(**output) for output in build["outputs"]),
+        requirements=build["requirements"],
+        config=build["config"],
+        pins=build["pins"],
+        pin_origins=settings.pin_origins,
+        constraints=settings.constraints,
+        virtual_packages=settings.virtual_packages,
+        env=settings.env,
+        passed_env=tuple(sorted({*request.passed_names, *asked})),
+        host_tools={
+            name: tool.model_dump() for name, tool in settings.host_tools.items() if name in own.host_tools
+        },
+        sources=localised(build["sources"], recipe, request.source_override),
+        source_override=request.source_override,
+        reads_source=build.get("reads_source", False),
+        relabel=request.relabel,
+        files=request.files,
+        rendered=build["text"],
+        audit=settings.audit.merged(own.audit).model_dump(exclude_defaults=True),
+        gpu_tests=tuple(own.gpu_tests),
+        optional=own.optional or variant.inherited("optional"),
+    )
+    wanted = request.relabel.version
+    if wanted and not any(output.version.startswith(wanted) for output in job.outputs):
+        hint = "Write its version on one line, as `version: ...` under `package:`."
+        raise InputError(f"--version {wanted} could not be applied", file=recipe.file, hint=hint)
+    return replace(job, id=_job_id(job, build["axes"]))
+
+
+def _job_id(job: Job, axes: Mapping[str, str]) -> str:
+    parts = [job.recipe, job.variant, job.platform]
+    if "python" in job.pins and job.platform != "noarch":
+        # conda-forge tells builds of one version apart by a suffix: `3.13.* *_cp313t`.
+        flavour = "t" if job.pins["python"].endswith("t") else "-pypy" if "pypy" in job.pins["python"] else ""
+        parts.append(f"py{_version(job.pins['python'])}{flavour}")
+    others = {key: value for key, value in axes.items() if key not in ("python", "target_platform")}
+    zipped = {key for group in job.config.get("zip_keys", []) if "python" in group for key in group}
+    is_told_by_python = len(parts) > 3 and len(set(job.config.get("python", []))) == len(
+        job.config.get("python", [])
+    )
+    shown = {key: value for key, value in others.items() if not (is_told_by_python and key in zipped)}
+    return "/".join(
+        [*parts, *(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', str(value))}" for key, value in shown.items())]
+    )
+
+
+def _recipe_settings(recipe: Recipe, data: object) -> RecipeSettings:
+    def lines_under(value: object, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str | int, ...], int]]:
+        for key, each in value.items() if isinstance(value, dict) else ():
+            if line := recipe.line_of("recipes", *keys, key):
+                yield (*keys, key), line
+            yield from lines_under(each, (*keys, key))
+
+    try:
+        return Document(recipe.file, data).validate(RecipeSettings)
+    except InputError:
+        return Document(recipe.file, data, dict(lines_under(data, ()))).validate(RecipeSettings)
+
+
+def _bind_escaping_pins(job: Job, settings: Resolved, recipe: Recipe) -> tuple[list[Constraint], list[Fault]]:
+    """conda-build applies a pin only to a bare name, so `mkl >=2020` would escape `mkl: 2022.2`."""
+    section = "host" if job.specs("host") else "build"
+    own = {output.name for output in job.outputs}
+    constraints, warnings = [], []
+    for spec in job.specs(section):
+        name = specs.name_of(spec)
+        key = name.replace("-", "_")
+        values = settings.pins.get(key, [])
+        if not values or key in job.pins or name in own or spec == name:
+            continue
+        fitting = [value for value in values if value[:1].isdigit() and specs.matches(spec, _version(value))]
+        if fitting and (len(values) == 1 or job.platform == "noarch"):
+            constraints.append(
+                Constraint(specs.as_prefix(f"{name} {fitting[-1]}"), settings.pin_origins[key], True)
+            )
+        elif job.platform != "noarch" and not any(
+            _version(value) in spec for value in values[: len(values) == 1]
+        ):
+            message = f"`{spec}` escapes the pin `{key}: {', '.join(values)}` of {settings.pin_origins[key]}"
+            hint = f"Also list a bare `{name}` to build with the pin."
+            line = recipe.line_of(section, containing=name)
+            warnings.append(Fault("escaped-pin", recipe.file, line, message, hint, refuses=False))
+    return list(dict.fromkeys(constraints)), warnings

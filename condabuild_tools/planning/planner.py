@@ -1,0 +1,193 @@
+"""Recipe x variant x Python x platform, with all that those jobs need, in order."""
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+from condabuild_tools.core import platforms, process, specs
+from condabuild_tools.core.errors import InputError, suggest
+from condabuild_tools.core.events import Notice, Progress
+from condabuild_tools.core.job import SECTIONS, Job, Output, Plan, Relabel
+from condabuild_tools.planning.changes import Changes
+from condabuild_tools.planning.collapsing import collapse
+from condabuild_tools.planning.jobs import Cell, jobs_of
+from condabuild_tools.planning.selection import Selection
+from condabuild_tools.planning.staging import recipe_files
+from condabuild_tools.planning.text_checks import Fault
+from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.recipes import Recipe
+
+_WORTH_A_BAR = 20
+
+
+def make_plan(selection: Selection, services: Services) -> Plan:
+    """Empty only where `changed_since` found nothing to build; otherwise having no job is an InputError."""
+    return _Planner(selection, services).plan()
+
+
+class _Planner:
+    def __init__(self, selection: Selection, services: Services) -> None:
+        self._selection = selection
+        self._services = services
+        self._workspace = services.workspace
+        self._named = selection.chosen_recipes(self._workspace)
+        self._recipes = {**self._workspace.recipes, **{recipe.name: recipe for recipe in self._named}}
+        self._files: dict[str, dict[str, str]] = {}
+        self._cells: dict[Cell, list[Job]] = {}
+        self._makers: dict[str, list[Recipe]] = {}
+        self._warned: set[Fault] = set()
+
+    def plan(self) -> Plan:
+        selection, recipes = self._selection, self._named
+        self._check_selection()
+        variants = selection.chosen_variants(self._workspace)
+        changes = Changes(self._workspace, selection.changed_since) if selection.changed_since else None
+        if changes and not selection.recipes:
+            recipes = [
+                each for each in self._recipes.values() if each in recipes or changes.touch_recipe(each)
+            ]
+        if changes and not selection.variants:
+            active = (each for each in self._workspace.variants.values() if not each.own.retired)
+            variants = [each for each in active if each in variants or changes.touch_variant(each)]
+        cells = [
+            Cell(recipe, variant.name, subdir)
+            for recipe in recipes
+            for variant in variants
+            for subdir in selection.chosen_platforms()
+        ]
+        self._render(cells)
+        chosen = [job for cell in cells for job in self._cells[cell]]
+        skipped = [job for job in chosen if job.skip]
+        ordered = self._with_needs([job for cell in cells for job in self._buildable(cell)])
+        if changes:
+            affected = {job.id for job in ordered if changes.affect(job)}
+            affected |= {job.id for job in ordered if affected.intersection(job.needs)}
+            wanted = affected.union(*(job.needs for job in ordered if job.id in affected))
+            ordered = [job for job in ordered if job.id in wanted]
+            skipped = [job for job in skipped if changes.affect(job)]
+        elif not ordered:
+            reasons = "".join(f"\n{job.id}: {job.skip}" for job in skipped[:20])
+            hint = (
+                "`recipes list` shows the recipes and variants."
+                if skipped
+                else "Add a recipe under recipes/."
+            )
+            raise InputError(f"nothing was selected{reasons}", hint=hint)
+        return Plan((*collapse(ordered, self._services.report), *skipped))
+
+    def _check_selection(self) -> None:
+        if self._selection.release:
+            self._workspace.releases.check_exists(self._selection.release)
+        for name, path in self._selection.sources.items():
+            if name not in self._recipes:
+                raise InputError(f"--source names no recipe: `{name}`", hint=suggest(name, self._recipes))
+            if not path.exists():
+                raise InputError(f"--source {name}={path}: no such file or folder")
+
+    def _labels(self, recipe: Recipe) -> Relabel:
+        labels = self._selection.relabel
+        return labels if recipe in self._named else Relabel(nightly_date=labels.nightly_date)
+
+    def _render(self, cells: Iterable[Cell]) -> None:
+        pending = [cell for cell in dict.fromkeys(cells) if cell not in self._cells]
+        for recipe in {cell.recipe for cell in pending if cell.recipe.name not in self._files}:
+            self._files[recipe.name] = recipe_files(recipe, self._services)
+
+        def render(cell: Cell) -> tuple[list[Job], list[Fault]]:
+            labels = self._labels(cell.recipe)
+            return jobs_of(cell, self._files[cell.recipe.name], self._selection, labels, self._services)
+
+        pool = ThreadPoolExecutor(os.cpu_count())
+        try:
+            for done, (cell, (jobs, warnings)) in enumerate(
+                zip(pending, pool.map(render, pending), strict=True), 1
+            ):
+                self._cells[cell] = jobs
+                for warning in (each for each in warnings if each not in self._warned):
+                    self._warned.add(warning)
+                    self._services.report(Notice(str(warning), warning=True))
+                if len(pending) >= _WORTH_A_BAR:
+                    self._services.report(Progress("Rendering", done, len(pending)))
+        except KeyboardInterrupt:
+            process.stop_all()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _buildable(self, cell: Cell) -> list[Job]:
+        """A noarch package is the same everywhere, so it is built for this machine, which can test it."""
+        jobs = [job for job in self._cells[cell] if not job.skip]
+        here = replace(cell, subdir=platforms.native())
+        if cell != here and jobs and all(job.platform == "noarch" for job in jobs):
+            self._render([here])
+            return [job for job in self._cells[here] if not job.skip] or jobs
+        return jobs
+
+    def _candidates(self, job: Job) -> Iterator[tuple[str, Cell]]:
+        """Each requirement of the job with the cells that might build it."""
+        own = {output.name for output in job.outputs}
+        for section in () if self._selection.no_deps else SECTIONS:
+            subdir = job.build_subdir if section == "build" else job.subdir
+            for spec in job.specs(section):
+                name = specs.name_of(spec)
+                if name not in self._makers:
+                    self._makers[name] = [each for each in self._recipes.values() if each.might_build(name)]
+                if name not in own or subdir != job.subdir:
+                    yield from ((spec, Cell(recipe, job.variant, subdir)) for recipe in self._makers[name])
+
+    def _parents(self, job: Job) -> list[Job]:
+        found = (
+            parent
+            for spec, cell in self._candidates(job)
+            for parent in self._buildable(cell)
+            if parent.id != job.id
+            and _fit_together(job, parent)
+            and any(_provides(o, spec, parent) for o in parent.outputs)
+        )
+        return list({parent.id: parent for parent in found}.values())
+
+    def _with_needs(self, chosen: list[Job]) -> list[Job]:
+        jobs = {job.id: job for job in chosen}
+        parents: dict[str, list[str]] = {}
+        while pending := [job for job in jobs.values() if job.id not in parents]:
+            self._render(cell for job in pending for _, cell in self._candidates(job))
+            for job in pending:
+                found = self._parents(job)
+                parents[job.id] = [parent.id for parent in found]
+                jobs |= {parent.id: parent for parent in found if parent.id not in jobs}
+        try:
+            order = list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            circle = [jobs[job_id] for job_id in reversed(error.args[1])]
+            recipe = self._recipes[circle[0].recipe]
+            raise InputError(
+                "these recipes need each other: " + " -> ".join(job.recipe for job in circle),
+                file=recipe.file,
+                line=recipe.line_of(containing=f"- {circle[1].outputs[0].name}"),
+                hint="Remove one requirement, or build one with --no-deps against a published package.",
+            ) from None
+        for job_id in order:
+            inherited = (need for parent in parents[job_id] for need in (*jobs[parent].needs, parent))
+            jobs[job_id] = replace(jobs[job_id], needs=tuple(dict.fromkeys(inherited)))
+        return [jobs[job_id] for job_id in order]
+
+
+def _provides(output: Output, spec: str, parent: Job) -> bool:
+    if output.name != specs.name_of(spec):
+        return False
+    undated = output.version.removesuffix(f".dev{parent.relabel.nightly_date}")
+    try:
+        return any(specs.matches(spec, version) for version in {output.version, undated})
+    except ValueError:
+        return True
+
+
+def _fit_together(job: Job, parent: Job) -> bool:
+    """Whether they agree on the axes that both use, so that a 3.11 job does not wait for its 3.12 parent."""
+    if "noarch" in (job.platform, parent.platform) or job.subdir != parent.subdir:
+        return True
+    shared = (job.pins.keys() & parent.pins.keys()) - {"target_platform"}
+    differing = [key for key in shared if job.pins[key] != parent.pins[key]]
+    return not any(key == "python" or f"{key}=" in parent.id for key in differing)

@@ -1,0 +1,136 @@
+"""Edits to the staged copy of a recipe's text. They hold for every engine, and for `render --export`."""
+
+import re
+from collections.abc import Callable
+
+from condabuild_tools.core.job import Relabel
+from condabuild_tools.workspace.recipes import key_paths
+
+#: How conda-build finds a selector: the line, an optional comment, and what stands in brackets.
+SELECTOR = re.compile(r"(.+?)\s*(#.*)?\[([^\[\]]+)\](?(2)[^()]*)$")
+
+KeyPaths = tuple[tuple[str, ...], ...]
+
+_FLOW_LIST = re.compile(r"(\s*(?:-\s+)?)([\w-]+:\s*)?\[([^\[\]]+)\](\s+#.*)?\s*$")
+_FLOW_ITEM = re.compile(r"""(?:\{\{.*?\}\}|"(?:\\.|[^"])*"|'[^']*'|[^,])+""")
+_JINJA = r"\$?\{\{.*?\}\}"
+_VALUE = rf"""("(?:{_JINJA}|[^"])*"|'(?:{_JINJA}|[^'])*'|(?:{_JINJA}|\{{%.*?%\}}|[^\s#,}}])+)"""
+
+
+def is_flow_list(lines: list[str], position: int) -> bool:
+    """Tells `run: [zlib]` from the old bare selector on a key with a block under it, `run: [win]`."""
+    match = _FLOW_LIST.fullmatch(lines[position])
+    if not match:
+        return False
+    following = (line for line in lines[position + 1 :] if line.strip() and line.lstrip()[0] not in "#{")
+    below = next(following, "")
+    depth = len(below) - len(below.lstrip()) + below.lstrip().startswith("-")
+    return not match[2] or depth <= len(match[1])
+
+
+def expand_flow_lists(text: str) -> str:
+    """conda-build would take `[a, b]` for a selector, and finds pins only in block lists."""
+    lines = text.split("\n")
+    mended = []
+    for position, line in enumerate(lines):
+        match = _FLOW_LIST.fullmatch(line)
+        if not match or not is_flow_list(lines, position):
+            mended.append(line)
+            continue
+        lead, key, items, comment = match[1], match[2], match[3], match[4] or ""
+        if key:
+            mended.append(f"{lead}{key.rstrip()}{comment}")
+            entries = (item.strip() for item in _FLOW_ITEM.findall(items))
+            mended += [f"{' ' * len(lead)}  - {entry}{comment}" for entry in entries if entry]
+        else:
+            mended.append(line if comment or "-" not in lead else f"{line} #")
+    return "\n".join(mended)
+
+
+def quote_output_versions(text: str) -> str:
+    """conda-build reads outputs with a plain YAML loader, to which 2022.10 is the number 2022.1."""
+    for key in (("outputs", "version"), ("outputs", "package", "version"), ("outputs", "build", "string")):
+        text = _replace_values(
+            text, key, lambda value: f'"{_unquoted(value)}"' if value[0] not in "'\"" else value
+        )
+    return text
+
+
+def relabel(text: str, labels: Relabel) -> str:
+    main_keys: KeyPaths = (("package", "version"), ("recipe", "version"))
+    output_keys: KeyPaths = (("outputs", "version"), ("outputs", "package", "version"))
+    if labels.version:
+        old: set[str] = set()
+
+        def remember(value: str) -> str:
+            old.add(_unquoted(value))
+            return f'"{labels.version}"'
+
+        for keys in main_keys:
+            text = _replace_values(text, keys, remember)
+        for keys in output_keys:
+            text = _replace_values(
+                text, keys, lambda value: f'"{labels.version}"' if _unquoted(value) in old else value
+            )
+    if labels.nightly_date:
+        for keys in (*main_keys, *output_keys):
+            text = _replace_values(text, keys, lambda value: _dated(value, labels))
+    if labels.build_number is not None:
+        text = _with_build_number(text, labels.build_number)
+    return text
+
+
+def _dated(value: str, labels: Relabel) -> str:
+    version = _unquoted(value)
+    if "PKG_VERSION" in version:
+        return value
+    return f'"{re.sub(r"(a0|[.]dev[0-9]*)$", "", version)}.dev{labels.nightly_date}"'
+
+
+def _with_build_number(text: str, number: int) -> str:
+    variables: list[str] = []
+
+    def renumber(value: str) -> str:
+        variables.extend(re.findall(r"\{\{\s*(\w+)\s*\}\}", value))
+        return str(number)
+
+    for keys in (("build", "number"), ("outputs", "build", "number"), ("outputs", "number")):
+        text = _replace_values(text, keys, renumber)
+    # The build string often repeats the number through the same variable.
+    for name in variables:
+        text = re.sub(rf"""(\{{%-?\s*set\s+{name}\s*=\s*["']?)\d+""", rf"\g<1>{number}", text)
+        text = _replace_values(text, ("context", name), lambda _: str(number))
+    lines = text.split("\n")
+    paths = key_paths(lines)
+    if ("build", "number") in paths or re.search(r"^build:\s*\{.*number:", text, re.MULTILINE):
+        return text
+    if ("build",) not in paths:
+        return f"{text}\nbuild:\n  number: {number}\n"
+    start = paths.index(("build",))
+    child = next(
+        (lines[i] for i, path in enumerate(paths) if path[:1] == ("build",) and len(path) == 2), "  _"
+    )
+    indent = child[: len(child) - len(child.lstrip())]
+    return "\n".join([*lines[: start + 1], f"{indent}number: {number}", *lines[start + 1 :]])
+
+
+def replace_section(text: str, key: str, replacement: str) -> str:
+    """Put `replacement` in the place of a top-level section, or add it."""
+    lines = text.split("\n")
+    kept = [line for line, path in zip(lines, key_paths(lines), strict=True) if path[:1] != (key,)]
+    return "\n".join([*kept, f"{key}: {replacement}", ""])
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if value[0] in "'\"" else value
+
+
+def _replace_values(text: str, keys: tuple[str, ...], change: Callable[[str], str]) -> str:
+    """Change the value at a key path, also where its parent is a one-line `{key: value}`."""
+    in_block = re.compile(rf"^([\s-]*{keys[-1]}:\s+){_VALUE}(?=\s*(#|\[|$))")
+    in_braces = re.compile(rf"(:\s*\{{(?:.*,)?\s*{keys[-1]}:\s+){_VALUE}")
+    lines = text.split("\n")
+    for position, path in enumerate(key_paths(lines)):
+        if pattern := in_block if path == keys else in_braces if path == keys[:-1] else None:
+            lines[position] = pattern.sub(lambda match: match[1] + change(match[2]), lines[position], count=1)
+    return "\n".join(lines)

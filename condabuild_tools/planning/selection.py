@@ -1,0 +1,62 @@
+"""What the user asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from condabuild_tools.core import platforms
+from condabuild_tools.core.errors import InputError, suggest
+from condabuild_tools.core.job import Relabel
+from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.variants import Variant
+from condabuild_tools.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Selection:
+    #: Names or paths; none means all that are not marked `explicit`.
+    recipes: tuple[str, ...] = ()
+    #: Globs; none means the default variants.
+    variants: tuple[str, ...] = ()
+    pythons: tuple[str, ...] = ()
+    platforms: tuple[str, ...] = ()
+    changed_since: str | None = None
+    release: str | None = None
+    #: Take even the workspace's own packages from the source channels.
+    no_deps: bool = False
+    #: conda_build_config.yaml files that win over the variant.
+    variant_files: tuple[Path, ...] = ()
+    #: By recipe name.
+    sources: Mapping[str, Path] = field(default_factory=dict)
+    #: A version or build number applies to the named recipes; a nightly date to what they need as well.
+    relabel: Relabel = field(default_factory=Relabel)
+
+    def chosen_recipes(self, workspace: Workspace) -> list[Recipe]:
+        if self.recipes:
+            return list(dict.fromkeys(workspace.recipe(name) for name in self.recipes))
+        return [recipe for recipe in workspace.recipes.values() if not recipe.scope.explicit]
+
+    def chosen_variants(self, workspace: Workspace) -> list[Variant]:
+        """A retired variant has to be named exactly."""
+        variants = workspace.variants
+        if not variants:
+            hint = "Add one, such as variants/cpu.yaml; it may be empty."
+            raise InputError("the workspace has no variants", file=workspace.root / "variants", hint=hint)
+        active = [variant for variant in variants.values() if not variant.own.retired]
+        if not self.variants:
+            return [variant for variant in active if variant.own.default] or active
+        chosen: dict[str, Variant] = {}
+        for pattern in self.variants:
+            matched = [variants[pattern]] if pattern in variants else []
+            matched = matched or [variant for variant in active if fnmatchcase(variant.name, pattern)]
+            if not matched:
+                raise InputError(f"no variant matches `{pattern}`", hint=suggest(pattern, variants))
+            chosen |= {variant.name: variant for variant in matched}
+        return list(chosen.values())
+
+    def chosen_platforms(self) -> list[str]:
+        for subdir in self.platforms:
+            if subdir not in platforms.KNOWN:
+                raise InputError(f"`{subdir}` is not a platform", hint=suggest(subdir, platforms.KNOWN))
+        return list(dict.fromkeys(self.platforms)) or [platforms.native()]

@@ -1,0 +1,109 @@
+"""Copies a recipe alone into a job's folder, where conda-build can find no sibling to build unasked."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.files import read_text
+from condabuild_tools.core.job import Relabel
+from condabuild_tools.planning import recipe_text
+from condabuild_tools.planning.tree_hashes import hash_tree
+from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.recipes import Recipe
+
+CONFIG_FILE = "conda_build_config.yaml"
+# conda-build writes the recipe's time into the package.
+_FIXED_TIME = (946_684_800, 946_684_800)
+_FILE_ABOVE = re.compile(r"(?<![\w.])((?:\.\./){1,2}\w[\w./-]*)")
+
+
+def recipe_files(recipe: Recipe, services: Services) -> dict[str, str]:
+    """The hash of each file of the recipe, and of those just above it that it names (`../LICENSE`)."""
+    files = hash_tree(recipe.folder, services.cache, services.workspace.generated, follow_links=True)
+    scripts = [recipe.folder / name for name in files if "/" not in name and name.endswith((".sh", ".bat"))]
+    texts = [recipe.text, *(script.read_text(errors="replace") for script in scripts)]
+    for name in sorted({name for text in texts for name in _FILE_ABOVE.findall(text)}):
+        if (recipe.folder / name).is_file():
+            files[name] = hash_tree(recipe.folder / name, services.cache, frozenset())[Path(name).name]
+    for name in files if services.sandboxed else ():
+        check_trusted_path(recipe.folder / name, recipe, services)
+    return files
+
+
+def check_trusted_path(path: Path, recipe: Recipe, services: Services) -> None:
+    """What we copy into the sandbox on a recipe's word must be the workspace's or the recipe's own."""
+    own = recipe.folder.parent if recipe.folder.name == "recipe" else recipe.folder
+    real = path.resolve()
+    if not any(real.is_relative_to(root) for root in (services.workspace.root, own)) or ".git" in real.parts:
+        hint = "Move it into the workspace, or build a recipe that you trust without --sandbox."
+        raise InputError(f"reads {real}, which the sandbox does not allow", file=recipe.file, hint=hint)
+
+
+def staged_folder(folder: Path, recipe_name: str) -> Path:
+    return folder / "staged" / "recipes" / re.sub(r"[^\w.+-]", "_", recipe_name)
+
+
+def stage(
+    recipe: Recipe, files: Mapping[str, str], labels: Relabel, config: Mapping[str, Any] | None, folder: Path
+) -> Path:
+    """`config` takes the place of the recipe's own conda_build_config.yaml."""
+    staged = staged_folder(folder, recipe.name)
+    for name in files:
+        target = Path(os.path.normpath(staged / name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith("/"):
+            target.mkdir(exist_ok=True)
+        elif files[name].startswith("-> "):
+            target.symlink_to(files[name].removeprefix("-> "))
+        else:
+            shutil.copyfile(recipe.folder / name, target)
+            target.chmod(0o755 if files[name].endswith("+x") else 0o644)
+            if name in ("build.sh", "run_test.sh") and os.name != "nt":
+                _use_unix_line_ends(target)
+    text = recipe.text
+    if not recipe.is_v1:
+        text = recipe_text.quote_output_versions(recipe_text.expand_flow_lists(text))
+    (staged / recipe.file.name).write_text(recipe_text.relabel(text, labels), encoding="utf-8")
+    os.utime(staged / recipe.file.name, _FIXED_TIME)
+    if config is not None and not recipe.is_v1:
+        write_config(staged / CONFIG_FILE, config)
+    elif CONFIG_FILE in files:
+        stage_config(recipe.folder / CONFIG_FILE, staged / CONFIG_FILE)
+    return staged
+
+
+def stage_config(source: Path, target: Path) -> Path:
+    target.write_text(recipe_text.expand_flow_lists(read_text(source)), encoding="utf-8")
+    return target
+
+
+def write_config(path: Path, config: Mapping[str, Any]) -> Path:
+    """Every value quoted, and no line ending in a bracket that would be read as a selector."""
+
+    def lines(value: object, indent: str) -> list[str]:
+        if isinstance(value, dict) and value:
+            return [
+                line
+                for key, each in value.items()
+                for line in (f"{indent}{key}:", *lines(each, indent + "  "))
+            ]
+        if isinstance(value, list) and value:
+            return [line for each in value for line in entry(each, indent)]
+        return [f"{indent}{json.dumps(value)}"]
+
+    def entry(value: object, indent: str) -> list[str]:
+        first, *rest = lines(value, indent + "  ")
+        return [f"{indent}- {first.lstrip()}", *rest]
+
+    path.write_text("\n".join(lines(dict(config), "")) + "\n", encoding="utf-8")
+    return path
+
+
+def _use_unix_line_ends(script: Path) -> None:
+    content = script.read_bytes()
+    script.write_bytes(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))

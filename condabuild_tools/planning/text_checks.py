@@ -1,0 +1,125 @@
+"""Faults in a recipe's text that conda-build passes over in silence."""
+
+import ast
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from condabuild_tools.core.errors import InputError, nearest, place
+from condabuild_tools.planning.recipe_text import SELECTOR, is_flow_list
+from condabuild_tools.workspace.recipes import Recipe, key_paths
+
+_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\(|\benv\.(?:get|exists)\()\s*["'](\w+)["']""")
+_SCRIPT_ENV_ITEM = re.compile(r"[-\[,]\s*[\"']?([A-Za-z_]\w*)[\"']?\s*(?=$|[#,\]\[])")
+_FLOAT_LITERAL = re.compile(r"\{%-?\s*set\s+(\w+)\s*=\s*(\d+\.\d+0)\s*-?%\}")
+# conda-build sets these itself; the user's would only mislead it.
+_SET_BY_CONDA_BUILD = re.compile(
+    r"(BUILD_)?PREFIX|(SRC|RECIPE|SP)_DIR|PYTHON|PY_VER|CPU_COUNT|PATH|HOME|CONDA_(PREFIX|PY|NPY|BUILD\w*)"
+    r"|PKG_(NAME|VERSION|BUILDNUM|HASH|BUILD_STRING)|GIT_(DESCRIBE_\w+|FULL_HASH|BUILD_STR)"
+)
+_ALWAYS_DEFINED = {"int", "float", "len", "str", "list", "dict", "tuple", "variant_name"}
+# Old recipes use these, which conda-build once defined or leaves False on purpose.
+_LEGACY = re.compile(r"py\d{2,3}|vc\d*|win(32|64)|armv\w+|ppc64|osx64|linux(32|64)|cuda")
+
+
+@dataclass(frozen=True)
+class Fault:
+    rule: str
+    file: Path
+    line: int | None
+    message: str
+    hint: str
+    #: Otherwise it is only a warning.
+    refuses: bool = True
+
+    def __str__(self) -> str:
+        return f"{place(self.file, self.line)}: {self.message}. {self.hint}"
+
+
+class RecipeFaultError(InputError):
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message, hint=fault.hint, file=fault.file, line=fault.line)
+        self.fault = fault
+
+
+def named_variables(recipe: Recipe, config_text: str = "") -> list[str]:
+    """The variables that a recipe asks for, through `environ` or `script_env`."""
+    lines = recipe.text.split("\n")
+    names = set(_VARIABLE.findall(recipe.text + config_text))
+    for line, path in zip(lines, key_paths(lines), strict=True):
+        if path[-1:] in (("script_env",), ("secrets",)) and not line.lstrip().startswith("#"):
+            names.update(_SCRIPT_ENV_ITEM.findall(re.sub(r"\s#.*", "", line)))
+    return sorted(name for name in names if not _SET_BY_CONDA_BUILD.fullmatch(name))
+
+
+def selector_faults(
+    file: Path, text: str, defined: Collection[str], defined_elsewhere: Callable[[], Collection[str]]
+) -> Iterator[Fault]:
+    """conda-build takes an unknown name for False. `defined_elsewhere` is asked only if there is one."""
+    lines = text.split("\n")
+    for position, (line, path) in enumerate(zip(lines, key_paths(lines), strict=True)):
+        match = SELECTOR.match(line.rstrip())
+        if (
+            not match
+            or line.lstrip().startswith("#")
+            or "about" in path
+            or path[:2] == ("extra", "recipe-maintainers")
+        ):
+            continue
+        if not match[2] and is_flow_list(lines, position):
+            continue
+        try:
+            nodes = list(ast.walk(ast.parse(match[3].strip(), mode="eval")))
+        except (SyntaxError, RecursionError, MemoryError):
+            continue
+        compared = {node.left for node in nodes if isinstance(node, ast.Compare)}
+        for node in nodes:
+            if not isinstance(node, ast.Name) or node.id in defined or node.id in _ALWAYS_DEFINED:
+                continue
+            if _LEGACY.fullmatch(node.id) or node.id in (others := defined_elsewhere()):
+                if node in compared or re.fullmatch(r"py\d+", node.id):
+                    message = f"`{node.id}` is not set here, so the selector takes it for False"
+                    yield Fault(
+                        "unset-selector", file, position + 1, message, "Pin it in the variant.", False
+                    )
+                continue
+            guess = nearest(node.id, defined) or nearest(node.id, others)
+            hint = f"Did you mean `{guess}`?" if guess else "Pin it in a variant or conda_build_config.yaml."
+            if not match[2]:
+                hint += " If the brackets are no selector, put the value in quotes."
+            message = f"unknown selector `{node.id}`: conda-build would take it for False"
+            yield Fault("unknown-selector", file, position + 1, message, hint)
+
+
+def float_faults(recipe: Recipe) -> Iterator[Fault]:
+    for number, line in enumerate(recipe.text.split("\n"), 1):
+        if (match := _FLOAT_LITERAL.search(line)) and str(float(match[2])) != match[2]:
+            message = f"{match[2]} is read as the number {float(match[2])}"
+            yield Fault(
+                "version-as-float", recipe.file, number, message, f'Quote it: {match[1]} = "{match[2]}".'
+            )
+
+
+def key_faults(recipe: Recipe, unknown_keys: list[Mapping[str, Any]]) -> Iterator[Fault]:
+    """A key close to a real one is a typo. Any other does no harm, and nor does one under `about`."""
+    for entry in unknown_keys:
+        path, guess = entry["path"], entry["nearest"]
+        if guess or "about" not in path:
+            message = f"conda-build ignores the unknown {'key' if path[1:] else 'section'} `{path[-1]}`"
+            hint = f"Did you mean `{guess}`?" if guess else "Remove it, or move it under `extra`."
+            line = recipe.line_of(*path) or recipe.line_of(containing=path[-1])
+            yield Fault("unknown-key", recipe.file, line, message, hint, bool(guess) and "about" not in path)
+
+
+def unset_faults(recipe: Recipe, rendered_values: list[str], unset: Collection[str]) -> Iterator[Fault]:
+    """A variable that is not set renders as `None`."""
+    spoilt = [value for value in rendered_values if re.search(r"(?<![A-Za-z])None(?![A-Za-z])", value)]
+    for name in unset if spoilt else ():
+        use = re.compile(rf"""(environ\.get|getenv)\(\s*["']{name}["']\s*\)""")
+        for number, line in enumerate(recipe.text.split("\n"), 1):
+            if use.search(line.partition(" #")[0]) and not re.search(r"\{%-?\s*(el)?if\b", line):
+                message = f"{name} is not set, so this renders as `{spoilt[0]}`"
+                hint = f"Set {name} in the environment or under the variant's `env`, or give it a default."
+                yield Fault("unset-variable", recipe.file, number, message, hint)

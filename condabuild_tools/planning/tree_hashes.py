@@ -1,0 +1,69 @@
+"""Hashes every file of a tree, remembering the result so that a large checkout is read only once."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.files import digest, read_json, sha256_of, write_json
+from condabuild_tools.workspace.cache import Cache
+
+IGNORED_NAMES = frozenset({".git", ".hg", ".svn", "__pycache__", ".DS_Store", ".recipes"})
+MAX_DEPTH = 100
+# A file can change twice within one tick of a coarse clock, so a recent one is not remembered.
+_SETTLED_NS = 2_000_000_000
+
+
+def hash_tree(
+    root: Path, cache: Cache, excluded: frozenset[Path], *, follow_links: bool = False
+) -> dict[str, str]:
+    """By path: a file's hash (`+x` if executable), `-> target` for a link, `` for an empty `folder/`.
+
+    With `follow_links`, a link that leads out of the tree counts as what it points to.
+    """
+    memory_file = cache.hashes / f"{digest(str(root))[:24]}.json"
+    remembered: dict[str, list[str]] = read_json(memory_file) or {}
+    settled: dict[str, list[str]] = {}
+    hashes: dict[str, str] = {}
+    entries = [(root.name, root)] if root.is_file() else _walk(root, root, "", excluded, follow_links)
+    for name, path in entries:
+        if name.endswith("/"):
+            hashes[name] = ""
+        elif path.is_symlink() and path != root and not (follow_links and _leads_out(path, root)):
+            hashes[name] = f"-> {path.readlink()}"
+        elif stat.S_ISREG((status := path.stat()).st_mode):
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+            known_stamp, checksum = remembered.get(name, ("", ""))
+            if known_stamp != stamp:
+                checksum = sha256_of(path)[:32]
+            if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
+                settled[name] = [stamp, checksum]
+            hashes[name] = checksum + ("+x" if status.st_mode & stat.S_IXUSR else "")
+    if settled != remembered:
+        write_json(memory_file, settled)
+    return hashes
+
+
+def _leads_out(link: Path, root: Path) -> bool:
+    return link.exists() and (link.readlink().is_absolute() or not link.resolve().is_relative_to(root))
+
+
+def _walk(
+    folder: Path, root: Path, at: str, excluded: frozenset[Path], follow: bool
+) -> Iterator[tuple[str, Path]]:
+    if at.count("/") > MAX_DEPTH:
+        raise InputError(f"is nested deeper than the limit of {MAX_DEPTH} folders", file=root)
+    with os.scandir(folder) as listing:
+        entries = sorted(
+            (entry for entry in listing if entry.name not in IGNORED_NAMES), key=lambda e: e.name
+        )
+    if at and not entries:
+        yield at, folder
+    for entry in entries:
+        path = folder / entry.name
+        if not entry.is_dir() or (entry.is_symlink() and not (follow and _leads_out(path, root))):
+            yield at + entry.name, path
+        elif path not in excluded:
+            yield from _walk(path, root, f"{at}{entry.name}/", excluded, follow)

@@ -1,0 +1,1 @@
+"""From match specs to an installed environment: indexes, libmamba, locks and linking."""

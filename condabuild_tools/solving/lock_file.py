@@ -1,0 +1,92 @@
+"""The file that records a job's solved environments."""
+
+import json
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, Field, StringConstraints
+
+from condabuild_tools.core.lock import Lock, LockedEnvironment
+from condabuild_tools.core.package import WORKSPACE, Package
+from condabuild_tools.workspace import yaml_file
+from condabuild_tools.workspace.formats import Versioned
+from condabuild_tools.workspace.yaml_file import Strict
+
+#: `run` holds a package with only its run requirements; `test` adds the test's own.
+Role = Literal["build", "host", "run", "test"]
+_PACKAGE_LINE = r"^.+/[\w-]+/[\w.+!-]+-[\w.+!]+-[^/\s-]+\.(conda|tar\.bz2)( ([0-9a-f]{32}|[0-9a-f]{64}))?$"
+
+
+class _Entry(Strict):
+    role: Role
+    subdir: str
+    specs: list[str]
+    requests: list[str]
+    packages: list[Annotated[str, StringConstraints(pattern=_PACKAGE_LINE)]]
+
+
+class LockFile(Versioned):
+    job: str
+    solved: AwareDatetime
+    environments: list[_Entry] = Field(default=[])
+
+
+def format_lock(job_id: str, lock: Lock) -> str:
+    lines = [
+        "# Written by `recipes`. Move it with `recipes lock --update`.",
+        "format: 1",
+        f"job: {json.dumps(job_id)}",
+        f"solved: {lock.solved:%Y-%m-%dT%H:%M:%SZ}",
+        "environments:",
+    ]
+    for each in lock.environments:
+        lines += [f"  - role: {each.role}", f"    subdir: {each.subdir}"]
+        lines += [f"    specs: {json.dumps(each.specs)}", f"    requests: {json.dumps(each.requests)}"]
+        lines.append("    packages:" if each.packages else "    packages: []")
+        lines += [f"      - {_quoted(_line(p))}" for p in sorted(each.packages, key=lambda p: p.name)]
+    return "\n".join(lines) + "\n"
+
+
+def read_lock(path: Path) -> Lock:
+    file = yaml_file.load(path).validate(LockFile)
+    environments = (
+        LockedEnvironment(
+            e.role, e.subdir, tuple(e.specs), tuple(e.requests), tuple(map(_package, e.packages))
+        )
+        for e in file.environments
+    )
+    return Lock(tuple(environments), file.solved)
+
+
+def lock_to_json(lock: Lock) -> dict[str, object]:
+    """For our own caches, which are read on every run and far faster than YAML."""
+    rows = [
+        [e.role, e.subdir, e.specs, e.requests, [_line(p) for p in e.packages]] for e in lock.environments
+    ]
+    return {"solved": lock.solved.isoformat(), "environments": rows}
+
+
+def lock_from_json(data: dict[str, Any]) -> Lock:
+    environments = (
+        LockedEnvironment(role, subdir, tuple(specs), tuple(requests), tuple(map(_package, packages)))
+        for role, subdir, specs, requests, packages in data["environments"]
+    )
+    return Lock(tuple(environments), datetime.fromisoformat(data["solved"]))
+
+
+def _line(package: Package) -> str:
+    """A package of the workspace is locked by name: its bytes follow from its own lock."""
+    place = f"{package.channel}/{package.subdir}/{package.filename}"
+    return place if package.is_local else f"{place} {package.hash}"
+
+
+def _package(line: str) -> Package:
+    channel, subdir, rest = line.rsplit("/", 2)
+    filename, _, checksum = rest.partition(" ")
+    return Package(channel, subdir, filename, "" if channel == WORKSPACE else checksum)
+
+
+def _quoted(line: str) -> str:
+    return line if re.fullmatch(r"[\w(][\w()/.+! -]*", line) else json.dumps(line)

@@ -1,0 +1,197 @@
+"""Answers one job's requests for environments: from its lock where that still fits, else from the solver."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+
+from condabuild_tools.core import specs as match_specs
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import digest
+from condabuild_tools.core.job import Constraint, Job
+from condabuild_tools.core.lock import Lock, LockedEnvironment, now
+from condabuild_tools.core.package import Artifact, Package
+from condabuild_tools.core.specs import is_exact, name_of
+from condabuild_tools.solving.run_requirements import final_index, for_tonight
+from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.solver import Request, UnsolvableError
+
+Packages = tuple[Package, ...]
+
+
+class Resolver:
+    def __init__(
+        self,
+        services: Services,
+        job: Job,
+        parents: Sequence[Artifact],
+        *,
+        known: Lock | None = None,
+        strict: bool = False,
+        as_of: date | None = None,
+    ) -> None:
+        """`known` answers what it can. With `strict`, a request that it cannot answer is an error."""
+        self._services = services
+        self._job = job
+        self._parents = list(parents)
+        self._known = known
+        self._strict = strict
+        self._as_of = as_of
+        self._answered: list[LockedEnvironment] = []
+        self._started = now()
+        #: The job's own packages, planned at first and then built.
+        self.outputs: list[Artifact] = []
+        #: Whether the solver had to be asked.
+        self.has_solved = False
+
+    @property
+    def local(self) -> list[Artifact]:
+        return [*self.outputs, *self._parents]
+
+    @property
+    def lock(self) -> Lock:
+        solved = self._known.solved if self._known and not self.has_solved else self._started
+        return Lock(tuple(self._answered), solved)
+
+    def set_outputs(self, artifacts: Iterable[Artifact]) -> None:
+        self.outputs = list(artifacts)
+        self.outputs = [replace(a, index=final_index(a.index, self._job, self.local)) for a in self.outputs]
+
+    def artifact(self, package: Package) -> Artifact:
+        return next(each for each in self.local if each.package.filename == package.filename)
+
+    def run_exports(self, package: Package) -> dict[str, list[str]]:
+        if package.is_local:
+            return dict(self.artifact(package).run_exports)
+        return self._services.packages.run_exports(package, self._services.index.url_of(package))
+
+    def solve(self, role: str, subdir: str, specs: Iterable[str]) -> Packages:
+        wanted = sorted({for_tonight(spec, self._job, self.local) for spec in specs})
+        if not wanted:
+            return ()
+        constraints = self._constraints(role)
+        request = self._digest(role, subdir, wanted)
+        peers = [each for each in self._answered if (each.role, each.subdir) == (role, subdir)]
+        for each in peers:
+            # conda-build asks again for what it was given, now with every package pinned.
+            is_repeat = request in each.requests or _pins_all(wanted, each.packages)
+            if is_repeat and (packages := self._if_it_fits(each, wanted, constraints)):
+                return packages
+        locked = (
+            each for each in (self._known.environments if self._known else ()) if request in each.requests
+        )
+        packages = next(filter(None, (self._if_it_fits(each, wanted, constraints) for each in locked)), None)
+        packages = packages or self._solve_afresh(role, subdir, wanted, constraints)
+        twin = next((each for each in peers if set(each.packages) == set(packages)), None)
+        if twin:
+            self._answered[self._answered.index(twin)] = replace(twin, requests=(*twin.requests, request))
+        else:
+            self._answered.append(LockedEnvironment(role, subdir, tuple(wanted), (request,), packages))
+        return packages
+
+    def solve_tests(self, artifact: Artifact, test_requires: Sequence[str]) -> tuple[Packages, Packages]:
+        """The package with only its run requirements, and with the test's own as well."""
+        subdir, itself = self._job.subdir, artifact.exact_spec
+        return self.solve("run", subdir, [itself]), self.solve("test", subdir, [itself, *test_requires])
+
+    def _constraints(self, role: str) -> list[Constraint]:
+        pinned_role = "host" if self._job.specs("host") else "build"
+        return [each for each in self._job.constraints if not each.from_pin or role == pinned_role]
+
+    def _digest(self, role: str, subdir: str, wanted: Sequence[str]) -> str:
+        """Workspace packages count by their names and needs, so that a lock outlives a new version."""
+        local = {artifact.name for artifact in self.local}
+        reached = {name_of(spec) for spec in wanted}
+        while more := {name_of(d) for a in self.local if a.name in reached for d in a.depends} - reached:
+            reached |= more
+        # One output is built for several Pythons under one name, and each needs its own environment.
+        pinned = (a for a in self.outputs if a.exact_spec in wanted)
+        flavour = sorted(d for a in pinned for d in a.depends if name_of(d) not in local)
+        external = [spec for spec in wanted if name_of(spec) not in local]
+        return digest([role, subdir, external, sorted(reached), flavour])[:10]
+
+    def _if_it_fits(
+        self, locked: LockedEnvironment, wanted: Sequence[str], constraints: Sequence[Constraint]
+    ) -> Packages | None:
+        """The locked packages, with today's workspace packages in place of those that it names."""
+        chosen = {package.name: package for package in locked.packages}
+        sources = {source.name for source in self._services.sources}
+        local_names = {artifact.name for artifact in self.local}
+        external = {name: package for name, package in chosen.items() if not package.is_local}
+        if any(package.channel not in sources or name in local_names for name, package in external.items()):
+            return None
+        required = list(wanted)
+        for name in chosen.keys() - external.keys():
+            fitting = [
+                artifact
+                for artifact in self.local
+                if artifact.name == name
+                and _holds({**external, name: artifact.package}, [*wanted, *artifact.depends])
+            ]
+            if not fitting:
+                return None
+            best = max(fitting, key=lambda artifact: artifact.package.filename == chosen[name].filename)
+            chosen[name] = best.package
+            required += best.depends
+        if any(name_of(spec) not in chosen and not spec.startswith("__") for spec in required):
+            return None
+        return tuple(chosen.values()) if _holds(chosen, [*required, *(c.spec for c in constraints)]) else None
+
+    def _solve_afresh(
+        self, role: str, subdir: str, wanted: list[str], constraints: list[Constraint]
+    ) -> Packages:
+        if self._strict:
+            raise RecipesError(
+                f"the lock has no {role} environment for: {', '.join(wanted)}",
+                hint=f"The recipe or variant changed since. Run `recipes lock --update {self._job.recipe}`.",
+            )
+        self.has_solved = True
+        # A tool in a cross build's build environment must not be taken from the target's packages.
+        local = [artifact for artifact in self.local if artifact.package.subdir in (subdir, "noarch")]
+        request = Request(
+            wanted,
+            subdir,
+            [each.spec for each in constraints],
+            local,
+            self._job.virtual_packages,
+            role != "run",
+            self._as_of,
+        )
+        try:
+            return self._services.solver.solve(request)
+        except UnsolvableError as error:
+            blame = self._blame(request, constraints, error.message)
+            message = f"the {role} environment cannot be solved for {subdir}\n{error.message}"
+            raise UnsolvableError(
+                message, hint="\n".join(blame) or "Check the recipe's requirements."
+            ) from None
+
+    def _blame(self, request: Request, constraints: list[Constraint], explanation: str) -> list[str]:
+        """The variant's lines behind a failure. A constraint is dropped if the rest fail without it too."""
+        guilty = list(constraints)
+        for constraint in constraints:
+            rest = [each for each in guilty if each != constraint]
+            try:
+                self._services.solver.solve(replace(request, constraints=[each.spec for each in rest]))
+            except UnsolvableError:
+                guilty = rest
+        lines = [f"{each.origin} brings the constraint `{each.spec}`" for each in guilty]
+        named = [spec for spec in request.specs if f"{name_of(spec)} " in explanation]
+        for key, origin in self._job.pin_origins.items():
+            value = str(self._job.pins.get(key, "")).split()[:1]
+            stem = key.removesuffix("_version")
+            package = str(self._job.pins.get(stem, stem)) if stem != key else key
+            starts = (package, package.replace("_", "-"))
+            if value and any(spec.startswith(starts) and f" {value[0]}" in spec for spec in named):
+                lines.append(f"{origin} pins `{key}: {self._job.pins[key]}`")
+        return lines
+
+
+def _pins_all(wanted: Sequence[str], packages: Packages) -> bool:
+    pinned = {name_of(spec) for spec in wanted if is_exact(spec)}
+    return bool(pinned) and all(package.is_local or package.name in pinned for package in packages)
+
+
+def _holds(packages: dict[str, Package], specs: Iterable[str]) -> bool:
+    """Whether no package contradicts a spec."""
+    present = ((spec, packages.get(name_of(spec))) for spec in specs)
+    return all(match_specs.matches(spec, each.version, each.build) for spec, each in present if each)

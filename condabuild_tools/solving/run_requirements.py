@@ -1,0 +1,38 @@
+"""The last word on a package's run requirements, the same for one that is planned and one that is built."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from condabuild_tools.core import specs
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+
+
+def final_index(index: Mapping[str, Any], job: Job, local: Sequence[Artifact]) -> dict[str, Any]:
+    final = dict(index)
+    for key in ("depends", "constrains"):
+        if key in index:
+            final[key] = [for_tonight(spec, job, local) for spec in index[key]]
+    depends: list[str] = final.get("depends", [])
+    required = {specs.name_of(spec) for spec in depends}
+    for constraint in job.constraints:
+        if constraint.name in required and not constraint.from_pin:
+            others = [spec for spec in depends if spec not in (constraint.name, constraint.spec)]
+            final["depends"] = depends = sorted([*others, constraint.spec])
+    return final
+
+
+def for_tonight(spec: str, job: Job, local: Sequence[Artifact]) -> str:
+    """1.0.dev20260101 sorts before 1.0, so `>=1.0` would refuse tonight's package: ask for that one."""
+    suffix = f".dev{job.relabel.nightly_date}"
+    for artifact in local if job.relabel.nightly_date else ():
+        version = str(artifact.index["version"])
+        if (
+            artifact.name == specs.name_of(spec)
+            and version.endswith(suffix)
+            and specs.matches(spec, version.removesuffix(suffix))
+            and not specs.matches(spec, version)
+        ):
+            return " ".join([artifact.name, f"=={version}", *re.split(r"\s+", spec)[2:3]])
+    return spec

@@ -1,0 +1,1 @@
+"""Tests a package file in fresh environments."""

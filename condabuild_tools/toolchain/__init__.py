@@ -1,0 +1,1 @@
+"""Installs the pinned conda environments, and runs conda-build inside them."""

@@ -1,0 +1,95 @@
+"""Finalises one job's recipe, and builds it unless the `recipes` process says that there is no need."""
+
+import json
+import logging
+import os
+import warnings
+from typing import Any
+
+from conda_build import build, environ, render, utils
+
+from . import seams
+from .configuration import make_config
+from .link import Link
+from .requirements import requirements_of
+
+
+def run(
+    link: Link,
+    *,
+    recipe: str,
+    folder: str,
+    subdir: str,
+    build_subdir: str,
+    channels: list[str],
+    clobber_file: str | None,
+) -> None:
+    """Calls `solve` and `run_exports`, then `resolved`, whose answer is `build`, `provision` or `stop`."""
+    warnings.simplefilter("ignore", UserWarning)
+    logging.disable(logging.INFO)
+    seams.speed_up_rendering()
+    seams.fetch_sources_through(link)
+    seams.solve_and_link_through(link)
+    config = make_config(
+        folder,
+        subdir,
+        build_subdir,
+        channel_urls=tuple(channels),
+        output_folder=os.path.join(folder, "output"),  # noqa: PTH118
+        clobber_sections_file=clobber_file,
+    )
+    (rendered,) = render.render_recipe(
+        recipe, config=config, permit_unsatisfiable_variants=False, bypass_env_check=True
+    )
+    top = rendered.metadata
+    build.get_all_replacements(top.config.variant)
+    outputs = render.expand_outputs([rendered])
+    packaged = [output for _, output in outputs if not output.skip()]
+    link.call("planned", outputs=[_describe(output) for output in packaged])
+    for metadata in _environment_owners(top, packaged):
+        _solve_environments(metadata)
+    decision = link.call("resolved", recipes=[render.output_yaml(output.copy()) for output in packaged])
+    action = decision["action"]
+    if action != "stop":
+        os.environ.update(decision["variables"])
+        seams.speed_up_building(link, decision["variables"])
+        seams.reuse_outputs(outputs)
+        build.build(
+            top,
+            stats=None,
+            need_source_download=rendered.need_download,
+            need_reparse_in_env=rendered.need_reparse,
+            notest=True,
+            provision_only=action == "provision",
+        )
+    if action == "provision" and not os.path.exists(os.path.join(top.config.work_dir, "build_env_setup.sh")):  # noqa
+        build.write_build_scripts(top, ":", "")
+
+
+def _describe(output: Any) -> dict[str, Any]:
+    exports = output.get_value("build/run_exports") or {}
+    index = json.loads(json.dumps(output.info_index()))
+    return {
+        "index": {**index, "subdir": "noarch" if output.noarch or output.noarch_python else index["subdir"]},
+        "run_exports": exports if isinstance(exports, dict) else {"weak": utils.ensure_list(exports)},
+        "test_requires": requirements_of(output)["test"],
+    }
+
+
+def _environment_owners(top: Any, outputs: list[Any]) -> list[Any]:
+    """Whatever conda-build will make environments for: each output, and the recipe as a whole."""
+    if any(output.name() == top.name() for output in outputs):
+        return outputs
+    whole = top.copy()
+    for section in ("build", "host"):
+        utils.insert_variant_versions(whole.meta.get("requirements", {}), whole.config.variant, section)
+    render.add_upstream_pins(whole, False, None, [])
+    return [whole, *outputs]
+
+
+def _solve_environments(metadata: Any) -> None:
+    wanted = {role: metadata.ms_depends(role) for role in ("build", "host")}
+    if metadata.build_is_host or not metadata.is_cross:
+        wanted = {"build": [*wanted["build"], *wanted["host"]]}
+    for role, specs in wanted.items():
+        environ.get_package_records(None, specs, role, subdir=getattr(metadata.config, f"{role}_subdir"))

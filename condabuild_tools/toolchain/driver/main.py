@@ -1,0 +1,79 @@
+"""The driver's entry point: a server that forks tasks, one task alone, or the solver."""
+
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import traceback
+from typing import NoReturn
+
+from .link import Link
+
+PROTOCOL = 1
+TASKS = {"render": "rendering", "render_v1": "rendering_v1", "build": "building", "checkout": "checkout"}
+
+
+def main() -> None:
+    mode = sys.argv[1]
+    if mode == "solve":
+        from .solver import serve_solves
+
+        serve_solves()
+    elif mode == "serve":
+        _serve(socket.socket(fileno=int(sys.argv[2])))
+    else:
+        _run_task()
+
+
+def _load_conda_build() -> None:
+    for module in TASKS.values():
+        importlib.import_module(f".{module}", __package__)
+
+
+def _serve(control: socket.socket) -> None:
+    gc.disable()
+    _load_conda_build()
+    # Spares every task the collector's walk over, and so the copying of, all that was imported.
+    gc.freeze()
+    gc.enable()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while True:
+        message, streams, _, _ = socket.recv_fds(control, 1, 3)
+        if not message:
+            return
+        pid = os.fork()
+        if pid == 0:
+            os.setpgid(0, 0)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            control.close()
+            for target, stream in enumerate(streams):
+                os.dup2(stream, target)
+                os.close(stream)
+            _run_task()
+        os.setpgid(pid, pid)
+        for stream in streams:
+            os.close(stream)
+        control.sendall(str(pid).encode())
+
+
+def _run_task() -> NoReturn:
+    link = Link()
+    try:
+        request = link.receive()
+        if request["protocol"] != PROTOCOL:
+            raise RuntimeError("the driver and the `recipes` command are of different releases")
+        os.environ.clear()
+        os.environ.update(request["env"])
+        os.chdir(request["cwd"])
+        module = importlib.import_module(f".{TASKS[request['task']]}", __package__)
+        outcome = {"result": module.run(link, **request["arguments"])}
+    except BaseException as error:  # conda-build's modules call sys.exit.
+        kind = type(error).__name__
+        if kind != "BuildScriptException":
+            traceback.print_exc()
+        outcome = {"error": str(error).strip() or kind, "kind": kind}
+    sys.stdout.flush()
+    link.send(outcome)
+    os._exit(0)

@@ -1,0 +1,126 @@
+"""Renders a recipe without solving, and describes each build that it stands for."""
+
+import difflib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from conda_build import render
+from conda_build.metadata import FIELDS, MetaData, get_selectors
+from conda_build.utils import ensure_list, expand_reqs
+from conda_build.variants import get_package_variants
+
+from . import seams
+from .configuration import Pins, make_config, merge_layers, overlay
+from .link import Link
+from .requirements import requirements_of
+
+# Keys that conda-build reads although its own table lacks them.
+_ALSO_READ = {
+    "build": {"runpath_whitelist", "activate_in_script", "binary_has_prefix_files", "run_post"},
+    "test": {"script"},
+    "outputs": {"package", "noarch", "noarch_python", "string", "app", "source", "checksums"},
+}
+
+
+def run(
+    link: Link,
+    *,
+    recipe: str,
+    folder: str,
+    subdir: str,
+    build_subdir: str,
+    files: list[str],
+    base: list[str],
+    pins: Pins,
+) -> dict[str, Any]:
+    """Pins come, weakest first, from `base`, the recipe's own file, the variant and `files`."""
+    seams.speed_up_rendering()
+    seams.render_without_solving()
+    seams.fetch_sources_through(link)
+    config = make_config(folder, subdir, build_subdir)
+    own_file = Path(recipe, "conda_build_config.yaml")
+    merged = merge_layers([*base, own_file, pins, *files, {"target_platform": [subdir]}], config)
+    own_file.write_text(json.dumps(merged, indent=1).replace("]\n", "] #\n"))
+
+    draft = MetaData(recipe, config=config)
+    variants = get_package_variants(draft)
+    needs_source = bool(draft.needs_source_for_render and draft.get_section("source"))
+    if needs_source:
+        draft.config.variant = variants[0]
+        draft.parse_again(permit_undefined_jinja=True, allow_no_other_outputs=True, bypass_env_check=True)
+        sources = draft.get_section("source")
+        config.clobber_sections_file = link.call("place_sources", sources=sources)
+    builds = [each.metadata for each in render.render_recipe(recipe, config=config, bypass_env_check=True)]
+    described = [_describe(metadata, merged) for metadata in builds]
+    if needs_source:
+        described = [{**build, "sources": sources, "reads_source": True} for build in described]
+    return {
+        "builds": described,
+        "needs_source": needs_source,
+        "selectors": sorted(get_selectors(builds[0].config)),
+    }
+
+
+def _describe(top: Any, merged: Pins) -> dict[str, Any]:
+    if top.skip():
+        return {"skip": True}
+    # conda-build passes over errors in its first rounds of rendering; this round raises them.
+    top.parse_again(permit_undefined_jinja=False, allow_no_other_outputs=True, bypass_env_check=True)
+    outputs = [metadata for metadata in _outputs_of(top) if not metadata.skip()]
+    if not outputs:
+        return {"skip": True}
+    used = {key: top.config.variant[key] for key in top.get_used_vars()}
+    axes = {key: [value] for key, value in used.items() if len(ensure_list(merged.get(key))) > 1}
+    return {
+        "skip": False,
+        "config": overlay(merged, axes),
+        "axes": {key: used[key] for key in sorted(axes)},
+        "pins": used,
+        "requirements": requirements_of(top),
+        "sources": top.get_section("source"),
+        "settings": top.get_section("extra").get("recipes"),
+        "script_env": sorted({name for m in (top, *outputs) for name in m.get_value("build/script_env", [])}),
+        "unknown_keys": list(_unknown_keys(top.meta)),
+        "text": render.output_yaml(top),
+        "outputs": [
+            {
+                "name": output.name(),
+                "version": output.version(),
+                "build": output.build_id(),
+                "subdir": "noarch" if output.noarch or output.noarch_python else output.config.host_subdir,
+                "requirements": requirements_of(output),
+                "pins": {key: output.config.variant[key] for key in sorted(output.get_used_vars())},
+            }
+            for output in outputs
+        ],
+    }
+
+
+def _outputs_of(top: Any) -> list[Any]:
+    found = top.copy().get_output_metadata_set(bypass_env_check=True)
+    for description, output in found:
+        kind = str(getattr(description.get("type"), "name", description.get("type") or "conda"))
+        if kind == "wheel":
+            raise ValueError(f"output `{output.name()}` has `type: wheel`, which is not a conda package")
+    return [output for _, output in found]
+
+
+def _unknown_keys(meta: dict[str, Any], inside: tuple[str, ...] = ()) -> Iterator[dict[str, Any]]:
+    def check(mapping: object, section: str | None, path: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+        known = {*FIELDS[section], *_ALSO_READ.get(section, ())} if section else set(FIELDS)
+        for key in mapping if isinstance(mapping, dict) else ():
+            if key not in known:
+                nearest = difflib.get_close_matches(str(key), sorted(known), n=1, cutoff=0.75)
+                yield {"path": [*path, str(key)], "nearest": nearest[0] if nearest else None}
+
+    yield from check(meta, "outputs" if inside else None, inside)
+    for section in ("package", "build", "test", "about"):
+        yield from check(meta.get(section), section, (*inside, section))
+    yield from check(expand_reqs(meta.get("requirements") or {}), "requirements", (*inside, "requirements"))
+    for source in ensure_list(meta.get("source")):
+        yield from check(source, "source", (*inside, "source"))
+    if not inside:
+        for output in ensure_list(meta.get("outputs")):
+            yield from _unknown_keys(output, ("outputs",))

@@ -1,0 +1,13 @@
+"""Reads requirements from conda-build's MetaData."""
+
+from typing import Any
+
+from conda_build.utils import ensure_list
+
+
+def requirements_of(metadata: Any) -> dict[str, list[str]]:
+    keys = {name: f"requirements/{name}" for name in ("build", "host", "run")} | {"test": "test/requires"}
+    return {
+        section: [str(spec).strip() for spec in ensure_list(metadata.get_value(key, [])) if spec]
+        for section, key in keys.items()
+    }

@@ -1,0 +1,192 @@
+"""Every part of conda-build that the `mamba` engine replaces.
+
+These names are private to conda-build, which is why its version is pinned, why `replace` checks each
+signature, and why the tests hold the result equal to the unmodified engine's.
+"""
+
+import inspect
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import conda_package_handling.api
+import jinja2
+from conda.models.match_spec import MatchSpec
+from conda.models.records import PackageRecord
+from conda_build import build, environ, jinja_context, post, render, source, utils
+
+from .link import Link
+
+Function = Callable[..., Any]
+#: rattler-build's default; conda-build's 19 takes several times as long for a few per cent.
+COMPRESSION_LEVEL = 15
+
+
+def replace(owner: Any, name: str, parameters: str, *importers: Any) -> Callable[[Function], Function]:
+    """Put the decorated function, which is given the original first, in the place of `owner.name`."""
+    original = getattr(owner, name)
+    found = " ".join(inspect.signature(original).parameters)
+    if not f"{found} ".startswith(f"{parameters} ") or any(
+        getattr(m, name) is not original for m in importers
+    ):
+        raise RuntimeError(
+            f"conda-build's `{name}` takes ({found}), not ({parameters} ...); use --engine stock"
+        )
+
+    def install(replacement: Function) -> Function:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            return replacement(original, *arguments, **keywords)
+
+        for module in (owner, *importers):
+            setattr(module, name, call)
+        return replacement
+
+    return install
+
+
+def speed_up_rendering() -> None:
+    compiled: dict[tuple[Any, ...], Any] = {}
+
+    @replace(jinja2.Environment, "compile", "self source")
+    def compile_once(original: Function, environment: Any, *arguments: Any) -> Any:
+        """conda-build renders the same text dozens of times, each time in a new Environment."""
+        if arguments not in compiled:
+            compiled[arguments] = original(environment, *arguments)
+        return compiled[arguments]
+
+
+def render_without_solving() -> None:
+    """conda-build has a switch for this, but some of its own calls do not pass it on."""
+
+    @replace(jinja_context, "pin_compatible", "m package_name")
+    @replace(jinja_context, "resolved_packages", "m env")
+    def unsolved(original: Function, *arguments: Any, **keywords: Any) -> Any:
+        return original(*arguments, **{**keywords, "bypass_env_check": True})
+
+
+def fetch_sources_through(link: Link) -> None:
+    """The `recipes` process downloads: it retries, shares its cache safely, and is outside the sandbox."""
+
+    @replace(source, "download_to_cache", "cache_folder recipe_path source_dict")
+    def download(original: Function, cache: str, recipe: str, entry: Any, verbose: bool = False) -> Any:
+        return link.call("download", source=entry)
+
+    @replace(source, "git_source", "source_dict git_cache src_dir")
+    def checkout(original: Function, entry: Any, cache: str, destination: str, *_: Any, **__: Any) -> Any:
+        return link.call("checkout", source=entry, destination=destination)
+
+
+def solve_and_link_through(link: Link) -> None:
+    unpackaged_sources: dict[str, set[str]] = {}
+
+    @replace(environ, "get_package_records", "prefix specs env retries subdir")
+    def solve(original: Function, prefix: str, specs: Any, role: str, *, subdir: str, **settings: Any) -> Any:
+        wanted = sorted({_as_conda_build_solves(spec) for spec in specs if not str(spec).endswith("@")})
+        answer = link.call("solve", role=role, subdir=subdir, specs=wanted) if wanted else []
+        unwanted = {"pip", "setuptools", "wheel"} if settings.get("disable_pip") else set()
+        unwanted -= {spec.split()[0] for spec in wanted}
+        return [
+            PackageRecord(build_number=0, **fields) for fields in answer if fields["name"] not in unwanted
+        ]
+
+    @replace(environ, "create_env", "prefix specs_or_precs env config subdir")
+    def create(original: Function, prefix: str, records: Any, *, env: str, subdir: str, **_: Any) -> None:
+        sources = link.call("link", prefix=prefix, subdir=subdir, filenames=[record.fn for record in records])
+        unpackaged_sources[prefix] = set(sources)
+
+    @replace(render, "execute_download_actions", "m precs env package_subset")
+    def locate(original: Function, metadata: Any, records: Any, *, env: str, package_subset: Any) -> Any:
+        return {record: (record.fn, None) for record in package_subset}
+
+    @replace(render, "_read_specs_from_package", "pkg_loc pkg_dist")
+    def run_exports(original: Function, filename: str, dist: None) -> Any:
+        return link.call("run_exports", filename=filename)
+
+    @replace(utils, "prefix_files", "prefix")
+    def prefix_files(original: Function, prefix: str) -> set[str]:
+        """conda compiles noarch packages as it links them. Here Python does so later, on import, and those
+        files must not be taken for the recipe's own."""
+        linked = unpackaged_sources.get(str(prefix), ())
+        return {
+            path for path in original(prefix) if not path.endswith(".pyc") or _source_of(path) not in linked
+        }
+
+    @replace(build, "get_build_index", "subdir bldpkgs_dir")
+    @replace(build, "_delegated_update_index", "dir_path")
+    def skip_indexing(*_: Any, **__: Any) -> None:
+        pass
+
+
+def _as_conda_build_solves(spec: Any) -> str:
+    parsed = MatchSpec(utils.ensure_valid_spec(spec))
+    name, *rest = parsed.conda_build_form().split()
+    if rest and re.fullmatch(r"[\d.]+", rest[0]) and (len(rest) == 1 or "*" in rest[1]):
+        rest[0] += ".*"
+    return " ".join([name, *rest])
+
+
+def _source_of(bytecode: str) -> str:
+    return re.sub(r"__pycache__/([^/.]+)\.[^/]*$", r"\1.py", bytecode.replace(os.sep, "/"))
+
+
+def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
+    @replace(utils, "PopenWrapper", "args")
+    class Waited:
+        """In place of a poll every two seconds that also measures the size of the work folder."""
+
+        def __init__(self, original: Function, command: list[str], **options: Any) -> None:
+            self.returncode = subprocess.call(command, **{**options, "stdin": subprocess.DEVNULL})
+            self.elapsed = self.disk = self.processes = self.cpu_user = self.cpu_sys = self.rss = self.vms = 0
+
+    @replace(build, "log_stats", "stats_dict")
+    @replace(utils, "_setup_rewrite_pipe", "env")
+    def leave_output_alone(*_: Any) -> None:
+        pass
+
+    @replace(build, "_write_sh_activation_text", "file_handle m")
+    def activate(original: Function, script: Any, metadata: Any) -> None:
+        """Without starting Python three times."""
+        config = metadata.config
+        prefixes = [config.host_prefix, config.build_prefix] if metadata.is_cross else [config.build_prefix]
+        script.write(link.call("activation", prefixes=prefixes))
+
+    @replace(build, "_set_env_variables_for_build", "m env")
+    def add_variables(original: Function, metadata: Any, env: dict[str, Any]) -> None:
+        original(metadata, env)
+        env.update(script_variables)
+        if sys._getframe(2).f_code.co_name == "write_build_scripts":
+            # That caller writes each value between double quotes as it is; keep text as text.
+            for name in env.keys() & {*script_variables, *os.environ}:
+                env[name] = re.sub(r'([\\"$`])', r"\\\1", str(env[name]))
+
+    @replace(post, "check_overlinking", "m files")
+    def check_overlinking(original: Function, metadata: Any, *arguments: Any) -> Any:
+        """The audit covers its warnings, so it runs only where the recipe makes them errors."""
+        config = metadata.config
+        return (
+            original(metadata, *arguments) if config.error_overlinking or config.error_overdepending else {}
+        )
+
+    @replace(conda_package_handling.api, "create", "prefix file_list out_fn out_folder")
+    def create(original: Function, prefix: str, files: Any, name: str, out_folder: str, **_: Any) -> Any:
+        """In a fixed order and with fixed times, so that the same files give the same bytes."""
+        moment = int(os.environ["SOURCE_DATE_EPOCH"])
+        for file in files:
+            os.utime(Path(prefix, file), (moment, moment), follow_symlinks=sys.platform == "win32")
+        options = {
+            "compression_level": COMPRESSION_LEVEL,
+            "compression_threads": int(os.environ["CPU_COUNT"]),
+        }
+        return original(
+            prefix, sorted(files), name, out_folder, **(options if name.endswith(".conda") else {})
+        )
+
+
+def reuse_outputs(outputs: list[Any]) -> None:
+    @replace(build, "expand_outputs", "metadata_tuples")
+    def already_finalised(*_: Any) -> list[Any]:
+        return outputs

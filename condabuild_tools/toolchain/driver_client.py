@@ -1,0 +1,179 @@
+"""Starts tasks in the driver, each in a process of its own, and answers their calls.
+
+conda-build takes over a second to import and cannot be used twice in one process, so a server imports it
+once and forks for each task. A task's standard input and output carry JSON lines; its errors are the log.
+"""
+
+import contextlib
+import functools
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from condabuild_tools.core import process
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Report
+from condabuild_tools.core.files import digest
+from condabuild_tools.toolchain import script_environment
+from condabuild_tools.toolchain.environments import CONDA_BUILD, program_in, provision
+from condabuild_tools.toolchain.sandbox import Sandbox
+from condabuild_tools.workspace.cache import Cache
+
+PROTOCOL = 1
+_HERE = Path(__file__).parent
+_BOOT = "import sys; sys.path.append(sys.argv.pop(1)); from driver.main import main; main()"
+
+Handlers = Mapping[str, Callable[..., Any]]
+Streams = tuple[IO[bytes], IO[bytes], IO[bytes]]
+
+
+class TaskError(RecipesError):
+    """conda-build refused or failed. `kind` is the name of its exception."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@functools.cache
+def driver_identity() -> str:
+    """Changes with the pinned toolchain or the driver's code, and so with what a render or build yields."""
+    sources = sorted((_HERE / "driver").glob("*.py"))
+    return digest([CONDA_BUILD.specs, [source.read_text(encoding="utf-8") for source in sources]])[:12]
+
+
+class Driver:
+    def __init__(self, cache: Cache, report: Report, channel_url: str | None = None) -> None:
+        self._cache = cache
+        self._report = report
+        self._channel_url = channel_url
+        self._lock = threading.RLock()
+        self._control: socket.socket | None = None
+        self._children: list[subprocess.Popen[bytes]] = []
+
+    @property
+    def prefix(self) -> Path:
+        return provision(CONDA_BUILD, self._cache, self._report, self._channel_url)
+
+    def close(self) -> None:
+        with self._lock:
+            for child in self._children:
+                child.kill()
+                child.wait()
+            if self._control:
+                self._control.close()
+            self._control, self._children = None, []
+
+    def start(self, mode: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+        """A long-lived process of the driver, ended by `close`."""
+        home = self._cache.toolchain / "home"
+        command = [*self._command(mode), *arguments]
+        child = process.start(command, env=script_environment.for_conda(home, {}), cwd=self.prefix, **options)
+        with self._lock:
+            self._children.append(child)
+        return child
+
+    def run(
+        self,
+        task: str,
+        arguments: Mapping[str, Any],
+        *,
+        folder: Path,
+        variables: Mapping[str, str],
+        log: process.Log,
+        handlers: Handlers | None = None,
+        sandbox: Sandbox | None = None,
+    ) -> Any:
+        """Run a task in `folder`. A handler's RecipesError ends the task, and is raised as it is."""
+        home = folder / "home"
+        home.mkdir(parents=True, exist_ok=True)
+        env = script_environment.for_conda(home, variables)
+        request = {"protocol": PROTOCOL, "task": task, "arguments": arguments, "env": env, "cwd": folder}
+        with self._task_process(folder, env, sandbox) as (requests, replies, output):
+            reader = process.copy_lines(output, log)
+            try:
+                last = _converse(request, requests, replies, handlers or {})
+            finally:
+                with contextlib.suppress(OSError):
+                    requests.close()
+                replies.close()
+        reader.join(timeout=5)
+        if "error" in last:
+            raise TaskError(last["error"], last.get("kind", ""))
+        return last["result"]
+
+    def _command(self, mode: str) -> list[str | Path]:
+        return [program_in(self.prefix, "python"), "-P", "-c", _BOOT, _HERE, mode]
+
+    @contextlib.contextmanager
+    def _task_process(
+        self, folder: Path, env: Mapping[str, str], sandbox: Sandbox | None
+    ) -> Iterator[Streams]:
+        # Forking a process that has loaded system frameworks is safe only on Linux.
+        if sandbox or sys.platform != "linux":
+            command = sandbox.wrap(self._command("task"), folder) if sandbox else self._command("task")
+            pipe = subprocess.PIPE
+            child = process.start(command, env=env, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe)
+            assert child.stdin and child.stdout and child.stderr
+            try:
+                with process.supervised(child.pid):
+                    yield child.stdin, child.stdout, child.stderr
+            finally:
+                child.wait()
+            return
+        pid, streams = self._fork()
+        with process.supervised(pid):
+            yield streams
+
+    def warm_up(self) -> None:
+        """Start importing conda-build, so that it is ready when a task comes."""
+        with self._lock:
+            if self._control is None and sys.platform == "linux":
+                ours, theirs = socket.socketpair()
+                with theirs:
+                    silent = subprocess.DEVNULL
+                    number = theirs.fileno()
+                    self.start("serve", str(number), pass_fds=[number], stdin=silent, stdout=silent)
+                self._control = ours
+
+    def _fork(self) -> tuple[int, Streams]:
+        with self._lock:
+            self.warm_up()
+            assert self._control
+            (their_in, our_out), (our_in, their_out), (log_in, their_log) = os.pipe(), os.pipe(), os.pipe()
+            theirs = [their_in, their_out, their_log]
+            try:
+                socket.send_fds(self._control, [b"!"], theirs)
+                answer = self._control.recv(32)
+            except OSError:
+                answer = b""
+            for number in theirs:
+                os.close(number)
+        streams = os.fdopen(our_out, "wb"), os.fdopen(our_in, "rb"), os.fdopen(log_in, "rb")
+        if not answer:
+            process.check_not_stopping()
+            self.close()
+            hint = "Run `recipes clean --only toolchain --all` to have it installed afresh."
+            raise RecipesError("conda-build could not be started", hint=hint)
+        return int(answer), streams
+
+
+def _converse(request: object, requests: IO[bytes], replies: IO[bytes], handlers: Handlers) -> dict[str, Any]:
+    outgoing = request
+    while True:
+        with contextlib.suppress(BrokenPipeError):
+            requests.write(json.dumps(outgoing, default=str).encode() + b"\n")
+            requests.flush()
+        line = replies.readline()
+        if not line:
+            return {"error": "conda-build ended without a result; it may have run out of memory"}
+        message: dict[str, Any] = json.loads(line)
+        if "call" not in message:
+            return message
+        outgoing = {"answer": handlers[message["call"]](**message["arguments"])}

@@ -1,0 +1,199 @@
+"""Downloads packages into a cache keyed by their hash, and links them into environments."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import rattler
+from rattler import package_streaming
+from rattler.config import Config
+
+from condabuild_tools.core import archive
+from condabuild_tools.core.concurrency import locked, run_async, with_retries
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Progress, Report
+from condabuild_tools.core.files import copy_atomically, read_json, replacing, write_json
+from condabuild_tools.core.package import Package
+from condabuild_tools.workspace.cache import Cache
+
+PARALLEL_DOWNLOADS = 8
+_REFUSED = re.compile(r"client error \(40[0134]|No such file")
+_MD5_DIGITS = 32
+
+
+def local_path(url: str) -> Path | None:
+    return Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
+
+
+class PackageStore:
+    """An entry appears whole or not at all, and never changes, so any number of processes can share it."""
+
+    def __init__(self, cache: Cache, client: rattler.Client, report: Report) -> None:
+        self._root = cache.packages
+        self._client = client
+        self._report = report
+
+    def unpacked(self, urls: Mapping[Package, str], label: str) -> dict[Package, Path]:
+        return self._obtain(urls, label, "", self._unpack)
+
+    def archives(self, urls: Mapping[Package, str], label: str) -> dict[Package, Path]:
+        return self._obtain(urls, label, ".archive", self._download)
+
+    def run_exports(self, package: Package, url: str) -> dict[str, list[str]]:
+        """Read from the package's metadata alone, which spares a solve the download of gigabytes."""
+        remembered = self._place(package, ".run_exports")
+        if (exports := read_json(remembered)) is None:
+            exports = self._retrying(package, lambda: run_async(self._read_run_exports(package, url)))
+            write_json(remembered, exports)
+        return dict(exports)
+
+    async def _read_run_exports(self, package: Package, url: str) -> Any:
+        from ruamel.yaml import YAML
+
+        names = ["info/run_exports.json", "info/run_exports.yaml"]
+        if (folder := self._place(package, "")).exists():
+            found = {name: (folder / name).read_bytes() for name in names if (folder / name).exists()}
+        else:
+            path, reader = local_path(url), package_streaming.PackageArchive
+            opened = await (reader.from_path(path) if path else reader.from_url(self._client, url))
+            found = {name: content for name, content in (await opened.read_files(names)).items() if content}
+        exports = next((YAML(typ="safe").load(found[name]) for name in names if name in found), None)
+        return {"weak": exports} if isinstance(exports, list) else exports or {}
+
+    def _place(self, package: Package, suffix: str) -> Path:
+        return self._root / f"{archive.stem(package.filename)}-{package.hash[:16]}{suffix}"
+
+    def _obtain(
+        self,
+        urls: Mapping[Package, str],
+        label: str,
+        suffix: str,
+        fetch: Callable[[Package, str, Path], None],
+    ) -> dict[Package, Path]:
+        places = {package: self._place(package, suffix) for package in urls}
+        missing = [package for package, place in places.items() if not _touch(place)]
+
+        def fetch_once(package: Package) -> None:
+            with locked(places[package]):
+                if not places[package].exists():
+                    self._retrying(package, lambda: fetch(package, urls[package], places[package]))
+
+        if missing:
+            self._report(Progress(label, 0, len(missing)))
+            try:
+                with ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool:
+                    for done, _ in enumerate(pool.map(fetch_once, missing), 1):
+                        self._report(Progress(label, done, len(missing)))
+            finally:
+                self._report(Progress(label, len(missing), len(missing)))
+        return places
+
+    def _retrying(self, package: Package, action: Callable[[], Any]) -> Any:
+        try:
+            return with_retries(action, lambda error: bool(_REFUSED.search(str(error))))
+        except Exception as error:
+            raise RecipesError(
+                f"cannot get {package.channel}/{package.subdir}/{package.filename}: {error}",
+                hint="Check the network and the channel. If the file is gone, run `recipes lock --update`.",
+            ) from error
+
+    def _unpack(self, package: Package, url: str, place: Path) -> None:
+        with replacing(place) as partial:
+            if path := local_path(url):
+                hashes = package_streaming.extract(path, partial)
+            else:
+                hashes = run_async(package_streaming.download_and_extract(self._client, url, partial))
+            _check_hash(package, *(each.hex() for each in hashes))
+
+    def _download(self, package: Package, url: str, place: Path) -> None:
+        with replacing(place) as partial:
+            if path := local_path(url):
+                copy_atomically(path, partial)
+            else:
+                run_async(package_streaming.download_to_path(self._client, url, partial))
+            with partial.open("rb") as stream:
+                algorithm = "md5" if len(package.hash) == _MD5_DIGITS else "sha256"
+                _check_hash(package, hashlib.file_digest(stream, algorithm).hexdigest())
+
+
+def _touch(place: Path) -> bool:
+    """Whether it exists; `recipes clean` goes by the time of last use."""
+    try:
+        os.utime(place)
+    except OSError:
+        return place.exists()
+    return True
+
+
+def _check_hash(package: Package, *found: str) -> None:
+    if package.hash not in found:
+        raise RecipesError(f"its hash is {found[0]}, not the expected {package.hash}")
+
+
+def unpack_file(path: Path, sha256: str, folder: Path) -> Path:
+    """Unpack a package file, and be sure that it is the one meant."""
+    if not folder.exists():
+        with replacing(folder) as partial:
+            found = package_streaming.extract(path, partial)[0].hex()
+            if found != sha256:
+                raise RecipesError(
+                    f"changed since it was built: its hash is {found}, not {sha256}", file=path
+                )
+    return folder
+
+
+def link(folders: Mapping[Package, Path], prefix: Path, subdir: str, *, copy: bool = False) -> None:
+    """Make `prefix` hold exactly these unpacked packages. Link scripts are left to the caller.
+
+    py-rattler's own cache is keyed by filename and locked as a whole, so it is shown a private one whose
+    entries point into ours.
+    """
+    (prefix / "conda-meta").mkdir(parents=True, exist_ok=True)
+    (prefix / "conda-meta" / "history").touch()
+    with tempfile.TemporaryDirectory(dir=prefix.parent, prefix=".links") as private:
+        records = []
+        for package, folder in folders.items():
+            Path(private, archive.stem(package.filename)).symlink_to(folder, target_is_directory=True)
+            records.append(_record(package, folder))
+        try:
+            run_async(
+                rattler.install(
+                    records,
+                    prefix,
+                    cache_dir=Path(private),
+                    platform=rattler.Subdir(subdir),
+                    execute_link_scripts=False,
+                    show_progress=False,
+                    client=rattler.Client(),
+                    config=Config.from_toml("allow-hard-links = false") if copy else None,
+                )
+            )
+        except Exception as error:
+            raise RecipesError(f"cannot install into {prefix.name[:12]}: {error}") from error
+
+
+def _record(package: Package, folder: Path) -> rattler.RepoDataRecord:
+    index = json.loads((folder / "info" / "index.json").read_bytes())
+    noarch = index.get("noarch")
+    record = rattler.PackageRecord(
+        package.name,
+        package.version,
+        rattler.BuildString.new_unchecked(package.build),
+        int(index.get("build_number", 0)),
+        package.subdir,
+        noarch="generic" if noarch is True else noarch or None,
+        depends=index.get("depends", []),
+        python_site_packages_path=index.get("python_site_packages_path"),
+    )
+    channel = folder.parent.as_uri()
+    return rattler.RepoDataRecord(
+        record, package.filename, f"{channel}/{package.subdir}/{package.filename}", channel
+    )

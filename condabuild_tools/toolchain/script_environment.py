@@ -1,0 +1,52 @@
+"""The environment variables that a recipe gets to see."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+
+from condabuild_tools.core.secrets import mask
+
+_ALLOWED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "TERM", "TMPDIR", "TZ"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
+    *("CUDA_VISIBLE_DEVICES", "DEVELOPER_DIR"),
+    *("SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERPROFILE", "WINDIR"),
+    *(
+        "APPDATA",
+        "LOCALAPPDATA",
+        "PROGRAMDATA",
+        "PROGRAMFILES",
+        "PROGRAMFILES(X86)",
+        "PROCESSOR_ARCHITECTURE",
+    ),
+)
+
+
+def allowed() -> dict[str, str]:
+    """What every script gets. A proxy address with a password in it is a secret, and has to be asked for."""
+    values = {name: os.environ[name] for name in _ALLOWED if name in os.environ}
+    clean = {name: value for name, value in values.items() if mask(value, {}) == value}
+    return {"PATH": os.defpath, **clean, "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"}
+
+
+def passed_in(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def for_conda(home: os.PathLike[str], variables: Mapping[str, str]) -> dict[str, str]:
+    """For conda-build itself: with a home folder of its own, the user's .condarc changes nothing."""
+    return {
+        **allowed(),
+        "HOME": os.fspath(home),
+        "USERPROFILE": os.fspath(home),
+        "CONDA_PKGS_DIRS": os.path.join(home, "pkgs"),  # noqa: PTH118
+        "CONDA_OFFLINE": "true",
+        "CONDA_REGISTER_ENVS": "false",
+        "CONDA_NUMBER_CHANNEL_NOTICES": "0",
+        "PYTHONNOUSERSITE": "1",
+        "PYTHONUNBUFFERED": "1",
+        # conda-build keeps requirements in sets, whose order would otherwise differ from run to run.
+        "PYTHONHASHSEED": "0",
+        **variables,
+    }

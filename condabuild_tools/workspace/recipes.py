@@ -1,0 +1,149 @@
+"""Finds recipes, and reads what can be known of one without rendering it."""
+
+import functools
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pydantic import Field
+
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.files import read_text
+from condabuild_tools.workspace import yaml_file
+from condabuild_tools.workspace.audit_rules import AuditRules
+from condabuild_tools.workspace.yaml_file import Strict, TextOrList
+
+RECIPE_FILES = ("meta.yaml", "recipe.yaml", "recipe/meta.yaml", "recipe/recipe.yaml")
+
+_KEY = re.compile(r"(\s*(?:-\s+)?)([\w-]+)\s*:(?:\s|$)")
+_NAME_VALUE = re.compile(
+    r"^[\s-]*(?:package:\s*\{\s*)?name:\s*(.+?)\s*(?:,\s*version:.*|#.*)?$", re.MULTILINE
+)
+_SET_TEXT = re.compile(r"""\{%-?\s*set\s+(\w+)\s*=\s*["']([\w.+-]+)["']\s*-?%\}""")
+_EXPRESSION = re.compile(r"\$?\{\{\s*(.*?)\s*(?:\|\s*lower\s*)?\}\}")
+
+
+class Scope(Strict):
+    """The settings that decide whether a recipe is rendered at all, so they cannot be templated."""
+
+    variants: TextOrList = Field(default=["*"], description="Globs of the variants that it supports")
+    explicit: bool = Field(default=False, description="Built only when named, or needed by one that is")
+    optional: bool = Field(default=False, description="Its failure does not hold back a nightly")
+    nightly: bool = Field(default=True, description="Whether a nightly adds the date to its version")
+    host_tools: TextOrList = Field(default=[], description="The variant's host tools that it needs")
+
+
+class RecipeSettings(Scope):
+    """`extra: recipes:` in a recipe."""
+
+    gpu_tests: TextOrList = Field(default=[], description="Test commands that need a GPU")
+    audit: AuditRules = Field(default_factory=AuditRules)
+
+
+def key_paths(lines: list[str]) -> list[tuple[str, ...]]:
+    """For each line of templated YAML, the keys that lead to it, its own included."""
+    stack: list[tuple[int, str]] = []
+    paths = []
+    for line in lines:
+        content = line.lstrip()
+        if content and not content.startswith(("#", "{%", "{#")):
+            key = _KEY.match(line)
+            # A list's items may stand level with its key.
+            indent = len(key[1]) if key else len(line) - len(content) + content.startswith("-")
+            while stack and stack[-1][0] >= indent:
+                stack.pop()
+            if key:
+                stack.append((indent, key[2]))
+        paths.append(tuple(name for _, name in stack))
+    return paths
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    #: Its meta.yaml or recipe.yaml.
+    file: Path
+
+    @classmethod
+    def at(cls, path: Path) -> "Recipe | None":
+        """The recipe in a folder or feedstock, or of a recipe file."""
+        path = path.resolve()
+        candidates = [path] if path.name in RECIPE_FILES else [path / name for name in RECIPE_FILES]
+        file = next((candidate for candidate in candidates if candidate.is_file()), None)
+        if file is None:
+            return None
+        folder = file.parent.parent if file.parent.name == "recipe" else file.parent
+        return cls(folder.name, file)
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    @property
+    def is_v1(self) -> bool:
+        return self.file.name == "recipe.yaml"
+
+    @functools.cached_property
+    def text(self) -> str:
+        return read_text(self.file)
+
+    @functools.cached_property
+    def scope(self) -> Scope:
+        lines = self.text.split("\n")
+        # Other lines are blanked, not dropped, so that an error has the right line.
+        kept = [
+            line
+            if path[:2] == ("extra", "recipes")[: len(path)]
+            and (len(path) < 3 or path[2] in Scope.model_fields)
+            else ""
+            for line, path in zip(lines, key_paths(lines), strict=True)
+        ]
+        text = "\n".join("" if "{%" in line or "{#" in line else line for line in kept)
+        if not re.search(r"^\s+recipes\s*:", text, re.MULTILINE):
+            return Scope()
+        start = text.index("extra")
+        document = yaml_file.parse("\n" * text.count("\n", 0, start) + text[start:], self.file)
+        settings = document.data["extra"]["recipes"]
+        if isinstance(settings, dict):
+            document.data["extra"]["recipes"] = {k: v for k, v in settings.items() if k in Scope.model_fields}
+        return document.validate(Scope, ("extra", "recipes"))
+
+    def supports(self, variant: str) -> bool:
+        return any(fnmatchcase(variant, pattern) for pattern in self.scope.variants)
+
+    @functools.cached_property
+    def _name_patterns(self) -> set[str]:
+        try:
+            text = self.text
+        except InputError:
+            return {self.name}
+        assignments = _SET_TEXT.findall(text)
+        names = [name for name, _ in assignments]
+        known = {name: value for name, value in assignments if names.count(name) == 1}
+        values = (
+            _EXPRESSION.sub(lambda m: known.get(m[1], "*"), value) for value in _NAME_VALUE.findall(text)
+        )
+        return {self.name, *(re.sub(r"\{%.*%\}", "*", value).strip("\"'} ").lower() for value in values)}
+
+    def might_build(self, package: str) -> bool:
+        """A cheap guess that errs towards yes, to spare rendering every recipe in the workspace."""
+        patterns = self._name_patterns
+        return package in patterns or any(fnmatchcase(package, each) for each in patterns if "*" in each)
+
+    def line_of(self, *keys: str, containing: str = "") -> int | None:
+        """The first line whose key path ends in `keys` and that holds `containing`."""
+        lines = self.text.split("\n")
+        for number, (line, path) in enumerate(zip(lines, key_paths(lines), strict=True), 1):
+            if (
+                path[len(path) - len(keys) :] == keys
+                and containing in line
+                and not line.lstrip().startswith("#")
+            ):
+                return number
+        return None
+
+
+def find_recipes(folder: Path) -> dict[str, Recipe]:
+    found = {path.name: Recipe.at(path) for path in sorted(folder.glob("[!.]*/"))}
+    return {name: Recipe(name, recipe.file) for name, recipe in found.items() if recipe}

@@ -1,0 +1,39 @@
+# A Python extension on blasdot, built once for each of the variant's Pythons.
+{% set number = 0 %}
+
+package:
+  name: pyblasdot
+  version: "1.0.0"
+
+source:
+  path: src
+
+build:
+  number: {{ number }}
+  string: {{ variant_name | replace("-", "_") }}_py{{ py }}h{{ PKG_HASH }}_{{ number }}
+  skip: true  # [not linux]
+  script: $CC $CFLAGS $LDFLAGS -I$PREFIX/include/python$PY_VER -shared pyblasdot.c -lblasdot -o $SP_DIR/pyblasdot.so
+
+requirements:
+  build:
+    - {{ compiler("c") }}
+    - {{ stdlib("c") }}
+  host:
+    - python
+    - blasdot  # its run export makes it a run requirement, in the same flavour
+  run:
+    - python
+
+test:
+  imports:
+    - pyblasdot
+  commands:
+    - python -c "import pyblasdot; assert pyblasdot.dot([1, 2, 3], [4, 5, 6]) == 32"
+
+about:
+  summary: blasdot for Python
+  license: MIT
+
+extra:
+  recipes:
+    variants: [cpu*, cu10*, cu11*]

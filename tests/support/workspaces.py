@@ -1,0 +1,105 @@
+"""Workspaces for tests, driven through the real command line."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tests.support.programs import CACHE
+
+REPOSITORY = Path(__file__).parents[2]
+CHANNELS = "sources: [conda-forge]\ntargets:\n  local: {type: directory, path: channel}\n"
+# Those of the benchmark, so that all tests share one compiler and two Pythons.
+PINS = "pins:\n  c_compiler: gcc\n  cxx_compiler: gxx\n  c_compiler_version: 13\n  cxx_compiler_version: 13\n"
+
+
+def private_cache(folder):
+    """A cache with no builds in it, which shares the downloads of the user's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for shared in (CACHE.toolchain, CACHE.packages, CACHE.indexes):
+        shared.mkdir(parents=True, exist_ok=True)
+        if not (folder / shared.name).exists():
+            (folder / shared.name).symlink_to(shared, target_is_directory=True)
+    return folder
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def jobs(self):
+        return {job["id"]: job for job in self.json["jobs"]}
+
+    @property
+    def statuses(self):
+        return {job_id: job["status"] for job_id, job in self.jobs.items()}
+
+    @property
+    def job(self):
+        (only,) = self.json["jobs"]
+        return only
+
+    @property
+    def packages(self):
+        return [Path(path) for job in self.json["jobs"] for path in job["packages"]]
+
+
+@dataclass
+class Sandpit:
+    """A workspace in `root` with the cache `cache`."""
+
+    root: Path
+    cache: Path
+    env: dict = field(default_factory=dict)
+
+    @classmethod
+    def under(cls, folder):
+        pit = cls(folder / "workspace", private_cache(folder / "cache"))
+        pit.write("channels.yaml", CHANNELS)
+        pit.write("variants/cpu.yaml", PINS + "  python: 3.12\n")
+        return pit
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def recipe(self, name, text="", version="1.0"):
+        """A meta.yaml that begins with its `package` section, on lines 1 to 3."""
+        header = f'package:\n  name: {name}\n  version: "{version}"\n'
+        return self.write(f"recipes/{name}/meta.yaml", header + textwrap.dedent(text).lstrip("\n"))
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
+
+    def start(self, *words, env=None, **options):
+        variables = {**os.environ, "RECIPES_CACHE_DIR": str(self.cache), **self.env, **(env or {})}
+        command = [sys.executable, "-m", "condabuild_tools", *map(str, words)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+        return subprocess.Popen(command, cwd=self.root, env=variables, text=True, **{**pipes, **options})
+
+    def run(self, *words, status=0, env=None):
+        """Run `recipes`, and check its exit status unless that is None."""
+        process = self.start(*words, env=env)
+        out, err = process.communicate()
+        assert status in (None, process.returncode), f"exit {process.returncode}\n{err}\n{out[-2000:]}"
+        return Outcome(process.returncode, out, err)
+
+    def build(self, *words, **options):
+        return self.run("build", "--json", *words, **options)
+
+    def plan(self, *words, **options):
+        return self.run("plan", "--json", *words, **options)

@@ -38,7 +38,12 @@ COMMANDS: dict[str, dict[str, str]] = {
         # More than one machine.
     },
     "Workspace and machine": {
-        # Setting up.
+        "init": "workspace:init",
+        "list": "workspace:list_workspace",
+        "schema": "workspace:schema",
+        "doctor": "machine:doctor",
+        "clean": "machine:clean",
+        "completion": "machine:completion",
     },
 }
 _LOCATIONS = {name: location for section in COMMANDS.values() for name, location in section.items()}

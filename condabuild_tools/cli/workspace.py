@@ -1,0 +1,83 @@
+"""`recipes init`, `list` and `schema`."""
+
+from pathlib import Path
+
+import click
+
+from condabuild_tools.cli.session import Session, command
+from condabuild_tools.core.errors import place
+
+
+@command(example="recipes init my-packages && cd my-packages && recipes build")
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+def init(session: Session, folder: Path) -> None:
+    """Make a workspace with an example that builds."""
+    from condabuild_tools.workspace.scaffold import create_workspace
+
+    files = create_workspace(folder.resolve())
+    session.document |= {"workspace": folder.resolve(), "files": files}
+    session.show("\n".join(f"Wrote {place(file)}" for file in files))
+    session.show(f"\nNext, in {folder.resolve()}: recipes build --publish local")
+
+
+@command(name="list", example="recipes list\nrecipes list --json")
+def list_workspace(session: Session) -> None:
+    """Show the workspace's recipes, variants and targets."""
+    workspace = session.workspace
+    recipes = [
+        {
+            "name": each.name,
+            "file": each.file,
+            "variants": each.scope.variants,
+            "explicit": each.scope.explicit,
+        }
+        for each in workspace.recipes.values()
+    ]
+    variants = [
+        {
+            "name": each.name,
+            "description": each.own.description,
+            "default": each.own.default,
+            "retired": each.own.retired,
+            "platforms": each.inherited("platforms"),
+        }
+        for each in workspace.variants.values()
+    ]
+    targets = [{"name": name, "type": each.type} for name, each in workspace.channels.targets.items()]
+    session.document |= {
+        "workspace": workspace.root,
+        "recipes": recipes,
+        "variants": variants,
+        "targets": targets,
+    }
+    session.show_table(
+        ["recipe", "variants", ""],
+        [
+            [r.name, " ".join(r.scope.variants), "only when named" * r.scope.explicit]
+            for r in workspace.recipes.values()
+        ],
+    )
+    session.show("")
+    session.show_table(
+        ["variant", "", "platforms", "description"],
+        [
+            [
+                v.name,
+                "retired" if v.own.retired else "default" * v.own.default,
+                " ".join(v.inherited("platforms")) or "any",
+                v.own.description,
+            ]
+            for v in workspace.variants.values()
+        ],
+    )
+    session.show("")
+    session.show_table(["target", "type"], [[each["name"], each["type"]] for each in targets])
+
+
+@command(example="recipes schema")
+def schema(session: Session) -> None:
+    """Write the JSON Schemas of the workspace's files into .schemas/, for editors."""
+    from condabuild_tools.workspace.scaffold import write_schemas
+
+    session.document["files"] = files = write_schemas(session.workspace.root)
+    session.show("\n".join(f"Wrote {place(file)}" for file in files))

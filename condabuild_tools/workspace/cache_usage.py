@@ -1,0 +1,83 @@
+"""Measures the cache, and trims it by age or size."""
+
+import contextlib
+import os
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from condabuild_tools.core.files import remove
+from condabuild_tools.workspace.cache import Cache
+
+#: Kind -> the folder's name on Cache, and the globs of what is removed as one piece.
+KINDS = {
+    "builds": ("builds", ("[!s]*/", "shortcuts/*")),
+    "packages": ("packages", ("*",)),
+    "compiler": ("compiler", ("?/?/*", "sccache/?/?/*")),
+    "sources": ("sources", ("*/*",)),
+    "indexes": ("indexes", ("*",)),
+    "renders": ("renders", ("*",)),
+    "hashes": ("hashes", ("*",)),
+    "work": ("work", ("*",)),
+    "toolchain": ("toolchain", ("*",)),
+}
+#: A running build takes no lock on most of what it reads, so trimming to a size spares what is this recent.
+IN_USE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    path: Path
+    size: int
+    #: Seconds since its last use.
+    age: float
+
+
+def entries(cache: Cache) -> list[Entry]:
+    """Least recently used first. A file that is linked into several places counts once."""
+    counted: set[tuple[int, int]] = set()
+    found = []
+    for kind, (attribute, globs) in KINDS.items():
+        folder: Path = getattr(cache, attribute)
+        for path in (path for glob in globs for path in folder.glob(glob) if path.suffix != ".lock"):
+            with contextlib.suppress(OSError):
+                found.append(
+                    Entry(kind, path, sum(_sizes(path, counted)), time.time() - path.lstat().st_mtime)
+                )
+    return sorted(found, key=lambda entry: -entry.age)
+
+
+def _sizes(path: Path, counted: set[tuple[int, int]]) -> Iterator[int]:
+    inside = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
+    for status in (file.lstat() for file in (inside if path.is_dir() else [path])):
+        if (status.st_dev, status.st_ino) not in counted:
+            counted.add((status.st_dev, status.st_ino))
+            yield status.st_size
+
+
+def choose(candidates: Sequence[Entry], older_than: float | None, max_size: int | None) -> list[Entry]:
+    total, chosen = sum(entry.size for entry in candidates), []
+    for entry in candidates:
+        is_old = older_than is not None and entry.age >= older_than
+        if is_old or (max_size is not None and total > max_size and entry.age > IN_USE_SECONDS):
+            chosen.append(entry)
+            total -= entry.size
+    return chosen
+
+
+def discard(entry: Entry) -> bool:
+    """False if a running job holds it. It is renamed first, so that no run ever finds half of it."""
+    doomed = entry.path.with_name(f".{uuid.uuid4().hex}.partial")
+    lock = Path(f"{entry.path.with_name(entry.path.name.removeprefix('solve-'))}.lock")
+    try:
+        with FileLock(lock, timeout=0) if lock.exists() else contextlib.nullcontext():
+            entry.path.rename(doomed)
+    except (Timeout, FileNotFoundError):
+        return False
+    remove(doomed)
+    return True

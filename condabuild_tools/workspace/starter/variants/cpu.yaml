@@ -1,0 +1,16 @@
+# yaml-language-server: $schema=../.schemas/variant.json
+format: 1
+description: CPU only
+default: true
+pins:
+  python: ["3.12"]  # list more to build for each
+per_platform:
+  linux-64: &linux
+    pins:
+      c_compiler: gcc
+      c_compiler_version: "13"
+      cxx_compiler: gxx
+      cxx_compiler_version: "13"
+      c_stdlib: sysroot
+      c_stdlib_version: "2.28"
+  linux-aarch64: *linux

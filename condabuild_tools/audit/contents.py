@@ -1,7 +1,6 @@
 """Reads a package once, as a stream, and keeps what the rules ask about."""
 
 import json
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import IO, Any
 from condabuild_tools.audit.binaries import ELF_MAGIC, Binary, platform_of, read_elf
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.specs import name_of
 
 _CHUNK_BYTES = 1 << 20
 _IN_MEMORY_BYTES = 16 << 20
@@ -71,15 +71,11 @@ class Contents:
     leaking: list[str]
 
 
-def package_name(spec: str) -> str:
-    return re.split(r"[\s<>=!~\[]", spec.strip(), maxsplit=1)[0]
-
-
 def specs_by_name(specs: Iterable[str]) -> dict[str, str]:
     """The bounds on each name; a name can be listed more than once."""
     bounds: dict[str, list[str]] = {}
     for spec in sorted(specs):
-        name = package_name(spec)
+        name = name_of(spec)
         bounds.setdefault(name, []).append(spec.strip().removeprefix(name).strip())
     return {name: " and ".join(filter(None, each)) for name, each in bounds.items()}
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from condabuild_tools.audit.contents import Metadata, package_name
+from condabuild_tools.audit.contents import Metadata
 from condabuild_tools.audit.evidence import Evidence, Fault
 from condabuild_tools.audit.installed import Dependency, file_name, is_shared_library
+from condabuild_tools.core.specs import name_of
 
 # glibc and the GPU driver: no conda package can provide these.
 _FROM_THE_SYSTEM = re.compile(
@@ -47,7 +48,7 @@ def unprovided_libraries(evidence: Evidence) -> Iterator[Fault]:
 def _is_meant_to_be_optional(library: str, metadata: Metadata) -> bool:
     """Whether a run constraint is named after it (tbb, libtbb.so.12), or the recipe lets it be missing."""
     word = _stem(library).removeprefix("lib").lower()
-    constrained = map(package_name, metadata.index.get("constrains") or [])
+    constrained = map(name_of, metadata.index.get("constrains") or [])
     if any(word == part.removeprefix("lib") for name in constrained for part in (name, *name.split("-"))):
         return True
     lists = re.findall(r"missing_dso_(?:white|allow)list:\n((?: *- .*\n)+)", metadata.recipe_text)

@@ -20,6 +20,10 @@ def styled_status(status: str) -> str:
     return click.style(status, fg=_COLOURS.get(status))
 
 
+def styled_level(fails: bool) -> str:
+    return click.style("error", fg="red") if fails else click.style("warning", fg="yellow")
+
+
 class Display:
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose

@@ -1,0 +1,50 @@
+"""Audits package files from anywhere, each beside a fresh install of its run requirements."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from condabuild_tools.audit.audit import Finding, audit_package, rules_in
+from condabuild_tools.audit.contents import Metadata
+from condabuild_tools.building.job_log import JobLog
+from condabuild_tools.building.retesting import job_for_file, scratch_bench
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.solver import UnsolvableError
+from condabuild_tools.toolchain.packages import link
+from condabuild_tools.workspace.audit_rules import AuditRules
+from condabuild_tools.workspace.variants import Variant
+
+
+def audit_files(
+    files: Sequence[Path], variant: Variant | None, rules: AuditRules, services: Services, *, install: bool
+) -> Iterator[tuple[Path, list[Finding]]]:
+    """The files may require one another."""
+    own_rules = [rules_in(Metadata.read(file)) for file in files]
+    artifacts = [Artifact.from_file(file) for file in files]
+    for file, own, artifact in zip(files, own_rules, artifacts, strict=True):
+        job = job_for_file(artifact, variant)
+        merged = (variant.on(job.subdir).audit if variant else AuditRules()).merged(own).merged(rules)
+        with _requirements(artifact, artifacts, job, services) if install else nullcontext() as prefix:
+            yield file, audit_package(file, merged, prefix=prefix, build_folder=None)
+
+
+@contextmanager
+def _requirements(
+    artifact: Artifact, others: Sequence[Artifact], job: Job, services: Services
+) -> Iterator[Path]:
+    log = JobLog(job.id, Path(os.devnull), Path(os.devnull), {}, services.report)
+    with scratch_bench(job, [artifact], others, services, log) as bench:
+        try:
+            solved = bench.resolver.solve("run", job.subdir, [artifact.exact_spec])
+        except UnsolvableError as error:
+            hint = "Name the files that it needs too, add -c CHANNEL or --variant NAME, or use --no-install."
+            raise RecipesError(error.message, file=artifact.path, hint=hint) from error
+        packages = [each for each in solved if each.name != artifact.name]
+        folders = bench.download(packages)
+        folders |= {each: bench.unpacked(bench.resolver.artifact(each)) for each in packages if each.is_local}
+        link(folders, bench.folder / "run", job.subdir)
+        yield bench.folder / "run"

@@ -32,7 +32,13 @@ COMMANDS: dict[str, dict[str, str]] = {
         "publish": "publish:publish",
     },
     "Write recipes": {
-        # For contributors.
+        "new": "new:new",
+        "import": "new:import_",
+        "export": "new:export",
+        "lint": "lint:lint",
+        "bump": "bump:bump",
+        "outdated": "bump:outdated",
+        "check": "check:check",
     },
     "Scale out": {
         # More than one machine.

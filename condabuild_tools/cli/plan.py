@@ -7,6 +7,7 @@ import click
 
 from condabuild_tools.cli import job_options
 from condabuild_tools.cli.display import styled_status
+from condabuild_tools.cli.graph import mermaid
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_failures
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.errors import InputError, place
@@ -33,8 +34,9 @@ def _planned(
 @job_options.recipe_names
 @job_options.choosing_jobs
 @click.option("--solve", is_flag=True, help="Also solve every build, host and test environment.")
+@click.option("--graph", is_flag=True, help="Print the jobs as a Mermaid graph.")
 @job_options.building_jobs
-def plan(session: Session, recipes: tuple[str, ...], solve: bool, **given: Any) -> int:
+def plan(session: Session, recipes: tuple[str, ...], solve: bool, graph: bool, **given: Any) -> int:
     """List the jobs in order, and why each would run."""
     results = _planned(session, recipes, given, goal="solve" if solve else "plan")
     rows = [
@@ -46,7 +48,10 @@ def plan(session: Session, recipes: tuple[str, ...], solve: bool, **given: Any) 
         ]
         for each in results
     ]
-    if rows:
+    if graph:
+        session.document["graph"] = mermaid([each.job for each in results])
+        session.show(session.document["graph"])
+    elif rows:
         session.show_table(["job", "status", "packages", "why"], rows)
     else:
         session.report(Notice(f"No job is affected by the changes since {given['changed_since']}."))

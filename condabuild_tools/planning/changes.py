@@ -55,6 +55,8 @@ class Changes:
             return False
         if old is None or not old.supports(job.subdir) or job.skip:
             return True
+        if old.inherited("conda_forge_pinning") != variant.inherited("conda_forge_pinning"):
+            return True
         used = {*job.pins, *pins_in_scripts(job), *(key for output in job.outputs for key in output.pins)}
         used |= {each.name.replace("-", "_") for each in job.constraints if each.from_pin}
 

@@ -8,6 +8,7 @@ from typing import Any
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.job import Constraint, Job, Output, Relabel
+from condabuild_tools.planning.global_pinning import base_files
 from condabuild_tools.planning.rendering import Build, RenderRequest, render
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.sources import localised
@@ -58,6 +59,7 @@ def jobs_of(
         settings.env,
         labels if recipe.scope.nightly else replace(labels, nightly_date=None),
         selection.sources.get(recipe.name),
+        base_files=base_files(variant, services),
         variant_files=selection.variant_files,
     )
     builds, warnings = render(request, services)

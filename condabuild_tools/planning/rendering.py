@@ -171,7 +171,7 @@ def _faults(
     recipe = request.recipe
     if recipe.is_v1:
         return
-    defined = {*rendered["selectors"], *request.passed_names, *_keys_in(request.own_config)}
+    defined = {*rendered["selectors"], *request.passed_names, *keys_in(request.own_config)}
 
     @functools.cache
     def defined_elsewhere() -> set[str]:
@@ -180,7 +180,7 @@ def _faults(
             for variant in services.workspace.variants.values()
             for subdir in platforms.KNOWN
         )
-        return {name for each in every for name in (*each.pins, *each.env)} | _conda_forge_keys(services)
+        return {name for each in every for name in (*each.pins, *each.env)} | conda_forge_keys(services)
 
     yield from text_checks.selector_faults(recipe.file, recipe.text, defined, defined_elsewhere)
     yield from text_checks.selector_faults(
@@ -201,11 +201,11 @@ def _faults(
         yield from text_checks.unset_faults(recipe, values, unset)
 
 
-def _keys_in(config_text: str) -> set[str]:
+def keys_in(config_text: str) -> set[str]:
     return set(re.findall(r"^(\w+)\s*:", config_text, re.MULTILINE))
 
 
-def _conda_forge_keys(services: Services) -> set[str]:
+def conda_forge_keys(services: Services) -> set[str]:
     try:
         prefix = provision(PINNING, services.cache, services.report, services.toolchain_channel)
     except RecipesError:
@@ -213,4 +213,4 @@ def _conda_forge_keys(services: Services) -> set[str]:
     files = (
         Path(parent, name) for parent, _, names in os.walk(prefix) for name in names if name.endswith(".yaml")
     )
-    return {key for file in files for key in _keys_in(file.read_text(errors="replace"))}
+    return {key for file in files for key in keys_in(file.read_text(errors="replace"))}

@@ -40,7 +40,12 @@ CCACHE = Tool("ccache", "the compiler cache", ("ccache >=4.10,<5",))
 SCCACHE = Tool("sccache", "--compiler-cache sccache", ("sccache",))
 BUBBLEWRAP = Tool("bubblewrap", "--sandbox, where the machine has no bwrap", ("bubblewrap",))
 PINNING = Tool("conda-forge-pinning", "tells conda-forge's selectors from typos", ("conda-forge-pinning",))
-TOOLS = [CONDA_BUILD, CCACHE, SCCACHE, BOA, BUBBLEWRAP, PINNING]
+CONDA_SMITHY = Tool("conda-smithy", "lint and export", ("python 3.11.*", "conda-smithy 3.57.0"))
+# grayskull imports pkg_resources, which later setuptools lack.
+GRAYSKULL = Tool(
+    "grayskull", "reads Python projects for `new`", ("python 3.12.*", "grayskull 2.7.6", "setuptools <81")
+)
+TOOLS = [CONDA_BUILD, CCACHE, SCCACHE, BOA, BUBBLEWRAP, PINNING, CONDA_SMITHY, GRAYSKULL]
 
 
 def program_in(prefix: Path, name: str) -> Path:

@@ -24,6 +24,10 @@ _SET_TEXT = re.compile(r"""\{%-?\s*set\s+(\w+)\s*=\s*["']([\w.+-]+)["']\s*-?%\}"
 _EXPRESSION = re.compile(r"\$?\{\{\s*(.*?)\s*(?:\|\s*lower\s*)?\}\}")
 
 
+class LintSettings(Strict):
+    allow: TextOrList = Field(default=[], description="Ids of lint rules that this recipe may break")
+
+
 class Scope(Strict):
     """The settings that decide whether a recipe is rendered at all, so they cannot be templated."""
 
@@ -32,6 +36,8 @@ class Scope(Strict):
     optional: bool = Field(default=False, description="Its failure does not hold back a nightly")
     nightly: bool = Field(default=True, description="Whether a nightly adds the date to its version")
     host_tools: TextOrList = Field(default=[], description="The variant's host tools that it needs")
+    upstream: str | None = Field(default=None, description="`pypi:PROJECT` or a git address, for `outdated`")
+    lint: LintSettings = Field(default_factory=LintSettings)
 
 
 class RecipeSettings(Scope):

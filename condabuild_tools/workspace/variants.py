@@ -87,6 +87,9 @@ class Settings(Strict):
 class VariantFile(Versioned, Settings):
     description: Scalar = ""
     extends: TextOrList = Field(default=[], description="Variants to start from; later ones win")
+    conda_forge_pinning: VersionText | None = Field(
+        default=None, description="The version of conda-forge's global pinning to start from"
+    )
     default: bool = Field(default=False, description="Built when no --variant is given")
     retired: bool = Field(default=False, description="Built only when named exactly")
     optional: bool = Field(default=False, description="Its failure does not hold back a nightly")

@@ -1,0 +1,1 @@
+"""Writes and keeps recipes: new, import, export, bump, lint and check."""

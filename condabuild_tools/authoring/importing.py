@@ -1,0 +1,156 @@
+"""Brings a feedstock, or the recipe inside a package, into the workspace unedited."""
+
+import json
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from condabuild_tools.authoring.destination import new_recipe_folder
+from condabuild_tools.core import archive
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.files import read_text, replacing, sha256_of
+from condabuild_tools.core.process import output_of
+from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.workspace import Workspace
+
+ORIGIN_FILE = "origin.json"
+ORIGIN_FORMAT = 1
+CLONE_TIMEOUT_SECONDS = 600
+KEPT_BESIDE = ("LICENSE*", "LICENCE*", "COPYING*", "conda-forge.yml")
+_GIT_ADDRESS = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
+
+Pins = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Imported:
+    recipe: Recipe
+    origin: dict[str, Any]
+    #: What its origin built it with, as far as that is recorded.
+    origin_pins: Pins
+
+
+@dataclass(frozen=True)
+class _Found:
+    name: str
+    folder: Path
+    beside: list[Path]
+    origin: dict[str, Any]
+    pins: Pins
+
+
+def import_recipe(workspace: Workspace, where: str, name: str | None, ref: str | None = None) -> Imported:
+    path = Path(where)
+    with tempfile.TemporaryDirectory() as scratch:
+        if _GIT_ADDRESS.match(where) and not archive.is_package(path):
+            found = _in_repository(where, ref, Path(scratch))
+        elif ref:
+            raise InputError("--ref is for a git address", hint="Write a local repository as file://PATH.")
+        elif path.is_file() and archive.is_package(path):
+            found = _in_package(path, Path(scratch))
+        elif path.exists():
+            found = _in_feedstock(path.resolve(), {"folder": path.resolve().name})
+        else:
+            hint = "Name a feedstock's folder or git address, or a downloaded .conda or .tar.bz2 file."
+            raise InputError("no such file or folder", file=where, hint=hint)
+        target = new_recipe_folder(workspace, name or found.name)
+        with replacing(target) as partial:
+            _copy_tree(found.folder, partial / "recipe")
+            for file in found.beside:
+                shutil.copyfile(file, partial / file.name)
+            origin = {"format": ORIGIN_FORMAT, **found.origin}
+            (partial / ORIGIN_FILE).write_text(json.dumps(origin, indent=2) + "\n", encoding="utf-8")
+    recipe = Recipe.at(target)
+    assert recipe
+    return Imported(recipe, origin, found.pins)
+
+
+def _copy_tree(folder: Path, target: Path) -> None:
+    """A link out of a stranger's recipe must not bring the user's own files into the workspace."""
+    for link in (path for path in folder.rglob("*") if path.is_symlink()):
+        if not link.resolve().is_relative_to(folder.resolve()):
+            raise InputError(
+                f"`{link.relative_to(folder)}` is a link that leads out of the recipe",
+                hint="Put the file itself in its place, then import the folder.",
+            )
+    shutil.copytree(folder, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+
+
+def _in_repository(url: str, ref: str | None, scratch: Path) -> _Found:
+    clone = scratch / (url.rstrip("/").rpartition("/")[2].removesuffix(".git").strip(".") or "recipe")
+    branch = [f"--branch={ref}"] if ref else []
+    output_of(["git", "clone", "--depth=1", *branch, "--", url, clone], timeout=CLONE_TIMEOUT_SECONDS)
+    parts = urlsplit(url)
+    public = (
+        parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if "http" in parts.scheme else url
+    )
+    return _in_feedstock(clone, {"repository": public})
+
+
+def _in_feedstock(folder: Path, origin: dict[str, Any]) -> _Found:
+    recipe = Recipe.at(folder)
+    if recipe is None:
+        raise InputError(f"{folder.name} holds no meta.yaml or recipe.yaml, nor a recipe/ folder with one")
+    root = recipe.folder.parent if recipe.folder.name == "recipe" else recipe.folder
+    if (root / ".git").exists():
+        try:
+            origin["commit"] = output_of(["git", "rev-parse", "HEAD"], cwd=root).strip()
+        except RecipesError:
+            origin["commit"] = None
+    beside = [file for glob in KEPT_BESIDE for file in root.glob(glob) if file.is_file()]
+    pins: Pins = {}
+    for file in sorted(root.glob(".ci_support/linux_64_*.yaml")):
+        for key, values in _pins_in(file).items():
+            pins[key] = list(dict.fromkeys([*pins.get(key, []), *values]))
+    name = recipe.name.removesuffix("-feedstock")
+    return _Found(name, recipe.folder, [file for file in beside if not file.is_symlink()], origin, pins)
+
+
+def _in_package(package: Path, scratch: Path) -> _Found:
+    index = archive.read_index(package)
+    archive.extract(package, scratch, "info")
+    info = scratch / "info"
+    folder = info / "recipe"
+    pins = _pins_in(folder / "conda_build_config.yaml") if (folder / "meta.yaml").exists() else {}
+    pins |= _pins_in(folder / "variant_config.yaml") | _pins_in(info / "hash_input.json")
+    if (folder / "parent").is_dir():
+        folder = folder / "parent"
+    elif (folder / "meta.yaml.template").exists():
+        (folder / "meta.yaml.template").replace(folder / "meta.yaml")
+    for generated in ("rendered_recipe.yaml", "variant_config.yaml"):
+        (folder / generated).unlink(missing_ok=True)
+    if Recipe.at(folder) is None:
+        raise InputError("was built without its recipe", file=package, hint="Import its feedstock.")
+    about = info / "about.json"
+    extra = (json.loads(about.read_bytes()) if about.exists() else {}).get("extra") or {}
+    origin = {
+        "package": f"{index.get('subdir', 'noarch')}/{package.name}",
+        "sha256": sha256_of(package),
+        **{
+            ours: extra[theirs]
+            for ours, theirs in (("repository", "remote_url"), ("commit", "sha"))
+            if extra.get(theirs)
+        },
+    }
+    name = extra.get("feedstock-name") or (extra.get("parent_recipe") or {}).get("name") or index["name"]
+    return _Found(str(name).removesuffix("-split"), folder, [], origin, pins)
+
+
+def _pins_in(file: Path) -> Pins:
+    try:
+        data = YAML(typ="base").load(read_text(file)) if file.is_file() else None
+    except YAMLError:
+        return {}
+    listed = {key: [value] if isinstance(value, str) else value for key, value in (data or {}).items()}
+    return {
+        key: values
+        for key, values in listed.items()
+        if isinstance(values, list) and all(isinstance(value, str) for value in values)
+    }

@@ -1,0 +1,1 @@
+"""Finds what is wrong with a recipe before it is built."""

@@ -1,0 +1,94 @@
+"""Source releases on the Python package index that the user's pip is set up for."""
+
+import functools
+import os
+import re
+import shutil
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from urllib.parse import urlsplit
+
+from packaging.version import InvalidVersion, Version
+
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.process import output_of
+
+TIMEOUT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Sdist:
+    version: Version
+    filename: str
+    #: May hold the index's credentials.
+    url: str
+    sha256: str | None
+
+    @property
+    def public_url(self) -> str:
+        parts = urlsplit(self.url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
+
+
+@functools.cache
+def index_url() -> str:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    if chosen := os.environ.get("PIP_INDEX_URL"):
+        return chosen
+    pip = [sys.executable, "-m", "pip"] if find_spec("pip") else [shutil.which("pip") or "pip"]
+    with suppress(RecipesError):
+        settings = dict(re.findall(r"^(\w+)\.index-url='(.+)'", output_of([*pip, "config", "list"]), re.M))
+        if chosen := settings.get("download") or settings.get("install") or settings.get("global"):
+            return str(chosen)
+    return str(PYPI_SIMPLE_ENDPOINT)
+
+
+def sdists(project: str) -> list[Sdist]:
+    """Those that are not yanked, oldest first."""
+    import requests
+    from pypi_simple import NoSuchProjectError, PyPISimple
+
+    try:
+        with PyPISimple(index_url()) as client:
+            page = client.get_project_page(project, timeout=TIMEOUT_SECONDS)
+    except NoSuchProjectError:
+        raise InputError(f"the package index has no project named `{project}`") from None
+    except (requests.RequestException, ValueError) as error:
+        hint = "Check the network, and the index-url that `pip config list` shows."
+        raise RecipesError(f"cannot ask the package index about `{project}`: {error}", hint=hint) from error
+    found = []
+    for file in page.packages:
+        if file.package_type == "sdist" and file.version and not file.is_yanked:
+            with suppress(InvalidVersion):
+                found.append(
+                    Sdist(Version(file.version), file.filename, file.url, file.digests.get("sha256"))
+                )
+    return sorted(found, key=lambda each: (each.version, each.filename.endswith(".tar.gz")))
+
+
+def find_sdist(project: str, version: str | None = None) -> Sdist:
+    """That of `version`, or else of the newest final release."""
+    found = sdists(project)
+    if version is None:
+        wanted = [each for each in found if not each.version.is_prerelease] or found
+    else:
+        wanted = [each for each in found if _is_version(each.version, version)]
+    if not wanted:
+        newest = ", ".join(dict.fromkeys(str(each.version) for each in found[-5:]))
+        raise InputError(
+            f"the package index has no source release of {project} {version or ''}".rstrip(),
+            hint=f"The newest are {newest}."
+            if found
+            else "Start from a checkout or an archive of its source.",
+        )
+    return wanted[-1]
+
+
+def _is_version(version: Version, text: str) -> bool:
+    try:
+        return version == Version(text)
+    except InvalidVersion:
+        return False

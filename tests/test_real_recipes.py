@@ -1,0 +1,55 @@
+"""Real conda-forge recipes, taken from their published packages and used unedited."""
+
+import json
+
+import pytest
+
+from condabuild_tools.core import archive
+from tests.support.published import add_published_recipe, download_metadata, published_record, sdist
+
+pytestmark = pytest.mark.slow
+
+PINNING = "2026.03.23.08.57.16"
+KINDS = {
+    "C": "zlib bzip2 xz zstd libffi openssl libcurl sqlite libpng hdf5 fftw git jq libxml2 xorg-libx11",
+    "C++": "fmt yaml-cpp libabseil libprotobuf eigen cmake ninja libopenblas libboost libarrow tbb",
+    "Rust": "ripgrep uv pydantic-core cryptography",
+    "Python": "psutil numpy scipy pandas pillow lxml h5py markupsafe matplotlib-base",
+    "noarch": "requests six toolz jinja2 click pytest setuptools",
+    "interpreters": "python perl r-base",
+    "CUDA": "cuda-cudart cuda-nvrtc nccl cudnn libmagma cupy pytorch torchvision",
+}
+
+
+@pytest.mark.parametrize("name", [name for names in KINDS.values() for name in names.split()])
+def test_it_imports_and_plans_to_its_published_name_and_version(pit, name):
+    record = published_record(name)
+    pit.write("variants/cpu.yaml", f"conda_forge_pinning: {PINNING}")
+    imported = pit.run("import", download_metadata(record), "--json").json
+    # As a user would: take over the pins that `import` reports, and build for the Python that was published.
+    pins = {key: values for key, values in imported["lacking_pins"].items() if values}
+    pins |= {
+        key: values for key, values in imported["origin_pins"].items() if key in ("python", "is_python_min")
+    }
+    pit.write("variants/cpu.yaml", json.dumps({"conda_forge_pinning": PINNING, "pins": pins}))
+
+    planned = pit.plan(env={"CF_CUDA_ENABLED": "True"} if name in KINDS["CUDA"] else None)
+
+    outputs = [(each["name"], each["version"]) for job in planned.jobs.values() for each in job["outputs"]]
+    assert (name, str(record.version)) in outputs
+
+
+@pytest.mark.parametrize(
+    ("spec", "source"),
+    [
+        pytest.param("psutil 5.9.8 py312*", lambda: sdist("psutil", "5.9.8"), id="C extension"),
+        pytest.param("iniconfig 2.0.0 pyhd8ed1ab_1", lambda: sdist("iniconfig", "2.0.0"), id="noarch"),
+        pytest.param("six 1.17.0 pyhe01879c_1", lambda: sdist("six", "1.17.0"), id="noarch recipe.yaml"),
+    ],
+)
+def test_it_rebuilds_to_its_published_filename(pit, spec, source):
+    name, record = add_published_recipe(pit.root, spec)
+
+    built = pit.build(name, "--variant", "published", "--source", f"{name}={source()}")
+
+    assert archive.stem(record.file_name) in [archive.stem(package.name) for package in built.packages]

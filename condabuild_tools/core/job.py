@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.specs import name_of
 
 
@@ -113,6 +114,8 @@ class Job:
 class Plan:
     #: Each after all that it needs.
     jobs: tuple[Job, ...]
+    #: By job id, packages that stand in for a skipped job's, for the jobs that need it.
+    given: Mapping[str, tuple[Artifact, ...]] = field(default_factory=dict)
 
     @property
     def runnable(self) -> list[Job]:

@@ -49,7 +49,7 @@ def schedule(
         while ready and running < executor.capacity:
             job = ready.popleft()
             if job.skip:
-                conclude(JobResult(job, "skipped", job.skip))
+                conclude(JobResult(job, "skipped", job.skip, artifacts=plan.given.get(job.id, ())))
             elif failed := [need for need in job.needs if results[need].status == "failed"]:
                 conclude(JobResult(job, "blocked", f"needs {', '.join(failed)}, which failed"))
             else:

@@ -1,7 +1,7 @@
 """Publishing, decided by hash: the same bytes again succeed, and other bytes under a taken name never do."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -34,11 +34,12 @@ def publish(
     *,
     dry_run: bool = False,
     report: Report,
+    notes: Mapping[str, str] | None = None,
 ) -> list[Published]:
     """Nothing is sent unless every file is whole and every name is free or holds the same bytes."""
     channel = open_channel(workspace, target_name, writing=not dry_run)
     uploads = in_publishing_order(verify_packages(packages))
-    return publish_change(channel, Change(add=uploads), dry_run=dry_run, report=report)
+    return publish_change(channel, Change(add=uploads, documents=notes or {}), dry_run=dry_run, report=report)
 
 
 def verify_packages(packages: Sequence[Path]) -> list[Upload]:

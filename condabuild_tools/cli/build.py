@@ -1,7 +1,7 @@
 """`recipes build`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import click
 
 from condabuild_tools.cli import job_options
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_results
+from condabuild_tools.cli.publish import date_option
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import copy_atomically
@@ -35,8 +36,16 @@ junit_option = click.option(
     "--output-folder",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Copy the packages into DIR/SUBDIR/.",
+    help="Copy the packages into DIR/SUBDIR/, with receipts for `nightly --from`.",
 )
+@click.option(
+    "--skip-existing",
+    "holder",
+    metavar="TARGET",
+    shell_complete=job_options.completing("targets"),
+    help="Skip the jobs whose packages TARGET has.",
+)
+@date_option
 @junit_option
 def build(
     session: Session,
@@ -44,6 +53,8 @@ def build(
     target: str | None,
     dry_run: bool,
     output_folder: Path | None,
+    holder: str | None,
+    date: str | None,
     junit: Path | None,
     **given: Any,
 ) -> int:
@@ -52,12 +63,23 @@ def build(
     from condabuild_tools.planning.planner import make_plan
 
     selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
+    selection = replace(selection, relabel=replace(selection.relabel, nightly_date=date))
     if target:
-        session.workspace.target(target)
+        from condabuild_tools.channels.targets import open_channel
+
+        open_channel(session.workspace, target, writing=not dry_run)
     check_can_build(selection, session.workspace)
+    changed: dict[str, str] = {}
     with job_options.services_from(session, given) as services:
         plan = make_plan(selection, services)
+        if target or holder or output_folder:
+            from condabuild_tools.release import existing, provenance
+
+            plan = provenance.with_fixed_commits(plan, services)
+            if holder:
+                plan, changed = existing.skip_existing(plan, holder, services)
         results = run_plan(session, plan, options, services, given["jobs"])
+        notes = existing.input_notes(results, services) if target else {}
     if not results:
         session.report(Notice(f"No job is affected by the changes since {selection.changed_since}."))
     else:
@@ -68,8 +90,13 @@ def build(
         write_junit(junit, results)
     if output_folder:
         _copy_packages(session, results, output_folder.resolve())
+        from condabuild_tools.release.receipts import write_receipts
+
+        write_receipts(output_folder, results, services)
+    if changed:
+        raise existing.changed_under_published_names(changed)
     if target and results:
-        _publish(session, results, target, dry_run)
+        _publish(session, results, target, notes, dry_run)
     return exit_status(results)
 
 
@@ -81,17 +108,17 @@ def _copy_packages(session: Session, results: Sequence[JobResult], folder: Path)
         entry["packages"] = [str(copy) for copy in copies.values()]
 
 
-def _publish(session: Session, results: Sequence[JobResult], target: str, dry_run: bool) -> None:
+def _publish(
+    session: Session, results: Sequence[JobResult], target: str, notes: dict[str, str], dry_run: bool
+) -> None:
     if exit_status(results):
         session.report(Notice(f"Nothing was published to {target}, because a job failed.", warning=True))
         return
     from condabuild_tools.channels.publishing import publish
+    from condabuild_tools.release.existing import built_files
 
-    # Jobs of one multi-output recipe may each have built an output that they share.
-    files = {(path.parent.name, path.name): path for result in reversed(results) for path in result.packages}
-    published = publish(
-        session.workspace, target, list(files.values()), dry_run=dry_run, report=session.report
-    )
+    files = built_files(results)
+    published = publish(session.workspace, target, files, dry_run=dry_run, report=session.report, notes=notes)
     session.document["published"] = [asdict(each) for each in published]
     new = sum(each.status != "present" for each in published)
     verb = "Would publish" if dry_run else "Published"

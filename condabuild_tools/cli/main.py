@@ -30,6 +30,8 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Publish": {
         # Channels and releases.
         "publish": "publish:publish",
+        "nightly": "nightly:nightly",
+        "channel": "channel:channel",
     },
     "Write recipes": {
         "new": "new:new",

@@ -1,0 +1,186 @@
+"""`recipes channel ...`."""
+
+import re
+from dataclasses import asdict
+from datetime import timedelta
+
+import click
+
+from condabuild_tools.cli.publish import dry_run_option
+from condabuild_tools.cli.release_text import show_pruning, show_release
+from condabuild_tools.cli.session import Session, command
+from condabuild_tools.cli.table import format_size
+from condabuild_tools.core.errors import InputError, RecipesError
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "": "days", "w": "weeks"}
+
+
+def _duration(context: click.Context, option: click.Parameter, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(\d{1,7}(?:\.\d+)?)([smhdw]?)", text.strip())):
+        raise click.BadParameter("expected a time such as 36h or 2d")
+    return timedelta(**{_UNITS[found[2]]: float(found[1])})
+
+
+@command(example="recipes channel status nightly --max-age 36h")
+@click.argument("target")
+@click.option("--max-age", metavar="TIME", callback=_duration, help="Fail if a variant is older: 36h, 2d.")
+def status(session: Session, target: str, max_age: timedelta | None) -> None:
+    """Show a channel's age, size and missed nights."""
+    from condabuild_tools.channels.releases import variant_states
+    from condabuild_tools.channels.targets import open_channel
+    from condabuild_tools.release.status import channel_status, format_age
+
+    found = channel_status(session.workspace, open_channel(session.workspace, target))
+    nights = [
+        {"id": each.id, "state": each.state, "variants": variant_states(each)} for each in found.releases
+    ]
+    session.document |= {"target": target, **asdict(found), "releases": nights}
+    age = "" if found.age_seconds is None else f", newest {format_age(found.age_seconds)} old"
+    session.show(f"{target}: {found.files} files, {format_size(found.size)}{age}")
+    if found.lanes:
+        rows = [
+            [each.variant, each.platform, each.release, format_age(each.age_seconds)] for each in found.lanes
+        ]
+        session.show("")
+        session.show_table(["Variant", "Platform", "Release", "Age"], rows)
+    if found.releases:
+        states = {release.id: variant_states(release) for release in reversed(found.releases[-14:])}
+        variants = sorted({variant for each in states.values() for variant in each})
+        session.show("")
+        session.show_table(
+            ["Release", *variants],
+            [[name, *(each.get(v, "-") for v in variants)] for name, each in states.items()],
+        )
+    if found.gaps:
+        session.show(f"\nNo release on: {', '.join(found.gaps)}")
+    if max_age is not None and (alarms := found.too_old(max_age)):
+        raise RecipesError(f"`{target}` is stale: {'; '.join(alarms)}", hint="Look at the last nightly run.")
+
+
+@command(example="recipes channel verify nightly")
+@click.argument("target")
+@click.option("--quick", is_flag=True, help="Do not read the package files.")
+def verify(session: Session, target: str, quick: bool) -> None:
+    """Check the index against the files, and solve users' installs again."""
+    from condabuild_tools.channels.targets import open_channel
+    from condabuild_tools.release import verifying
+    from condabuild_tools.release.stage import users_services
+
+    channel = open_channel(session.workspace, target)
+    with users_services(session.workspace, target, session.report) as services:
+        problems = verifying.verify(services, channel, quick=quick)
+    session.document |= {"target": target, "problems": problems}
+    if problems:
+        raise RecipesError(
+            "\n".join([f"`{target}` is not sound:", *problems]),
+            hint="`recipes channel index` mends an index; a patch or a rollback mends an install.",
+        )
+    session.show(f"{target} is sound")
+
+
+@command(example="recipes channel promote nightly --to stable --release 20260301")
+@click.argument("target")
+@click.option("--to", "destination", metavar="TARGET", help="Promote from the argument to this target.")
+@click.option("--from", "source", metavar="TARGET", help="Promote from this target to the argument.")
+@click.option("--release", "--date", "release_id", metavar="ID", help="By default, the current one.")
+@click.option("--allow-untested", "excused", metavar="RECIPE", multiple=True, help="Excuse this recipe.")
+@dry_run_option
+def promote(
+    session: Session,
+    target: str,
+    destination: str | None,
+    source: str | None,
+    release_id: str | None,
+    excused: tuple[str, ...],
+    dry_run: bool,
+) -> None:
+    """Copy a release's tested files to another channel."""
+    from condabuild_tools.channels.targets import open_channel
+    from condabuild_tools.release import promoting
+    from condabuild_tools.release.stage import users_services
+
+    if bool(source) == bool(destination) or target in (source, destination):
+        raise InputError("name two different targets", hint="Write `recipes channel promote FROM --to TO`.")
+    origin = open_channel(session.workspace, source or target)
+    goal = open_channel(session.workspace, destination or target, writing=not dry_run)
+    if not dry_run:
+        goal.get_ready(session.report)
+    with users_services(session.workspace, goal.name, session.report) as services:
+        released = promoting.promote(services, origin, goal, release_id, excused=excused, dry_run=dry_run)
+    show_release(session, goal, released, dry_run=dry_run)
+
+
+@command(example="recipes channel rollback nightly --to 20260301")
+@click.argument("target")
+@click.option("--to", "--release", "release_id", metavar="ID", help="By default, the one before the current.")
+@click.option("--delete", is_flag=True, help="Delete the later releases, instead of hiding them.")
+@dry_run_option
+def rollback(session: Session, target: str, release_id: str | None, delete: bool, dry_run: bool) -> None:
+    """Return to an earlier release."""
+    from condabuild_tools.channels.targets import open_channel
+    from condabuild_tools.release.rolling_back import plan_rollback
+
+    channel = open_channel(session.workspace, target, writing=not dry_run)
+    plan = plan_rollback(channel, release_id, delete=delete)
+    if not dry_run:
+        channel.apply(plan.change, session.report)
+    later, files = [release.id for release in plan.withdrawn], [*plan.change.withdraw, *plan.change.delete]
+    session.document |= {"target": target, "release": plan.to.id, "withdrawn": later, "files": files}
+    fate = f"; {', '.join(later)} {'deleted' if delete else 'hidden'} ({len(files)} files)" if later else ""
+    session.show(f"{target} {'would be' if dry_run else 'is'} at {plan.to.id}{fate}")
+
+
+@command(example="recipes channel prune nightly --keep 14 --dry-run")
+@click.argument("target")
+@click.option("--keep", metavar="N", type=click.IntRange(min=1), help="By default, the target's `keep`.")
+@click.option("--unrecorded", is_flag=True, help="Also delete older .devYYYYMMDD files that no record lists.")
+@dry_run_option
+def prune(session: Session, target: str, keep: int | None, unrecorded: bool, dry_run: bool) -> None:
+    """Delete all but the last releases and what they depend on."""
+    from condabuild_tools.channels.targets import open_channel
+    from condabuild_tools.release import pruning
+
+    if not (keep := keep or session.workspace.target(target).keep):
+        raise InputError(f"`{target}` has no `keep`", hint="Give --keep N, or set `keep` in channels.yaml.")
+    channel = open_channel(session.workspace, target, writing=not dry_run)
+    done = pruning.prune(
+        session.workspace, channel, keep, unrecorded=unrecorded, dry_run=dry_run, report=session.report
+    )
+    session.document["target"] = target
+    show_pruning(session, done, dry_run=dry_run)
+
+
+@command(example="recipes channel index nightly --dry-run")
+@click.argument("target")
+@dry_run_option
+def index(session: Session, target: str, dry_run: bool) -> None:
+    """Apply patches, take in loose files and mend the index."""
+    from condabuild_tools.channels.channel import Change, visible_records
+    from condabuild_tools.channels.targets import open_channel, open_store
+    from condabuild_tools.core.events import silent
+
+    open_store(session.workspace, target)
+    channel = open_channel(session.workspace, target)
+    before = visible_records(channel.inventory())
+    if not dry_run:
+        channel.apply(Change(), session.report)
+    after = channel.preview({}, session.report if dry_run else silent)
+    changed = {
+        key: "added" if key not in before else "patched" if key in after else "removed"
+        for key in sorted(before.keys() | after.keys())
+        if before.get(key) != after.get(key)
+    }
+    session.document |= {"target": target, "changed": changed}
+    for key, how in changed.items():
+        session.show(f"{'would be ' if dry_run else ''}{how}: {key}")
+    session.show(f"{target}: {len(after)} files in the index")
+
+
+channel = click.Group(
+    "channel",
+    [status, verify, promote, rollback, prune, index],
+    help="Look after a channel: status, verify, promote, rollback, prune, index.",
+    epilog="Example: recipes channel status nightly",
+)

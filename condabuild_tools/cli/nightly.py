@@ -1,0 +1,83 @@
+"""`recipes nightly`."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from condabuild_tools.cli import job_options
+from condabuild_tools.cli.job_results import run_plan, show_results
+from condabuild_tools.cli.publish import date_option, dry_run_option, target_option
+from condabuild_tools.cli.release_text import show_pruning, show_release
+from condabuild_tools.cli.session import Session, command
+
+
+@command(example="recipes nightly --to nightly\nrecipes nightly --to nightly --from artifacts")
+@job_options.recipe_names
+@target_option
+@date_option
+@click.option(
+    "--from",
+    "folders",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Build nothing: take what `build --date D --output-folder` left in DIR.",
+)
+@click.option("--undated", is_flag=True, help="Leave the versions as they are: a release, not a night.")
+@dry_run_option
+@job_options.choosing_jobs
+@job_options.building_jobs
+def nightly(
+    session: Session,
+    recipes: tuple[str, ...],
+    target: str,
+    date: str | None,
+    folders: tuple[Path, ...],
+    undated: bool,
+    dry_run: bool,
+    **given: Any,
+) -> None:
+    """Build one dated set, rehearse users' installs, publish it whole, and prune."""
+    from condabuild_tools.channels.targets import open_channel
+    from condabuild_tools.release import nightly as nights
+    from condabuild_tools.release.pruning import prune
+    from condabuild_tools.release.receipts import read_receipts
+    from condabuild_tools.release.releasing import release_night
+    from condabuild_tools.release.stage import users_services
+
+    selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
+    channel = open_channel(session.workspace, target, writing=not dry_run)
+    receipts = list(read_receipts(folders))
+    if folders and not date and not undated:
+        date = nights.date_of(receipts)
+    date = date or f"{datetime.now(UTC):%Y%m%d}"
+    selection = replace(selection, relabel=replace(selection.relabel, nightly_date=None if undated else date))
+    session.document |= {"date": date, "jobs": []}
+
+    with job_options.services_from(session, given) as services:
+        plan = None if folders else nights.plan_night(selection, services)
+        if plan and not plan.jobs:
+            session.show(f"No job is affected by the changes since {selection.changed_since}.")
+            return
+        if not dry_run:
+            channel.get_ready(session.report)
+        if plan is None:
+            night = nights.night_built_elsewhere(date, selection, receipts, services)
+        else:
+            if not options.force:
+                plan = nights.without_published(plan, channel, date, services)
+            results = run_plan(session, plan, options, services, given["jobs"])
+            show_results(session, results)
+            night = nights.night_built_here(date, results, services)
+    with users_services(session.workspace, target, session.report, given["channels"]) as services:
+        released = release_night(services, channel, night, dry_run=dry_run)
+    show_release(session, channel, released, dry_run=dry_run)
+    if keep := session.workspace.target(target).keep:
+        coming = released.release if dry_run else None
+        pruning = prune(
+            session.workspace, channel, keep, coming=coming, dry_run=dry_run, report=session.report
+        )
+        show_pruning(session, pruning, dry_run=dry_run)

@@ -1,0 +1,60 @@
+"""How a release and a pruning are shown."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from condabuild_tools.cli.session import Session
+from condabuild_tools.cli.table import format_size
+from condabuild_tools.core.errors import RecipesError
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from condabuild_tools.channels.channel import Channel
+    from condabuild_tools.channels.publishing import Published
+    from condabuild_tools.release.pruning import Pruning
+    from condabuild_tools.release.releasing import Released
+
+
+def show_published(session: Session, target: str, results: "Sequence[Published]") -> None:
+    session.document |= {"target": target, "published": [asdict(each) for each in results]}
+    if results:
+        rows = [[each.file, format_size(each.size), each.status] for each in results]
+        session.show_table(["File", "Size", "Status"], rows)
+
+
+def show_release(session: Session, channel: "Channel", released: "Released", *, dry_run: bool) -> None:
+    """Raises if the release was held back."""
+    from condabuild_tools.channels.releases import install_command
+
+    release = released.release
+    session.document["release"] = release.model_dump()
+    show_published(session, channel.name, released.published)
+    if release.state == "failed":
+        raise RecipesError(
+            "\n".join([f"release {release.id} is held back from `{channel.name}`:", *release.problems]),
+            hint="Users still get what they got before. Mend this and run the same command again.",
+        )
+    session.show(f"\nRelease {release.id} {'would be' if dry_run else 'is'} in {channel.name}.")
+    for variant, install in release.main_installs().items():
+        session.show(f"  {variant}: {install_command(install, [channel.address, *release.channels])}")
+
+
+def show_pruning(session: Session, pruning: "Pruning", *, dry_run: bool) -> None:
+    session.document["pruned"] = {
+        "kept": pruning.kept,
+        "deleted": list(pruning.deleted),
+        "spared": pruning.spared,
+        "unrecorded": pruning.unrecorded,
+    }
+    verb = "would delete" if dry_run else "deleted"
+    for key in pruning.deleted if dry_run or session.verbose else ():
+        session.show(f"{verb} {key}")
+    for key in pruning.spared:
+        session.show(f"kept {key}: another package depends on it")
+    size = format_size(sum(pruning.deleted.values()))
+    session.show(f"Pruning {verb} {len(pruning.deleted)} files ({size}); {len(pruning.kept)} releases stay.")
+    if pruning.unrecorded:
+        session.show(
+            f"{len(pruning.unrecorded)} older files have no record; `prune --unrecorded` deletes them."
+        )

@@ -1,0 +1,115 @@
+"""Works out the install commands that a set's users will type."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from condabuild_tools.channels.channel import Record, package_name_of, subdir_of
+from condabuild_tools.channels.releases import Install, Lane, ReleaseJob
+from condabuild_tools.core import platforms, specs
+from condabuild_tools.release.gate import Verdict, exact_spec, one_for_each_name, rehearse
+from condabuild_tools.release.stage import Stage
+from condabuild_tools.workspace.variants import Resolved
+from condabuild_tools.workspace.workspace import Workspace
+
+
+class Commands:
+    """A variant's first release gets the plainest command that works. Later ones must honour that command."""
+
+    def __init__(
+        self, workspace: Workspace, records: Mapping[str, Record], earlier: Sequence[Install]
+    ) -> None:
+        self._workspace = workspace
+        self._records = records
+        self._earlier = {install.lane: install for install in earlier}
+
+    def lanes(self, jobs: Sequence[ReleaseJob]) -> Iterator[tuple[Lane, list[ReleaseJob]]]:
+        for variant in sorted({job.variant for job in jobs}):
+            own = [job for job in jobs if job.variant == variant]
+            for platform in sorted({job.platform for job in own} - {"noarch"}) or [platforms.native()]:
+                yield (variant, platform), [job for job in own if job.platform in (platform, "noarch")]
+
+    def rehearse_lane(
+        self, stage: Stage, lane: Lane, jobs: Sequence[ReleaseJob], owners: Mapping[str, set[str]]
+    ) -> list[Verdict]:
+        installs = list(self._plain_installs(lane, jobs))
+        if lane[0] in self._workspace.channels.install:
+            ways = ["declared"]
+        elif lane in self._earlier and self._earlier[lane].told_by != "declared":
+            ways = [self._earlier[lane].told_by]
+        else:
+            ways = ["machine", "requirements", "builds"]
+        for way in ways:
+            verdicts = [rehearse(stage, self._told_by(way, install), owners) for install in installs]
+            rivals = {variant for verdict in verdicts for variant in verdict.rivals}
+            if way == ways[-1] or not (
+                rivals or any(self._won_by_luck(stage, each, owners) for each in verdicts)
+            ):
+                break
+            # Build strings would hide that one kind of machine gets another's packages.
+            if way == "requirements" and not all(self._same_machines(lane, rival) for rival in rivals):
+                break
+        return verdicts
+
+    def _won_by_luck(self, stage: Stage, verdict: Verdict, owners: Mapping[str, set[str]]) -> bool:
+        """Solvers break a tie by the time of the build, so such a command would fail on some later night."""
+        install = verdict.install
+        ranks = {package_name_of(key): _rank(self._records[key]) for key in install.expects}
+        tied = (
+            key
+            for key, variants in owners.items()
+            if key in self._records
+            and install.variant not in variants
+            and subdir_of(key) in (install.platform, "noarch")
+            and _rank(self._records[key]) == ranks.get(package_name_of(key))
+            and any(self._same_machines(install.lane, variant) for variant in variants)
+        )
+        return not verdict.problem and any(
+            not stage.solve("libmamba", install, [*install.specs, exact_spec(key)]).problem for key in tied
+        )
+
+    def _plain_installs(self, lane: Lane, jobs: Sequence[ReleaseJob]) -> Iterator[Install]:
+        pythons = {job.id: job.python if "python" in self._required(job.files) else None for job in jobs}
+        for python in sorted(filter(None, set(pythons.values()))) or [None]:  # type: ignore[list-item]
+            files = (key for job in jobs if pythons[job.id] in (None, python) for key in job.files)
+            if expects := sorted({key for key in files if key in self._records}):
+                yield Install(
+                    variant=lane[0],
+                    platform=lane[1],
+                    python=python,
+                    virtual_packages=dict(self._settings(*lane).virtual_packages),
+                    packages=sorted({package_name_of(key) for key in expects}),
+                    expects=expects,
+                )
+
+    def _told_by(self, way: str, install: Install) -> Install:
+        selectors: list[str] = []
+        if way == "declared":
+            selectors = self._workspace.channels.install[install.variant]
+        elif way == "requirements":
+            settings = self._settings(*install.lane)
+            pins = (
+                (name.replace("_", "-"), values) for name, values in settings.pins.items() if len(values) == 1
+            )
+            bounds = {name: specs.as_prefix(f"{name} {values[0]}") for name, values in pins}
+            bounds |= {constraint.name: constraint.spec for constraint in settings.constraints}
+            wanted = self._required(install.expects) - {"python", *install.packages}
+            selectors = [bounds[name] for name in sorted(wanted & bounds.keys())]
+        elif way == "builds":
+            records = (self._records[key] for key in one_for_each_name(install.expects))
+            selectors = [f"{record['name']} * {record['build']}" for record in records]
+        return install.model_copy(update={"told_by": way, "selectors": selectors})
+
+    def _required(self, keys: Sequence[str]) -> set[str]:
+        records = (self._records[key] for key in keys if key in self._records)
+        return {specs.name_of(spec) for record in records for spec in record.get("depends", [])}
+
+    def _same_machines(self, lane: Lane, rival: str) -> bool:
+        ours, theirs = self._settings(*lane), self._settings(rival, lane[1])
+        return ours.virtual_packages.keys() == theirs.virtual_packages.keys()
+
+    def _settings(self, variant: str, platform: str) -> Resolved:
+        known = self._workspace.variants.get(variant)
+        return known.on(platform) if known else Resolved()
+
+
+def _rank(record: Record) -> tuple[object, ...]:
+    return bool(record.get("track_features")), record["version"], record.get("build_number")

@@ -1,0 +1,42 @@
+"""The environment.yml files that install exactly one release."""
+
+import json
+from collections.abc import Sequence
+
+from condabuild_tools.channels.channel import filename_of
+from condabuild_tools.channels.releases import Install, Release
+from condabuild_tools.core import specs
+from condabuild_tools.core.archive import stem
+
+
+def release_documents(release: Release, address: str) -> dict[str, str]:
+    """All that a release keeps beside the packages, its record last."""
+    places = {f"{variant}/environment.yml": install for variant, install in release.main_installs().items()}
+    for install in release.installs:
+        if sum(each.variant == install.variant for each in release.installs) > 1:
+            places[f"{install.variant}/environment-{'-'.join(install.label.split('/')[1:])}.yml"] = install
+    channels = [address, *release.channels, "nodefaults"]
+    files = {f"{release.folder}/{place}": _text(release, each, channels) for place, each in places.items()}
+    return files | release.document()
+
+
+def rewritten(old: Release, new: Release | None, address: str) -> dict[str, str | None]:
+    """The documents to write and delete so that `new` takes the place of `old`."""
+    gone: dict[str, str | None] = dict.fromkeys(release_documents(old, address))
+    return gone | (release_documents(new, address) if new else {})
+
+
+def _text(release: Release, install: Install, channels: Sequence[str]) -> str:
+    exact = ["=".join(stem(filename_of(key)).rsplit("-", 2)) for key in install.takes]
+    pinned = {specs.name_of(spec) for spec in exact}
+    dependencies = [*exact, *(spec for spec in install.specs if specs.name_of(spec) not in pinned)]
+    # A JSON string is a YAML string, whatever it holds.
+    lines = [
+        f"# Release {release.id}, for {install.label}.",
+        f"name: {json.dumps(f'{install.variant}-{release.id}')}",
+        "channels:",
+        *(f"  - {json.dumps(channel)}" for channel in channels),
+        "dependencies:",
+        *(f"  - {json.dumps(spec)}" for spec in dependencies),
+    ]
+    return "\n".join(lines) + "\n"

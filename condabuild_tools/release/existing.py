@@ -1,0 +1,120 @@
+"""Skips the jobs whose packages a channel already has, and notices those whose inputs have changed since."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from condabuild_tools.building.inputs import Inputs, why
+from condabuild_tools.building.pipeline import last_artifacts
+from condabuild_tools.channels.channel import Channel, Held
+from condabuild_tools.channels.documents import encode_document, read_document
+from condabuild_tools.channels.targets import open_channel
+from condabuild_tools.core.archive import PACKAGE_SUFFIXES
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice
+from condabuild_tools.core.files import digest, read_json, sha256_of
+from condabuild_tools.core.job import Job, Plan
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.results import JobResult
+from condabuild_tools.release.provenance import comparable, declared_inputs
+from condabuild_tools.solving.services import Services
+
+
+def skip_existing(plan: Plan, target: str, services: Services) -> tuple[Plan, dict[str, str]]:
+    """Also says, by job id, what has changed since a skipped job's packages were built."""
+    channel = open_channel(services.workspace, target)
+    published: dict[str, dict[str, Held]] = {}
+    reasons, changed = {}, {}
+    for job in plan.runnable:
+        note = read_document(channel.documents, _note_key(job)) or {}
+        if not (held := _published_files(job, channel, note.get("files", {}))):
+            continue
+        published[job.id], reasons[job.id] = held, f"already in {channel.name}"
+        if (then := _inputs_of_published(job, held, note, services)) is None:
+            reasons[job.id] += ", from inputs that were not recorded"
+        elif difference := why(then, declared_inputs(job, services)):
+            changed[job.id] = difference
+            reasons[job.id] += f", but from other inputs ({difference})"
+    return with_skipped(plan, reasons, published, channel, services), changed
+
+
+def changed_under_published_names(changed: Mapping[str, str]) -> RecipesError:
+    lines = [f"{job_id}: {difference}" for job_id, difference in changed.items()]
+    return RecipesError(
+        "\n".join(["these jobs have changed, but their packages' names are already published:", *lines]),
+        hint="Raise the build number, or users will never get the change.",
+    )
+
+
+def with_skipped(
+    plan: Plan,
+    reasons: Mapping[str, str],
+    published: Mapping[str, Mapping[str, Held]],
+    channel: Channel,
+    services: Services,
+) -> Plan:
+    """Jobs that still run are built against the very files that users have."""
+    needed = {need for job in plan.runnable if job.id not in reasons for need in job.needs}
+    given = {
+        job_id: tuple(_fetched(channel, key, held, services) for key, held in published[job_id].items())
+        for job_id in needed & reasons.keys()
+    }
+    jobs = (replace(job, skip=reasons[job.id]) if job.id in reasons else job for job in plan.jobs)
+    return replace(plan, jobs=tuple(jobs), given=given)
+
+
+def input_notes(results: Sequence[JobResult], services: Services) -> dict[str, str]:
+    """Documents to publish with the packages, so that another machine can tell if their inputs change."""
+    notes = {}
+    for result in (each for each in results if each.status in ("built", "cached")):
+        files = {f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.artifacts}
+        note = {"job": result.job.id, "files": files, "inputs": declared_inputs(result.job, services)}
+        notes[_note_key(result.job)] = encode_document(note)
+    return notes
+
+
+def built_files(results: Sequence[JobResult]) -> list[Path]:
+    """Jobs of one multi-output recipe may each have built an output that they share; the first counts."""
+    paths = (path for result in reversed(results) if result.status != "skipped" for path in result.packages)
+    return list({(path.parent.name, path.name): path for path in paths}.values())
+
+
+def _note_key(job: Job) -> str:
+    return f".recipes/inputs/{digest(sorted(output.dist for output in job.outputs))[:32]}.json"
+
+
+def _published_files(job: Job, channel: Channel, noted: Mapping[str, str]) -> dict[str, Held]:
+    """Empty unless all are there. A note knows the final names, which may differ from the rendered ones."""
+    choices = [[key] for key in noted] or [
+        [output.dist + suffix for suffix in PACKAGE_SUFFIXES] for output in job.outputs
+    ]
+    held = channel.find([key for keys in choices for key in keys])
+    found = [next((key for key in keys if key in held and held[key].visible), "") for keys in choices]
+    return {key: held[key] for key in found} if all(found) else {}
+
+
+def _inputs_of_published(
+    job: Job, held: Mapping[str, Held], note: Mapping[str, object], services: Services
+) -> Inputs | None:
+    hashes = {key: each.record.get("sha256") for key, each in held.items()}
+    if note.get("files") == hashes and isinstance(inputs := note.get("inputs"), dict):
+        return inputs
+    # Published as plain files: this workspace may still remember building them.
+    if {each.sha256 for each in last_artifacts(job, services) or ()} == set(hashes.values()):
+        return comparable(read_json(services.workspace.job_state(job.id) / "last.json")["inputs"], job)
+    return None
+
+
+def _fetched(channel: Channel, key: str, held: Held, services: Services) -> Artifact:
+    expected = held.record.get("sha256")
+    path = services.cache.sources / "published" / digest(expected or held.record)[:16] / key
+    if not path.is_file() or sha256_of(path) != expected:
+        services.report(Notice(f"fetching {key} from {channel.name}"))
+        channel.download(key, path)
+    artifact = Artifact.from_file(path)
+    if artifact.sha256 != (expected or artifact.sha256):
+        raise RecipesError(
+            f"{key} in `{channel.name}` does not have the bytes that its index states",
+            hint=f"Run `recipes channel verify {channel.name}`.",
+        )
+    return artifact

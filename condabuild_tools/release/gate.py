@@ -1,0 +1,77 @@
+"""Rehearses an install command with each solver, and explains any result but the intended one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from textwrap import indent
+
+from condabuild_tools.channels.channel import filename_of, package_name_of
+from condabuild_tools.channels.releases import Install, ReleaseJob
+from condabuild_tools.core.archive import stem
+from condabuild_tools.release.stage import SOLVERS, Answer, Stage
+
+
+@dataclass(frozen=True)
+class Verdict:
+    #: With what it took filled in.
+    install: Install
+    problem: str = ""
+    #: Variants of the same set whose files were taken in place of the right ones.
+    rivals: frozenset[str] = frozenset()
+
+
+def variants_by_file(jobs: Sequence[ReleaseJob]) -> dict[str, set[str]]:
+    owners: dict[str, set[str]] = {}
+    for job in jobs:
+        for key in job.files:
+            owners.setdefault(key, set()).add(job.variant)
+    return owners
+
+
+def rehearse(stage: Stage, install: Install, owners: Mapping[str, set[str]]) -> Verdict:
+    """`owners` says which variants each file of the set was built for."""
+    takes: list[str] = []
+    for solver in SOLVERS:
+        answer = stage.solve(solver, install, install.specs)
+        command = f"{install.label}: with {solver}, `install {' '.join(install.specs)}`"
+        if answer.problem:
+            return Verdict(install, f"{command} cannot be solved:\n{indent(answer.problem, '  ')}")
+        if wrong := [
+            answer.taken[name] for name in install.packages if answer.taken[name] not in install.expects
+        ]:
+            mistakes = "; ".join(_mistake(key, install, owners) for key in wrong)
+            rivals = frozenset(variant for key in wrong for variant in owners.get(key, ()))
+            return Verdict(
+                install, f"{command} {mistakes}\n{indent(_cause(stage, solver, install), '  ')}", rivals
+            )
+        takes = takes or _from_channel(stage, answer)
+    return Verdict(install.model_copy(update={"takes": takes}))
+
+
+def exact_spec(key: str) -> str:
+    name, version, build = stem(filename_of(key)).rsplit("-", 2)
+    return f"{name} =={version} {build}"
+
+
+def one_for_each_name(keys: Sequence[str]) -> list[str]:
+    return list({package_name_of(key): key for key in keys}.values())
+
+
+def _from_channel(stage: Stage, answer: Answer) -> list[str]:
+    return sorted(key for key in answer.taken.values() if key in stage.records)
+
+
+def _mistake(key: str, install: Install, owners: Mapping[str, set[str]]) -> str:
+    right = next(each for each in install.expects if package_name_of(each) == package_name_of(key))
+    origin = f"the {' and '.join(sorted(owners[key]))} build" if key in owners else "which is not of this set"
+    return f"falls back to {stem(filename_of(key))}, {origin}, in place of {stem(filename_of(right))}"
+
+
+def _cause(stage: Stage, solver: str, install: Install) -> str:
+    exact = [exact_spec(key) for key in one_for_each_name(install.expects)]
+    if problem := stage.solve(solver, install, [*install.specs, *exact]).problem:
+        return f"The intended files cannot be installed together:\n{problem}"
+    return (
+        "The intended files can be installed, but the solver prefers others. Make the special build require "
+        "what only its machines have (such as `__cuda`) and give it the higher build number, or list what "
+        f"users add to the command under `install: {{{install.variant}: [...]}}` in channels.yaml."
+    )

@@ -1,0 +1,192 @@
+"""Plans one night's jobs, and gathers what came of them, here or on other machines."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from condabuild_tools.channels.channel import Channel, Upload, filename_of
+from condabuild_tools.channels.package_file import other_file, verify_package
+from condabuild_tools.channels.releases import ReleaseJob, live, read_releases
+from condabuild_tools.core.archive import is_package
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.events import Notice
+from condabuild_tools.core.files import digest
+from condabuild_tools.core.job import Job, Plan
+from condabuild_tools.core.results import JobResult
+from condabuild_tools.core.secrets import secrets_in
+from condabuild_tools.planning.host_tools import check_can_build
+from condabuild_tools.planning.planner import make_plan
+from condabuild_tools.planning.selection import Selection
+from condabuild_tools.release.existing import with_skipped
+from condabuild_tools.release.provenance import inputs_hash, with_fixed_commits
+from condabuild_tools.release.receipts import Receipt, receipt_of
+from condabuild_tools.release.releasing import Night
+from condabuild_tools.release.variant_marks import is_optional
+from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.workspace import Workspace
+
+#: A receipt, and where each of its files is.
+Delivery = tuple[Receipt, Mapping[str, Path]]
+
+
+def plan_night(selection: Selection, services: Services) -> Plan:
+    """With no variant named: all that are not retired and that this machine has the tools for."""
+    workspace = services.workspace
+    if not selection.variants:
+        able, lacking = [], {}
+        for variant in replace(selection, variants=("*",)).chosen_variants(workspace):
+            try:
+                check_can_build(replace(selection, variants=(variant.name,)), workspace)
+                able.append(variant.name)
+            except InputError as error:
+                lacking[variant.name] = error
+        if not able:
+            raise next(iter(lacking.values()))
+        for name, cause in lacking.items():
+            services.report(Notice(f"{name} is left out: {cause}", warning=True))
+        selection = replace(selection, variants=tuple(able))
+    check_can_build(selection, workspace)
+    return with_fixed_commits(make_plan(selection, services), services)
+
+
+def without_published(plan: Plan, channel: Channel, date: str, services: Services) -> Plan:
+    """Resumes also on a machine whose cache is empty."""
+    today = [release for release in live(read_releases(channel.documents)) if release.date == date]
+    done = {job.id: job for job in (today[-1].jobs if today else []) if job.status == "published"}
+    published = {}
+    for job in (job for job in plan.runnable if job.id in done):
+        old = done[job.id]
+        variants = {
+            each.variant for each in today[-1].jobs if each.id == job.id and each.status == "published"
+        }
+        if (
+            variants >= {job.variant, *job.shared_with}
+            and all(need in published for need in job.needs)
+            and old.inputs == inputs_hash(job, services)
+            and len(held := channel.find(old.files)) == len(old.files)
+        ):
+            published[job.id] = {key: each for key, each in held.items() if is_package(Path(key))}
+    reasons = dict.fromkeys(published, f"already in {channel.name}")
+    return with_skipped(plan, reasons, published, channel, services)
+
+
+def night_built_here(date: str, results: Sequence[JobResult], services: Services) -> Night:
+    deliveries: dict[str, Delivery | None] = {}
+    for result in (each for each in results if each.status != "skipped"):
+        receipt = receipt_of(result, services)
+        deliveries[result.job.id] = receipt, dict(zip(receipt.files, result.packages, strict=True))
+    jobs = [result.job for result in results if result.job.id in deliveries]
+    return _night(date, jobs, deliveries, services.workspace)
+
+
+def date_of(found: Sequence[tuple[Receipt, Path]]) -> str:
+    dates = {receipt.date for receipt, _ in found}
+    if len(dates) == 1 and (only := dates.pop()):
+        return only
+    raise _no_receipts(found)
+
+
+def _no_receipts(found: Sequence[tuple[Receipt, Path]]) -> InputError:
+    seen = ", ".join(sorted({receipt.date or "no date" for receipt, _ in found}))
+    return InputError(
+        f"the packages under --from were built for: {seen}" if seen else "there are no receipts under --from",
+        hint="Have each runner run `recipes build --date D --output-folder DIR`, with this job's date.",
+    )
+
+
+def night_built_elsewhere(
+    date: str, selection: Selection, found: Sequence[tuple[Receipt, Path]], services: Services
+) -> Night:
+    """The plan says what must be there, so that a runner which delivered nothing is noticed."""
+    workspace = services.workspace
+    if not (fitting := [each for each in found if each[0].date == selection.relabel.nightly_date]):
+        raise _no_receipts(found)
+    selection = replace(selection, variants=selection.variants or ("*",))
+    # Of a job that ran twice, the success counts.
+    found = sorted(fitting, key=lambda each: each[0].status == "built")
+    declared = (
+        subdir for each in selection.chosen_variants(workspace) for subdir in each.inherited("platforms")
+    )
+    subdirs = selection.platforms or tuple(sorted({*declared, *(receipt.subdir for receipt, _ in found)}))
+    jobs = make_plan(replace(selection, platforms=subdirs), services).runnable
+    by_id = {
+        receipt.job: (receipt, {key: folder / key for key in receipt.files}) for receipt, folder in found
+    }
+    deliveries: dict[str, Delivery | None] = {}
+    for job in jobs:
+        # A runner that was given another of the variants that share this job knows it by another id.
+        ids = (job.id.replace(f"/{job.variant}/", f"/{name}/", 1) for name in (job.variant, *job.shared_with))
+        candidates = [by_id.pop(each) for each in ids if each in by_id]
+        deliveries[job.id] = min(candidates, key=lambda each: each[0].status != "built", default=None)
+    for job_id in by_id:
+        services.report(Notice(f"{job_id} was built, but is not among the chosen jobs", warning=True))
+    return _night(date, jobs, deliveries, workspace)
+
+
+def _night(
+    date: str, jobs: Sequence[Job], deliveries: Mapping[str, Delivery | None], workspace: Workspace
+) -> Night:
+    uploads: dict[str, Upload] = {}
+    sources: dict[str, list[dict[str, str]]] = {}
+    commits: dict[tuple[str, str], str] = {}
+    entries = []
+    for job in jobs:
+        outcome: dict[str, object] = {"status": "missing", "reason": "no runner delivered it"}
+        if delivery := deliveries[job.id]:
+            receipt, paths = delivery
+            try:
+                _check_commits(job, receipt, commits)
+                # Jobs of one multi-output recipe may each have built an output that they share.
+                uploads |= {key: _verified(key, paths[key], receipt) for key in paths if key not in uploads}
+                outcome = _outcome(receipt, uploads)
+            except RecipesError as error:
+                outcome = {
+                    "status": "failed",
+                    "reason": f"{error.file.name if error.file else ''} {error.message}".strip(),
+                }
+            known = sources.setdefault(job.recipe, [])
+            known += [source for source in receipt.sources if source not in known]
+        python = re.match(r"\d+\.\d+", job.pins.get("python", "")) if job.platform != "noarch" else None
+        recipe = workspace.recipes.get(job.recipe)
+        is_optional_recipe = recipe.scope.optional if recipe else job.optional
+        identity = {
+            "id": job.id,
+            "recipe": job.recipe,
+            "platform": job.platform,
+            "python": python and python[0],
+        }
+        for variant in (job.variant, *job.shared_with):
+            optional = is_optional_recipe or is_optional(workspace, variant)
+            entries.append(
+                ReleaseJob.model_validate({**identity, **outcome, "variant": variant, "optional": optional})
+            )
+    return Night(date, entries, list(uploads.values()), sources)
+
+
+def _check_commits(job: Job, receipt: Receipt, commits: dict[tuple[str, str], str]) -> None:
+    """Only where the recipe asks for the same thing: a variant may build another tag on purpose."""
+    for asked, source in zip(job.sources, receipt.sources, strict=False):
+        if commit := source.get("commit"):
+            first = commits.setdefault(
+                (job.recipe, digest({**asked, "commit": None, "patches": None})), commit
+            )
+            if first != commit:
+                raise RecipesError(f"was built from commit {commit[:12]}, and other jobs from {first[:12]}")
+
+
+def _verified(key: str, path: Path, receipt: Receipt) -> Upload:
+    if not path.is_file():
+        raise RecipesError("was not delivered", file=path)
+    upload = verify_package(path, secrets_in(os.environ)) if is_package(path) else other_file(path, key)
+    if (upload.key, upload.sha256) != (key, receipt.files[key]):
+        raise RecipesError("is not the file that was built and tested", file=path)
+    return upload
+
+
+def _outcome(receipt: Receipt, uploads: Mapping[str, Upload]) -> dict[str, object]:
+    passed = {test.get("package") for test in receipt.tests if test.get("outcome") == "passed"}
+    packages = {filename_of(key) for key in receipt.files if uploads[key].record}
+    facts = receipt.model_dump(include={"status", "reason", "inputs", "tests"})
+    return facts | {"files": sorted(receipt.files), "tested": bool(packages) and packages <= passed}

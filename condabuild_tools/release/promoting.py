@@ -1,0 +1,112 @@
+"""Copies one release's tested bytes to another channel."""
+
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from condabuild_tools.channels.channel import Change, Channel, Upload, filename_of, visible_records
+from condabuild_tools.channels.package_file import other_file, verify_package
+from condabuild_tools.channels.publishing import publish_change
+from condabuild_tools.channels.releases import Release, ReleaseFile, live, read_releases
+from condabuild_tools.core.errors import InputError, RecipesError, suggest
+from condabuild_tools.core.events import Notice, Report, silent
+from condabuild_tools.release.environment_files import rewritten
+from condabuild_tools.release.gate import rehearse, variants_by_file
+from condabuild_tools.release.releasing import Released, in_set_order, now
+from condabuild_tools.release.stage import Stage, source_addresses
+from condabuild_tools.solving.services import Services
+
+
+def promote(
+    services: Services,
+    source: Channel,
+    destination: Channel,
+    release_id: str | None,
+    *,
+    excused: Collection[str] = (),
+    dry_run: bool,
+) -> Released:
+    """The source keeps its copy. `excused` are recipes that may be untested."""
+    report, releases = services.report, read_releases(source.documents)
+    release = _chosen(source, releases, release_id)
+    files = _tested_files(source, release, releases, excused)
+    if not destination.holds_other_files and (others := [file.key for file in files if file.kind != "conda"]):
+        raise InputError(f"`{destination.name}` holds only conda packages, so it cannot take {others[0]}")
+    namesake = next((each for each in read_releases(destination.documents) if each.id == release.id), None)
+    if namesake and namesake.keys - {file.key for file in files}:
+        raise RecipesError(f"`{destination.name}` already has another release {release.id}")
+
+    with tempfile.TemporaryDirectory() as folder:
+        uploads = [_fetch(source, file, Path(folder), report) for file in files]
+        records = destination.preview({each.key: each.record for each in uploads if each.record}, silent)
+        stage = Stage(services, records)
+        verdicts = [rehearse(stage, each, variants_by_file(release.jobs)) for each in release.installs]
+        update = {
+            "created": namesake.created if namesake else now(),
+            "promoted_from": source.name,
+            "channels": source_addresses(services),
+            "files": files,
+            "installs": [verdict.install for verdict in verdicts],
+            "problems": [verdict.problem for verdict in verdicts if verdict.problem],
+        }
+        promoted = release.model_copy(update=update)
+        if promoted.problems:
+            return Released(promoted.model_copy(update={"state": "failed"}))
+        documents = rewritten(namesake or promoted, promoted, destination.address)
+        change = Change(add=in_set_order(uploads, release.installs), whole=True, documents=documents)
+        return Released(promoted, publish_change(destination, change, dry_run=dry_run, report=report))
+
+
+def _chosen(source: Channel, releases: list[Release], release_id: str | None) -> Release:
+    if release_id is None:
+        if not live(releases):
+            raise RecipesError(
+                f"`{source.name}` has no release, so nothing in it is known to be tested",
+                hint=f"Make one with `recipes nightly --to {source.name}`.",
+            )
+        return live(releases)[-1]
+    by_id = {release.id: release for release in releases}
+    if release_id not in by_id:
+        raise InputError(f"`{source.name}` has no release {release_id}", hint=suggest(release_id, by_id))
+    if by_id[release_id].state != "live":
+        raise RecipesError(
+            f"release {release_id} cannot be promoted: its state is `{by_id[release_id].state}`"
+        )
+    return by_id[release_id]
+
+
+def _tested_files(
+    source: Channel, release: Release, releases: list[Release], excused: Collection[str]
+) -> list[ReleaseFile]:
+    """The release's own files, and those of earlier releases that its installs took."""
+    doubtful = (job for job in release.jobs if not job.tested and job.recipe not in excused)
+    if untested := sorted({job.id for job in doubtful if job.status == "published"}):
+        raise RecipesError(
+            f"release {release.id} is untested: {', '.join(untested)}",
+            hint="Each package must have passed a test. To excuse one, give --allow-untested RECIPE.",
+        )
+    taken = {key for install in release.installs for key in install.takes}
+    files = {file.key: file for file in release.files}
+    for other in releases:
+        tested = {key for job in other.jobs if job.tested or job.recipe in excused for key in job.files}
+        files = {file.key: file for file in other.files if file.key in taken & tested} | files
+    visible = visible_records(source.inventory())
+    if hidden := [key for key, file in files.items() if file.kind == "conda" and key not in visible]:
+        raise RecipesError(f"{hidden[0]} of release {release.id} was yanked or removed from `{source.name}`")
+    return [files[key] for key in sorted(files)]
+
+
+def _fetch(source: Channel, file: ReleaseFile, folder: Path, report: Report) -> Upload:
+    report(Notice(f"fetching {file.key}"))
+    path = Path(tempfile.mkdtemp(dir=folder), Path(filename_of(file.key)).name)
+    try:
+        source.download(file.key, path)
+    except FileNotFoundError:
+        raise RecipesError(f"{file.key} is gone from `{source.name}`") from None
+    upload = other_file(path, file.key)
+    if upload.sha256 != file.sha256:
+        raise RecipesError(
+            f"{file.key} in `{source.name}` is not the file that was tested",
+            hint=f"Run `recipes channel verify {source.name}`.",
+        )
+    return verify_package(path) if file.kind == "conda" else upload

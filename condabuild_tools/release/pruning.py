@@ -1,0 +1,168 @@
+"""Deletes old sets, and nothing that a remaining package depends on."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from condabuild_tools.channels.channel import Change, Channel, Held, subdir_of
+from condabuild_tools.channels.index.patches import satisfies
+from condabuild_tools.channels.releases import Lane, Release, live, read_releases
+from condabuild_tools.core.events import Report
+from condabuild_tools.core.specs import name_of
+from condabuild_tools.release.environment_files import rewritten
+from condabuild_tools.release.variant_marks import is_retired
+from condabuild_tools.workspace.workspace import Workspace
+
+_NIGHTLY_DATE = re.compile(r"dev(\d{8})")
+
+
+@dataclass(frozen=True)
+class Pruning:
+    kept: Sequence[str]
+    #: Bytes, by key.
+    deleted: Mapping[str, int]
+    #: Old files that stay because a remaining package depends on them.
+    spared: Sequence[str]
+    #: Old nightly files that no record lists, and that were therefore left alone.
+    unrecorded: Sequence[str]
+    change: Change
+
+
+def prune(
+    workspace: Workspace,
+    channel: Channel,
+    keep: int,
+    *,
+    unrecorded: bool = False,
+    coming: Release | None = None,
+    dry_run: bool,
+    report: Report,
+) -> Pruning:
+    """`coming` is a release that a dry run would have published first."""
+    if not dry_run:
+        channel.get_ready(report)
+    releases, inventory = read_releases(channel.documents), channel.inventory()
+    if coming:
+        releases = sorted(
+            [*(each for each in releases if each.id != coming.id), coming], key=lambda r: r.order
+        )
+        inventory |= {file.key: Held(file.model_dump()) for file in coming.files if file.kind == "conda"}
+    pruning = _plan(workspace, releases, inventory, channel.address, keep, unrecorded)
+    if not dry_run and (pruning.change.delete or pruning.change.documents):
+        channel.apply(pruning.change, report)
+    return pruning
+
+
+def _plan(
+    workspace: Workspace,
+    releases: list[Release],
+    inventory: Mapping[str, Held],
+    address: str,
+    keep: int,
+    unrecorded: bool,
+) -> Pruning:
+    lanes = _lanes_to_keep(workspace, releases, keep, inventory)
+    whole = [release for release in live(releases) if release.id in lanes]
+    if not whole:
+        return Pruning([], {}, [], [], Change())
+    horizon = whole[-keep:][0]
+    # A rollback may be undone, and a failure is worth seeing, for as long as the sets around them stay.
+    untouched = [
+        each for each in releases if each.state in ("withdrawn", "failed") and each.order > horizon.order
+    ]
+
+    wanted = {key for release in untouched for key in release.keys}
+    wanted |= {key for release in whole for key in _files_of(release, lanes[release.id])}
+    sizes = {file.key: file.size for release in releases for file in release.files}
+    strays = {
+        key: held.record.get("size", 0)
+        for key, held in inventory.items()
+        if key not in sizes
+        and (dated := _NIGHTLY_DATE.search(held.record["version"]))
+        and dated[1] < whole[0].date
+    }
+    sizes |= strays if unrecorded else {}
+    doomed = sizes.keys() - wanted
+    spared = _depended_on(doomed, inventory)
+    doomed -= spared
+
+    documents: dict[str, str | None] = {}
+    for release in (release for release in releases if release not in untouched):
+        after = _trimmed(release, lanes.get(release.id, set()), doomed, whole)
+        if after != release:
+            documents |= rewritten(release, after, address)
+    deleted = {key: sizes[key] for key in sorted(doomed)}
+    change = Change(delete=list(deleted), documents=documents)
+    return Pruning(
+        [each.id for each in whole], deleted, sorted(spared), [] if unrecorded else sorted(strays), change
+    )
+
+
+def _lanes_to_keep(
+    workspace: Workspace, releases: list[Release], keep: int, inventory: Mapping[str, Held]
+) -> dict[str, set[Lane]]:
+    """Each lane keeps its own last sets, however old. A retired one stays only in the last sets of all."""
+    lanes: dict[str, set[Lane]] = defaultdict(set)
+    counts: Counter[Lane] = Counter()
+    for age, release in enumerate(reversed(live(releases))):
+        for lane in {install.lane for install in release.installs}:
+            if (age if is_retired(workspace, lane[0]) else counts[lane]) < keep:
+                lanes[release.id].add(lane)
+                # A set that has lost a file, or had one yanked, does not use up a place.
+                takes = (key for each in release.installs if each.lane == lane for key in each.takes)
+                counts[lane] += all(key in inventory and inventory[key].visible for key in takes)
+    return dict(lanes)
+
+
+def _files_of(release: Release, lanes: set[Lane]) -> set[str]:
+    jobs = (job for job in release.jobs if _serves(job.lane, lanes) and job.status == "published")
+    taken = (key for install in release.installs if install.lane in lanes for key in install.takes)
+    return {*(key for job in jobs for key in job.files), *taken}
+
+
+def _serves(job_lane: Lane, lanes: set[Lane]) -> bool:
+    return any(job_lane in (lane, (lane[0], "noarch")) for lane in lanes)
+
+
+def _depended_on(doomed: set[str], inventory: Mapping[str, Held]) -> set[str]:
+    from rattler import Version
+
+    records = {key: held.record for key, held in inventory.items() if held.visible}
+    by_name = defaultdict(list)
+    for key, record in records.items():
+        by_name[record["name"]].append(key)
+    threatened = {records[key]["name"] for key in doomed & records.keys()}
+    spared: set[str] = set()
+    waiting = sorted(records.keys() - doomed)
+    while waiting:
+        key = waiting.pop()
+        for spec in (spec for spec in records[key].get("depends", []) if name_of(spec) in threatened):
+            fitting = defaultdict(list)
+            for other in by_name[name_of(spec)]:
+                shares_platform = "noarch" in (subdir_of(key), subdir_of(other)) or subdir_of(
+                    key
+                ) == subdir_of(other)
+                if shares_platform and satisfies(records[other], spec):
+                    fitting[subdir_of(other)].append(other)
+            for keys in fitting.values():
+                if all(each in doomed and each not in spared for each in keys):
+                    # Every build of the newest version that fits, so that no flavour is lost.
+                    newest = max(Version(records[each]["version"]) for each in keys)
+                    saved = [each for each in keys if Version(records[each]["version"]) == newest]
+                    spared.update(saved)
+                    waiting += saved
+    return spared
+
+
+def _trimmed(release: Release, lanes: set[Lane], doomed: set[str], whole: list[Release]) -> Release | None:
+    """The record of what is left, so that a later run can delete files that are no longer needed."""
+    files = [file for file in release.files if file.key not in doomed]
+    if lanes:
+        if len(files) == len(release.files):
+            return release
+        jobs = [job for job in release.jobs if _serves(job.lane, lanes) or job.status != "published"]
+        installs = [install for install in release.installs if install.lane in lanes]
+        return release.model_copy(update={"files": files, "jobs": jobs, "installs": installs})
+    files = [file for file in files if not any(file.key in other.keys for other in whole)]
+    return release.model_copy(update={"state": "pruned", "files": files, "installs": []}) if files else None

@@ -1,0 +1,158 @@
+"""Takes a night's jobs through the gate and publishes them as one set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from condabuild_tools.channels.channel import Change, Channel, Upload, refuse_other_bytes, visible_records
+from condabuild_tools.channels.publishing import Published, in_publishing_order, publish_change
+from condabuild_tools.channels.releases import Install, Release, ReleaseFile, ReleaseJob, live, read_releases
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.core.secrets import mask_data
+from condabuild_tools.release.composing import Composer, Composition
+from condabuild_tools.release.environment_files import release_documents, rewritten
+from condabuild_tools.release.stage import source_addresses
+from condabuild_tools.solving.services import Services
+
+
+@dataclass(frozen=True)
+class Night:
+    """What was built for one date, here or elsewhere."""
+
+    date: str
+    #: A job that several variants share is there once for each.
+    jobs: Sequence[ReleaseJob]
+    #: The jobs' files. Those without a conda record, such as wheels, ride along with their job.
+    uploads: Sequence[Upload] = ()
+    sources: Mapping[str, list[dict[str, str]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Released:
+    release: Release
+    published: Sequence[Published] = ()
+
+
+def release_night(services: Services, channel: Channel, night: Night, *, dry_run: bool) -> Released:
+    """A set that is held back is a result too: its release has the state `failed`, and says why."""
+    report, releases = services.report, read_releases(channel.documents)
+    today = [release for release in releases if release.date == night.date]
+    earlier = next((release for release in reversed(today) if release.state == "live"), None)
+    jobs, supersedes = _merged([_as_released_before(job, releases) for job in night.jobs], earlier)
+    uploads = {upload.key: upload for upload in night.uploads}
+    new = {key: uploads[key] for job in jobs if job.status == "built" for key in job.files}
+    _refuse_taken_names(channel, list(new.values()), today)
+
+    records = visible_records(channel.inventory())
+    records |= {key: upload.record for key, upload in new.items() if upload.record}
+    composition = Composer(services, channel, releases).compose(jobs, records)
+    replaced = (
+        earlier if earlier and not supersedes else next((r for r in today if r.state == "failed"), None)
+    )
+    number = max((release.order[1] for release in today), default=0) + 1
+    release = Release(
+        id=replaced.id if replaced else night.date + (f".{number}" if number > 1 else ""),
+        created=now(),
+        state="failed",
+        sources={**night.sources, **(earlier.sources if earlier and not supersedes else {})},
+        channels=source_addresses(services),
+        jobs=composition.jobs,
+        problems=composition.problems,
+    )
+    release = Release.model_validate(mask_data(release.model_dump()))
+    if composition.problems:
+        if not dry_run and not earlier:
+            _record_failure(channel, release, report)
+        return Released(release)
+
+    release = _as_published(release, composition, new, releases)
+    if replaced and replaced.files == release.files:
+        release = release.model_copy(update={"created": replaced.created})
+    _warn(release, report)
+    due = [upload for key, upload in new.items() if key in release.keys]
+    documents = rewritten(replaced or release, release, channel.address)
+    change = Change(add=in_set_order(due, release.installs), whole=True, documents=documents)
+    return Released(release, publish_change(channel, change, dry_run=dry_run, report=report))
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def in_set_order(uploads: Sequence[Upload], installs: Sequence[Install]) -> list[Upload]:
+    """Files for machines with special hardware go first, or those machines would take the general ones."""
+    fewest = min((len(install.virtual_packages) for install in installs), default=0)
+    special = {key for each in installs if len(each.virtual_packages) > fewest for key in each.expects}
+    return in_publishing_order(uploads, first=special)
+
+
+def _as_released_before(job: ReleaseJob, releases: list[Release]) -> ReleaseJob:
+    """A package whose version has no date is published once, though a rebuild may give other bytes."""
+    for old in (old for release in reversed(live(releases)) for old in release.jobs):
+        if old.status == "published" and (old.inputs, old.files) == (job.inputs, job.files):
+            return job.model_copy(update={"status": "published", "tested": old.tested, "tests": old.tests})
+    return job
+
+
+def _merged(jobs: Sequence[ReleaseJob], earlier: Release | None) -> tuple[list[ReleaseJob], bool]:
+    """Tonight's jobs with those that an earlier run published, and whether any replaces one of those."""
+    merged = {
+        (job.id, job.variant): job for job in (earlier.jobs if earlier else []) if job.status == "published"
+    }
+    supersedes = False
+    for job in jobs:
+        old = merged.get((job.id, job.variant))
+        if old is None or (
+            job.status in ("built", "published") and (job.inputs, job.files) != (old.inputs, old.files)
+        ):
+            merged[job.id, job.variant] = job
+            supersedes |= old is not None and job.files != old.files
+    return list(merged.values()), supersedes
+
+
+def _refuse_taken_names(channel: Channel, uploads: Sequence[Upload], today: Sequence[Release]) -> None:
+    held = channel.find([upload.key for upload in uploads])
+    for release in (release for release in today if release.state == "withdrawn"):
+        if any(key in release.keys and not each.visible for key, each in held.items()):
+            raise RecipesError(
+                f"release {release.id} was rolled back, and this would bring its files back",
+                hint=f"Give a fixed set a higher --build-number, or run `recipes channel rollback "
+                f"{channel.name} --to {release.id}`.",
+            )
+    refuse_other_bytes(channel.name, uploads, held)
+
+
+def _as_published(
+    release: Release, composition: Composition, new: Mapping[str, Upload], releases: list[Release]
+) -> Release:
+    known = {file.key: file for each in live(releases) for file in each.files}
+    for key, upload in new.items():
+        identity = {name: upload.record[name] for name in ("name", "version", "build") if upload.record}
+        kind = "conda" if upload.record else "wheel" if key.endswith(".whl") else "other"
+        known[key] = ReleaseFile(key=key, sha256=upload.sha256, size=upload.size, kind=kind, **identity)
+    update = {
+        "state": "live",
+        "jobs": [
+            job.model_copy(update={"status": "published"}) if job.status == "built" else job
+            for job in release.jobs
+        ],
+        "files": [known[key] for key in sorted({key for job in composition.members for key in job.files})],
+        "installs": composition.installs,
+    }
+    return release.model_copy(update=update)
+
+
+def _warn(release: Release, report: Report) -> None:
+    for job in (job for job in release.jobs if job.status != "published"):
+        report(Notice(f"{job.id} is optional and not in the {job.variant} set: {job.reason}", warning=True))
+    for variant in sorted({each.variant for each in release.installs if each.told_by == "builds"}):
+        text = f"only build strings tell {variant} from other variants, so its install command names them"
+        report(Notice(text, warning=True))
+
+
+def _record_failure(channel: Channel, release: Release, report: Report) -> None:
+    try:
+        channel.apply(Change(documents=release_documents(release, channel.address)), report)
+    except RecipesError as error:
+        report(Notice(f"the failure could not be recorded: {error}", warning=True))

@@ -1,0 +1,93 @@
+"""Checks a channel: its index against its files, its records against its index, and today's installs."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from condabuild_tools.channels.channel import Channel, Held, Record, visible_records
+from condabuild_tools.channels.index.checking import index_faults
+from condabuild_tools.channels.index.indexed_channel import IndexedChannel
+from condabuild_tools.channels.package_file import other_file
+from condabuild_tools.channels.releases import Install, Release, live, newest_installs, read_releases
+from condabuild_tools.core import platforms, specs
+from condabuild_tools.core.events import Notice, Progress, Report
+from condabuild_tools.release.gate import rehearse, variants_by_file
+from condabuild_tools.release.stage import Stage
+from condabuild_tools.release.variant_marks import is_optional, is_retired
+from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.virtual_packages import virtual_packages
+
+
+def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
+    """What is wrong. `quick` does not read the package files."""
+    workspace, report = services.workspace, services.report
+    releases, inventory = read_releases(channel.documents), channel.inventory()
+    records = visible_records(inventory)
+    if isinstance(channel, IndexedChannel):
+        problems = list(index_faults(channel, report, read_files=not quick))
+    else:
+        problems = [] if quick else list(_download_faults(channel, records, report))
+    problems += _record_faults(channel, releases, inventory)
+    stage = Stage(services, records)
+    for release, install in newest_installs(releases):
+        if is_retired(workspace, install.variant):
+            continue
+        report(Notice(f"solving {install.label} of {release.id}"))
+        owners = variants_by_file(
+            [job for each in releases if each.order >= release.order for job in each.jobs]
+        )
+        if problem := rehearse(stage, install, owners).problem:
+            if is_optional(workspace, install.variant):
+                report(Notice(problem, warning=True))
+            else:
+                problems.append(problem)
+    if not releases:
+        problems += _unsolvable_packages(stage, records)
+    return problems
+
+
+def _download_faults(channel: Channel, records: Mapping[str, Record], report: Report) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "package")
+        for done, (key, record) in enumerate(records.items(), 1):
+            try:
+                channel.download(key, copy)
+            except FileNotFoundError:
+                yield f"{key} is in the index, but the file is gone"
+            else:
+                found = other_file(copy, key)
+                if (record.get("sha256") or found.sha256, record.get("size")) != (found.sha256, found.size):
+                    yield f"{key} does not have the bytes that the index states"
+            report(Progress("checking files", done, len(records)))
+
+
+def _record_faults(channel: Channel, releases: list[Release], inventory: Mapping[str, Held]) -> Iterator[str]:
+    files = [(release, file) for release in live(releases) for file in release.files]
+    held = {**inventory, **channel.find([file.key for _, file in files if file.kind != "conda"])}
+    for release, file in files:
+        if file.key not in held:
+            yield f"{file.key} of release {release.id} is missing"
+        elif (held[file.key].record.get("sha256") or file.sha256) != file.sha256:
+            yield f"{file.key} is not the file that release {release.id} published"
+
+
+def _unsolvable_packages(stage: Stage, records: Mapping[str, Record]) -> Iterator[str]:
+    """With no recorded commands, the newest version of each package must at least be installable."""
+    from rattler import Version
+
+    newest: dict[tuple[str, str], Record] = {}
+    for key, record in sorted(records.items(), key=lambda item: Version(item[1]["version"])):
+        newest[key.partition("/")[0], record["name"]] = record
+    for (subdir, name), record in sorted(newest.items()):
+        # Nothing says which machines it is meant for, so one that needs special hardware is passed over.
+        platform = platforms.native() if subdir == "noarch" else subdir
+        if platform not in platforms.KNOWN:
+            continue
+        usual = {each[0] for each in virtual_packages(platform, {})}
+        if any(
+            spec.startswith("__") and specs.name_of(spec) not in usual for spec in record.get("depends", [])
+        ):
+            continue
+        install = Install(variant="", platform=platform, packages=[name], expects=[])
+        if problem := stage.solve("libmamba", install, [f"{name} =={record['version']}"]).problem:
+            yield f"{subdir}/{name} {record['version']} cannot be installed:\n{problem}"

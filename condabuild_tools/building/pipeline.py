@@ -11,6 +11,7 @@ from typing import Any
 from condabuild_tools.building import inputs as job_inputs
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.options import BuildOptions
+from condabuild_tools.building.shared_cache import build_store
 from condabuild_tools.building.solve_history import SolveHistory
 from condabuild_tools.building.store import BuildStore, Verdict
 from condabuild_tools.core.concurrency import locked
@@ -46,6 +47,17 @@ def run_job(
     return replace(result, seconds=time.monotonic() - started)
 
 
+def cached_result(
+    job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services
+) -> JobResult | None:
+    """The result, if the cache has it at a glance. This machine need not be able to build the job."""
+    run = JobRun(job, parents, options, services, 1)
+    with contextlib.suppress(RecipesError):
+        run.prepare()
+        return run._without_conda_build()
+    return None
+
+
 def work_folder(job_id: str, services: Services) -> Path:
     """Stable, for reproducible packages; of one length, so that the compiler cache hits across jobs."""
     return (services.cache.work / digest(job_id)[:12]).resolve()
@@ -71,7 +83,7 @@ class JobRun:
         self._state = services.workspace.job_state(job.id)
         log_name = "build.log" if options.goal == "build" else "solve.log"
         self.log = JobLog(job.id, self._state / log_name, self.folder, self.variables, services.report)
-        self.store = BuildStore(services.cache)
+        self.store = build_store(services, contributes=options.goal == "build")
         self._last_inputs: job_inputs.Inputs = (read_json(self._state / "last.json") or {}).get("inputs", {})
         #: Filled in as the job goes, so that a failure still reports what is known.
         self.result = JobResult(job, "planned")

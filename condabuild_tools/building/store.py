@@ -3,13 +3,14 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Sequence
+import uuid
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from condabuild_tools.core.concurrency import locked
-from condabuild_tools.core.files import read_json, remove, replacing, sha256_of, write_json
+from condabuild_tools.core.files import confined, read_json, remove, replacing, sha256_of, write_json
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import CheckResult
 from condabuild_tools.workspace.cache import Cache
@@ -73,20 +74,56 @@ class BuildStore:
         assert stored
         return stored
 
+    def contents(self, key: str) -> list[str]:
+        """The files that make up a build, for sending it to another machine."""
+        folder = self.folder(key)
+        names = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+        return sorted(name for name in names if not name.startswith((".", "passed-")))
+
+    @contextlib.contextmanager
+    def receiving(self, key: str) -> Iterator[Path]:
+        """Yields a folder to fill with the `contents` of a build from another machine."""
+        arriving = self._root / f".{uuid.uuid4().hex}.partial"
+        try:
+            yield arriving
+            manifest = read_json(arriving / MANIFEST)
+            if manifest and manifest.get("format") == FORMAT:
+                for entry in manifest["packages"]:
+                    file = confined(arriving / entry["file"], arriving)
+                    entry["stamp"] = _stamp(file) if sha256_of(file) == entry["sha256"] else ""
+                write_json(arriving / MANIFEST, manifest)
+                with locked(self._root / "adding"):
+                    # Another job may have fetched the same build meanwhile, and be using it.
+                    if not self._holds(key, manifest):
+                        remove(self.folder(key))
+                        arriving.replace(self.folder(key))
+        finally:
+            remove(arriving)
+
+    def _holds(self, key: str, manifest: dict[str, Any]) -> bool:
+        held = [artifact.sha256 for artifact in BuildStore.find(self, key) or ()]
+        return held == [entry["sha256"] for entry in manifest["packages"]]
+
+    def verdict_file(self, key: str, test_key: str) -> Path:
+        return self.folder(key) / f"passed-{test_key}.json"
+
+    def shortcut_file(self, name: str) -> Path:
+        return self._root / "shortcuts" / f"{name}.json"
+
     def verdict(self, key: str, test_key: str) -> Verdict | None:
-        data = read_json(self.folder(key) / f"passed-{test_key}.json")
+        data = read_json(self.verdict_file(key, test_key))
         return data and Verdict(tuple(CheckResult(**test) for test in data["tests"]), tuple(data["findings"]))
 
     def add_verdict(self, key: str, test_key: str, verdict: Verdict) -> None:
-        write_json(self.folder(key) / f"passed-{test_key}.json", {"format": FORMAT, **asdict(verdict)})
+        write_json(self.verdict_file(key, test_key), {"format": FORMAT, **asdict(verdict)})
 
     def shortcut(self, name: str) -> dict[str, Any] | None:
         """What a job with the very same inputs resolved to, which spares starting conda-build to find out."""
-        data: dict[str, Any] | None = read_json(self._root / "shortcuts" / f"{name}.json")
+        data: dict[str, Any] | None = read_json(self.shortcut_file(name))
         return data if data and data.get("format") == FORMAT else None
 
     def add_shortcut(self, name: str, data: dict[str, Any]) -> None:
-        write_json(self._root / "shortcuts" / f"{name}.json", {"format": FORMAT, **data})
+        write_json(self.shortcut_file(name), {"format": FORMAT, **data})
 
 
 def _stamp(file: Path) -> str:

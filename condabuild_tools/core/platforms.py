@@ -3,6 +3,7 @@
 import functools
 import platform
 import sys
+from collections.abc import Sequence
 
 KNOWN = (
     "linux-64",
@@ -28,6 +29,10 @@ def system_of(subdir: str) -> str:
     return subdir.partition("-")[0]
 
 
-def build_platform_for(subdir: str) -> str:
-    """This machine cross-compiles within its own system; any other system is planned as a native build."""
-    return native() if system_of(subdir) == system_of(native()) else subdir
+def build_platform_for(subdir: str, machines: Sequence[str] = ()) -> str:
+    """A machine cross-compiles within its own system; any other system is planned as a native build.
+
+    `machines` are the platforms of those that will build, where that is not this one.
+    """
+    able = [each for each in machines or [native()] if system_of(each) == system_of(subdir)]
+    return subdir if subdir in able or not able else able[0]

@@ -70,7 +70,7 @@ def _banner(*command: str) -> str:
 
 def check_can_build(selection: Selection, workspace: Workspace) -> None:
     """Refuse what this machine cannot build, before anything is rendered or downloaded."""
-    for subdir in selection.chosen_platforms():
+    for subdir in () if selection.machines else selection.chosen_platforms():
         if platforms.build_platform_for(subdir) != platforms.native():
             hint = f"Build it on {subdir}. `recipes plan --platform {subdir} --solve` works from here."
             raise InputError(f"{subdir} cannot be built on {platforms.native()}", hint=hint)

@@ -61,6 +61,7 @@ def jobs_of(
         selection.sources.get(recipe.name),
         base_files=base_files(variant, services),
         variant_files=selection.variant_files,
+        machines=selection.machines,
     )
     builds, warnings = render(request, services)
     jobs = [_job(cell, build, request, settings, variant) for build in builds]
@@ -134,6 +135,7 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
     job = replace(
         cell.skipped(""),
         skip=None,
+        build_subdir=request.build_subdir,
         outputs=tuple(Output(**output) for output in build["outputs"]),
         requirements=build["requirements"],
         config=build["config"],

@@ -119,7 +119,8 @@ class _Planner:
     def _buildable(self, cell: Cell) -> list[Job]:
         """A noarch package is the same everywhere, so it is built for this machine, which can test it."""
         jobs = [job for job in self._cells[cell] if not job.skip]
-        here = replace(cell, subdir=platforms.native())
+        machines = self._selection.machines or [platforms.native()]
+        here = replace(cell, subdir=platforms.native() if platforms.native() in machines else machines[0])
         if cell != here and jobs and all(job.platform == "noarch" for job in jobs):
             self._render([here])
             return [job for job in self._cells[here] if not job.skip] or jobs

@@ -43,6 +43,11 @@ class RenderRequest:
     #: conda_build_config.yaml files that lose to the recipe's own, and ones that win over the pins.
     base_files: Sequence[Path] = ()
     variant_files: Sequence[Path] = ()
+    machines: Sequence[str] = ()
+
+    @property
+    def build_subdir(self) -> str:
+        return platforms.build_platform_for(self.subdir, self.machines)
 
     @functools.cached_property
     def own_config(self) -> str:
@@ -65,6 +70,7 @@ def render(request: RenderRequest, services: Services) -> tuple[list[Build], lis
     configs = [read_text(file) for file in (*request.base_files, *request.variant_files)]
     identity = [_RENDER_FORMAT, driver_identity(), platforms.native(), request.recipe.name, request.files]
     identity += [request.subdir, request.pins, variables, configs, request.relabel, request.source_override]
+    identity.append(request.build_subdir)
     memory = services.cache.renders / f"{digest(identity)[:32]}.json"
     rendered = read_json(memory)
     if (
@@ -120,7 +126,7 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
             "recipe": staged,
             "folder": folder,
             "subdir": request.subdir,
-            "build_subdir": platforms.build_platform_for(request.subdir),
+            "build_subdir": request.build_subdir,
             "pins": request.pins,
             "base": base,
             "files": files,

@@ -21,6 +21,8 @@ class Selection:
     variants: tuple[str, ...] = ()
     pythons: tuple[str, ...] = ()
     platforms: tuple[str, ...] = ()
+    #: The platforms of the workers that will build; none means this machine.
+    machines: tuple[str, ...] = ()
     changed_since: str | None = None
     release: str | None = None
     #: Take even the workspace's own packages from the source channels.

@@ -30,7 +30,7 @@ class Services:
         self.cache = workspace.cache
         self.report = report
         self.sandboxed = sandboxed
-        self._channels = channels
+        self.channels = channels
         self._parts: dict[str, Any] = {}
         self._lock = threading.RLock()
 
@@ -50,7 +50,7 @@ class Services:
 
     @property
     def sources(self) -> list[Source]:
-        return self._once("sources", lambda: resolve_sources(self.workspace, self._channels))
+        return self._once("sources", lambda: resolve_sources(self.workspace, self.channels))
 
     @property
     def toolchain_channel(self) -> str | None:

@@ -121,6 +121,23 @@ class SourceEntry(Strict):
     username: str | None = Field(default=None, description="Send the token as this user's password")
 
 
+def _bucket_or_folder(address: str) -> str:
+    return _s3_address(address) if "://" in address else address
+
+
+class BuildCache(Strict):
+    url: Annotated[str, Field(min_length=1), AfterValidator(_bucket_or_folder)] = Field(
+        description="s3://BUCKET/PREFIX, or a folder, relative to the workspace"
+    )
+    endpoint_url: HttpAddress | None = Field(default=None, description="The server, where it is not AWS")
+    region: str | None = Field(default=None, description="The bucket's region")
+    read_only: bool = Field(default=False, description="Take builds from it, but add none")
+
+    @property
+    def is_s3(self) -> bool:
+        return self.url.startswith("s3://")
+
+
 def _as_entry(value: object) -> object:
     return {"url": value} if isinstance(value, str) else value
 
@@ -135,6 +152,9 @@ class ChannelsFile(Versioned):
     channel_alias: Address | None = Field(default=None, description="The server that holds channels by name")
     mirrors: dict[str, Address] = Field(default={}, description="For a channel's name, the URL to use")
     targets: dict[str, Target] = Field(default={}, description="Where packages can be published")
+    build_cache: Annotated[
+        BuildCache | None, BeforeValidator(_as_entry, json_schema_input_type=str | BuildCache | None)
+    ] = Field(default=None, description="A build cache to share with other machines")
     install: dict[str, TextOrList] = Field(
         default={}, description="For a variant, the specs that its users add to an install command"
     )

@@ -85,7 +85,9 @@ class Workspace:
     @property
     def generated(self) -> frozenset[Path]:
         """Folders that we write, and so are no part of a source tree that contains the workspace."""
-        channels = (getattr(target, "path", None) for target in self.channels.targets.values())
+        channels = [getattr(target, "path", None) for target in self.channels.targets.values()]
+        if (shared := self.channels.build_cache) and not shared.is_s3:
+            channels.append(shared.url)
         folders = (self.state, self.root / "locks", self.cache.root, *(self.root / p for p in channels if p))
         return frozenset(folder.resolve() for folder in folders)
 

@@ -86,6 +86,8 @@ def why(old: Inputs, new: Inputs) -> str:
     changed = [key for key in {**new, **old} if old.get(key) != new.get(key)]
     # The rendered recipe follows from the rest, so it is named only where nothing else explains it.
     changed = [key for key in changed if not key.startswith("rendering")] or changed
+    # Packages come and go in the wake of one that moved.
+    changed.sort(key=lambda key: key.startswith("package") and (key not in old or key not in new))
     reasons = [_reason(key, old.get(key), new.get(key)) for key in changed]
     more = f"; and {len(reasons) - _REASONS_SHOWN} more" if len(reasons) > _REASONS_SHOWN else ""
     return "; ".join(reasons[:_REASONS_SHOWN]) + more

@@ -104,6 +104,8 @@ def _with_build_number(text: str, number: int) -> str:
     paths = key_paths(lines)
     if ("build", "number") in paths or re.search(r"^build:\s*\{.*number:", text, re.MULTILINE):
         return text
+    if re.search(r"^build:\s*\{[^{%]", text, re.MULTILINE):
+        return re.sub(r"(?m)^(build:\s*\{)", rf"\g<1>number: {number}, ", text)
     if ("build",) not in paths:
         return f"{text}\nbuild:\n  number: {number}\n"
     start = paths.index(("build",))

@@ -174,6 +174,8 @@ class Resolver:
                 self._services.solver.solve(replace(request, constraints=[each.spec for each in rest]))
             except UnsolvableError:
                 guilty = rest
+        # One that narrowed a package's run requirements cannot be taken back out, but shows in the words.
+        guilty = guilty or [each for each in constraints if each.spec in explanation]
         lines = [f"{each.origin} brings the constraint `{each.spec}`" for each in guilty]
         named = [spec for spec in request.specs if f"{name_of(spec)} " in explanation]
         for key, origin in self._job.pin_origins.items():

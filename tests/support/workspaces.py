@@ -95,7 +95,7 @@ class Sandpit:
         """Run `recipes`, and check its exit status unless that is None."""
         process = self.start(*words, env=env)
         out, err = process.communicate()
-        assert status in (None, process.returncode), f"exit {process.returncode}\n{err}\n{out[-2000:]}"
+        assert status in (None, process.returncode), f"exit {process.returncode}\n{err}"
         return Outcome(process.returncode, out, err)
 
     def build(self, *words, **options):

@@ -40,7 +40,11 @@ def _solve(
 
     # Asking for the virtual packages keeps the solver from uninstalling one to dodge a `constrains`.
     jobs = [Request.Install(specs.MatchSpec.parse(spec)) for spec in (*wanted, *(p.name for p in present))]
-    jobs += [Request.Pin(specs.MatchSpec.parse(spec)) for spec in constraints]
+    if constraints:
+        # As a package, because libmamba cannot explain a conflict that involves one of its own pins.
+        variant = specs.PackageInfo(name="the-variant", version="0", build_string="0", constrains=constraints)
+        database.add_repo_from_packages(packages=[variant], name="variant")
+        jobs.append(Request.Install(specs.MatchSpec.parse(variant.name)))
     flags = Request.Flags(allow_uninstall=False, order_request=True, strict_repo_priority=True)
     outcome = libsolv.Solver().solve(database, Request(jobs=jobs, flags=flags))
     if isinstance(outcome, bindings.solver.Solution):
@@ -48,4 +52,5 @@ def _solve(
         return {"packages": [[int(package.channel), package.filename] for package in installed]}
     plain = bindings.solver.ProblemsMessageFormat()
     plain.unavailable = plain.available = bindings.utils.TextStyle()
-    return {"problem": outcome.explain_problems(database, plain)}
+    explanation = outcome.explain_problems(database, plain)
+    return {"problem": explanation.replace(" =* *", "").replace(" *,", ",")}

@@ -1,0 +1,65 @@
+"""Runs and times commands for the benchmarks."""
+
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+
+import psutil
+
+from condabuild_tools.core.archive import read_info
+
+
+@dataclass
+class Run:
+    seconds: float
+    output: str
+    #: Of the largest process, in MB; measured only on request, as sampling takes time of its own.
+    peak_memory: float = 0
+
+
+def timed(command, *, cwd, env=None, sample_memory=False):
+    peaks = [0]
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        started = time.monotonic()
+        words = [str(word) for word in command]
+        process = subprocess.Popen(words, cwd=cwd, env={**os.environ, **(env or {})}, stdout=out, stderr=err)
+        if sample_memory:
+            threading.Thread(target=_sample, args=(process, peaks), daemon=True).start()
+        status = process.wait()
+        seconds = time.monotonic() - started
+        out.seek(0)
+        err.seek(0)
+        if status:
+            raise SystemExit(f"{' '.join(words)} failed:\n{out.read()[-2000:]}\n{err.read()[-4000:]}")
+        return Run(seconds, out.read(), max(peaks) / 1e6)
+
+
+def _sample(process, peaks):
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = psutil.Process(process.pid)
+            peaks += [each.memory_info().rss for each in (family, *family.children(recursive=True))]
+        time.sleep(0.1)
+
+
+def median_seconds(runs):
+    return statistics.median(run.seconds for run in runs)
+
+
+def contents(packages):
+    """What must be the same whichever tool built them: by name and Python, the files and the requirements."""
+    found = {}
+    for package in packages:
+        info = read_info(package, "info/index.json", "info/paths.json")
+        index, paths = json.loads(info["info/index.json"]), json.loads(info["info/paths.json"])["paths"]
+        key = (index["name"], index["version"], index["build"].partition("h")[0])
+        # rattler-build leaves out the bound on Python that python_abi implies anyway.
+        depends = {"python" if spec.startswith("python ") else spec for spec in index["depends"]}
+        found[key] = (sorted(each["_path"] for each in paths), sorted(depends))
+    return found

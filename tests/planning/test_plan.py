@@ -1,0 +1,137 @@
+import subprocess
+
+from tests.support.workspaces import PINS
+
+EXTENSION = "requirements:\n  host: [python, {0}]\n  run: [python, {0}]\n"
+NOARCH = "build: {noarch: python}\nrequirements:\n  host: [python]\n  run: [python, %s]\n"
+
+
+def test_the_matrix_collapses_unused_axes_and_orders_by_outputs(pit):
+    pit.write("variants/cpu.yaml", PINS + "  python: [3.11, 3.12]\n  unused: [a, b]\n")
+    pit.write("variants/twin.yaml", "extends: cpu")
+    pit.recipe("zz-split", "outputs:\n  - name: libcore\n  - name: core-tools\n")
+    pit.recipe("binding", EXTENSION.format("libcore"))
+    pit.recipe("app", NOARCH % "binding")
+    pit.recipe("unrelated")
+    jobs = pit.plan("app").jobs
+    assert next(iter(jobs)) == "zz-split/cpu/linux-64"
+    assert {job_id: sorted(job["needs"]) for job_id, job in jobs.items()} == {
+        "zz-split/cpu/linux-64": [],
+        "binding/cpu/linux-64/py3.11": ["zz-split/cpu/linux-64"],
+        "binding/cpu/linux-64/py3.12": ["zz-split/cpu/linux-64"],
+        "app/cpu/noarch": [
+            "binding/cpu/linux-64/py3.11",
+            "binding/cpu/linux-64/py3.12",
+            "zz-split/cpu/linux-64",
+        ],
+    }
+    assert list(pit.plan("binding", "--python", "3.11", "--no-deps").jobs) == ["binding/cpu/linux-64/py3.11"]
+    assert (
+        "it has Python 3.11, 3.12 (variants/cpu.yaml:6)"
+        in pit.plan("binding", "--python", "2.7", status=2).err
+    )
+
+
+def test_a_cycle_is_named(pit):
+    pit.recipe("hen", "requirements:\n  host: [egg]\n")
+    pit.recipe("egg", "requirements:\n  host: [hen]\n")
+    err = pit.plan(status=2).err
+    assert "egg -> hen -> egg" in err or "hen -> egg -> hen" in err
+
+
+def test_a_variants_pin_wins_over_a_zipped_one_of_the_recipe(pit):
+    pit.recipe("own", "build:\n  string: n{{ numpy }}\nrequirements:\n  host: [python]\n")
+    config = "python: [3.10, 3.12]\nnumpy: [1.23, 1.26]\nzip_keys:\n  - [python, numpy]\n"
+    pit.write("recipes/own/conda_build_config.yaml", config)
+    rendered = pit.run("render", "own").out
+    assert "string: n1.26" in rendered
+    assert "- python 3.12." in rendered
+
+
+def test_solving_covers_unbuilt_parents_and_blames_the_variants_line(pit):
+    pit.recipe("parent", "build:\n  run_exports: [parent >=1]\nrequirements:\n  run: [libzlib >=1.3]\n")
+    pit.recipe("child", "requirements:\n  host: [parent]\n")
+    child = pit.plan("--solve").jobs["child/cpu/linux-64"]
+    assert {"parent", "libzlib"} <= {package["name"] for package in child["environments"]["test"]}
+    pit.write("variants/cpu.yaml", "constraints:\n  - libffi 3.4\n  - libzlib <1.3\n")
+    outcome = pit.plan("--solve", status=1)
+    assert list(outcome.statuses.values()) == ["failed", "blocked"]
+    assert "variants/cpu.yaml:3 brings the constraint `libzlib <1.3`" in outcome.err
+    assert "libffi" not in outcome.err
+    assert not list(pit.cache.glob("builds/*/*/*.conda"))
+
+
+def test_other_systems_are_solved_here_but_not_built(pit):
+    pit.recipe("portable", "requirements:\n  host:\n    - python\n  run:\n    - python\n    - vc  # [win]\n")
+    jobs = pit.plan("--solve", "--platform", "win-64", "--platform", "osx-arm64").jobs
+    names = {job["platform"]: {p["name"] for p in job["environments"]["test"]} for job in jobs.values()}
+    assert "vc" in names["win-64"] - names["osx-arm64"]
+    assert "win-64 cannot be built on linux-64" in pit.build("--platform", "win-64", status=2).err
+
+
+def test_the_newest_release_that_supports_the_variant_is_chosen(pit):
+    pit.write("variants/old.yaml", "")
+    pit.write(
+        "recipes/releases.yaml",
+        """
+        families:
+          suite:
+            1.9: {versions: {suite-core: 0.9}, variants: ["*"]}
+            1.10: {versions: {suite-core: 0.10}, variants: [cpu]}
+        """,
+    )
+    pit.recipe("suite-core", version="{{ suite_core_version }}")
+
+    def versions(*words):
+        return {
+            job["variant"]: job["outputs"][0]["version"]
+            for job in pit.plan(*words).jobs.values()
+            if job["outputs"]
+        }
+
+    assert versions() == {"cpu": "0.10", "old": "0.9"}
+    assert versions("--release", "1.10") == {"cpu": "0.10"}
+    assert "no release named `2`" in pit.plan("--release", "2", status=2).err
+
+
+def test_changes_select_their_jobs_and_all_downstream(pit):
+    pit.write("variants/cpu.yaml", "pins: {flavour: plain}")
+    pit.recipe("base")
+    pit.recipe("middle", "requirements:\n  run: [base]\n")
+    pit.recipe("top", "requirements:\n  run: [middle]\n")
+    pit.recipe("aside", "build:\n  string: {{ flavour }}\n")
+    for words in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-m."],
+    ):
+        subprocess.run(["git", *words], cwd=pit.root, check=True, capture_output=True)
+
+    def selected():
+        return {job["recipe"] for job in pit.plan("--changed-since", "HEAD").jobs.values()}
+
+    assert selected() == set()
+    pit.edit("variants/cpu.yaml", "plain", "spicy")
+    assert selected() == {"aside"}
+    pit.write("recipes/middle/notes.txt", "new")
+    assert selected() == {"aside", "base", "middle", "top"}
+
+
+def test_the_wrong_host_tool_is_refused_and_the_right_one_is_an_input(pit, tmp_path):
+    def install(version):
+        tool = tmp_path / version / "bin" / "frob"
+        tool.parent.mkdir(parents=True)
+        tool.write_text(f"#!/bin/sh\necho frob {version}\n")
+        tool.chmod(0o755)
+        return {"FROB_HOME": str(tool.parents[1])}
+
+    pit.write(
+        "variants/cpu.yaml", "host_tools:\n  frob: {version: 2.*, command: [bin/frob], root_env: FROB_HOME}"
+    )
+    pit.recipe("uses", "build:\n  script: frob > $PREFIX/said\nextra:\n  recipes:\n    host_tools: [frob]\n")
+    refusal = pit.build(status=2, env=install("3.0")).err
+    assert "needs frob 2.*, but found frob 3.0" in refusal
+    assert "Set FROB_HOME" in refusal
+    assert not (pit.cache / "renders").exists()
+    pit.build(env=install("2.1"))
+    assert pit.build(env=install("2.2")).job["reason"].startswith("host tool frob: 2.1")

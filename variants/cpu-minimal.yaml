@@ -11,6 +11,7 @@ env:
   CMAKE_DISABLE_FIND_PACKAGE_AVX: "1"   # each kernel once, not again for AVX2 and AVX-512
   EXTRA_LDFLAGS: -Wl,--strip-all
   USE_PRECOMPILED_HEADERS: "1"
+  CCACHE_SLOPPINESS: pch_defines,time_macros   # without which ccache passes over precompiled headers
   BUILD_CAFFE2: "0"
   BUILD_CAFFE2_OPS: "0"
   BUILD_FUNCTORCH: "0"

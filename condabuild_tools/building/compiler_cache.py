@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from condabuild_tools.core import process
@@ -19,6 +19,7 @@ from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import CCACHE, SCCACHE, program_in, provision
 
 MAX_SIZE = "20G"
+_SLOPPINESS = "include_file_ctime,include_file_mtime,locale"
 _COMPILER = re.compile(r"(.+-)?(cc|gcc|c\+\+|g\+\+|clang|clang\+\+)")
 _COMPILER_PACKAGE = re.compile(r"(gcc|gxx|clang|clangxx|cuda-nvcc|nvcc)[_ -]|(c|cxx)-compiler")
 # As deep as bin/, so that a compiler moved here still finds its own files.
@@ -47,7 +48,9 @@ class CompilerCache:
             return None
         return cls(program_in(prefix, tool.name), folder, services.cache.compiler)
 
-    def variables(self) -> dict[str, str]:
+    def variables(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
+        """A variant's CCACHE_SLOPPINESS, in `given`, adds to ours: precompiled headers need more."""
+        sloppiness = [_SLOPPINESS, (given or {}).get("CCACHE_SLOPPINESS")]
         # A nvcc cannot be wrapped, because build systems find the toolkit from its path.
         launcher = {
             "CMAKE_CUDA_COMPILER_LAUNCHER": str(self._program),
@@ -73,7 +76,7 @@ class CompilerCache:
             "CCACHE_NOHASHDIR": "1",
             # Compilers and headers are linked anew for each job, so their times say nothing.
             "CCACHE_COMPILERCHECK": "%compiler% --version",
-            "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,locale",
+            "CCACHE_SLOPPINESS": ",".join(filter(None, sloppiness)),
         }
 
     def wrap_compilers(self, prefix: Path) -> None:

@@ -43,7 +43,7 @@ class CondaBuildRun:
             action = decide(recipes)
             if action != "stop" and not needs_source:
                 self._sources.place(bench.folder)
-            cached = self.compiler_cache.variables() if self.compiler_cache else {}
+            cached = self.compiler_cache.variables(bench.variables) if self.compiler_cache else {}
             return {"action": action, "variables": {**bench.variables, **cached}}
 
         if needs_source:

@@ -80,7 +80,7 @@ class CompilerCache:
         }
 
     def wrap_compilers(self, prefix: Path) -> None:
-        """Put a two-line script in the place of each compiler, so that $CC and $CXX stay what they are."""
+        """Put a short script in the place of each compiler, so that $CC and $CXX stay what they are."""
         programs = [
             path for path in (prefix / "bin").glob("*") if _COMPILER.fullmatch(path.name) and path.is_file()
         ]
@@ -93,10 +93,20 @@ class CompilerCache:
                 path.unlink()
             else:
                 path.rename(real / path.name)
-            path.write_text(
-                f'#!/bin/sh\nexec {shlex.join([str(self._program), str(real / path.name)])} "$@"\n'
-            )
+            path.write_text(self._wrapper(real / path.name))
             path.chmod(0o755)
+
+    def _wrapper(self, compiler: Path) -> str:
+        lines = [
+            "#!/bin/sh",
+            # CMake reads the compiler's own folders from -v; a cached answer would name another job's.
+            f'case " $* " in *" -v "*) exec {shlex.quote(str(compiler))} "$@" ;; esac',
+        ]
+        if "clang" not in compiler.resolve().name:
+            # ccache cannot tell that `c++` is GCC, and would compare a precompiled header's inputs by time.
+            lines.append('case " $* " in *" -x c"*"-header "*) export CCACHE_COMPILERTYPE=gcc ;; esac')
+        lines.append(f'exec {shlex.join([str(self._program), str(compiler)])} "$@"')
+        return "\n".join(lines) + "\n"
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

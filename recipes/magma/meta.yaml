@@ -1,0 +1,63 @@
+# For a CUDA version that the source channels have no MAGMA for. Its variant says:
+#   pins: {magma_from: recipe, magma: 2.9.0}
+{% set version = magma | default("2.9.0") %}
+
+package:
+  name: magma
+  version: "{{ version }}"
+
+source:
+  git_url: https://github.com/icl-utk-edu/magma.git
+  git_rev: v{{ version }}
+  git_depth: 1
+
+build:
+  number: 0
+  string: cuda{{ cuda_version }}_{{ blas_impl }}_{{ PKG_BUILDNUM }}
+  skip: true  # [magma_from != "recipe" or not linux]
+  run_exports:
+    - {{ pin_subpackage("magma", max_pin="x.x.x") }}
+
+requirements:
+  build:
+    - {{ compiler("c") }}
+    - {{ compiler("cxx") }}
+    - {{ stdlib("c") }}
+    - cmake >=3.18,<4
+    - make
+    - ninja
+    - perl
+    - python
+    - cuda-nvcc {{ cuda_version }}.*              # [nvcc_from == "conda"]
+  host:
+    - mkl                                         # [blas_impl == "mkl"]
+    - mkl-devel {{ mkl }}.*                       # [blas_impl == "mkl"]
+    - openblas                                    # [blas_impl == "openblas"]
+    - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
+    - cuda-version {{ cuda_version }}.*           # [nvcc_from == "conda"]
+    - cuda-cudart-dev                             # [nvcc_from == "conda"]
+    - libcublas-dev                               # [nvcc_from == "conda"]
+    - libcusparse-dev                             # [nvcc_from == "conda"]
+
+test:
+  files:
+    - check.py
+  requires:
+    - python
+  commands:
+    - python check.py {{ version }}
+
+about:
+  home: https://icl.utk.edu/magma/
+  license: BSD-3-Clause
+  license_file: COPYRIGHT
+  summary: Dense linear algebra on GPUs
+
+extra:
+  recipes:
+    explicit: true
+    nightly: false
+    variants:
+      - cu*
+    host_tools:
+      - nvcc

@@ -1,0 +1,50 @@
+"""Check that PyTorch is the build that its variant describes. Needs no GPU."""
+
+import argparse
+import os
+import sys
+
+import numpy
+import torch
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--version", required=True)
+parser.add_argument("--blas", required=True, choices=["mkl", "openblas"])
+parser.add_argument("--cuda")
+parser.add_argument("--cudnn")
+wanted = parser.parse_args()
+
+
+def expect(what, found, expected=True):
+    if found != expected:
+        sys.exit(f"{what}: found {found!r}, expected {expected!r}\n{torch.__config__.show()}")
+    print(f"{what}: {found}")
+
+
+def switched_on(name):
+    return os.environ.get(name) == "1"
+
+
+expect("version", str(torch.__version__), wanted.version)
+if sys.platform == "linux":
+    expect("C++11 ABI", torch.compiled_with_cxx11_abi(), os.environ.get("_GLIBCXX_USE_CXX11_ABI") != "0")
+
+torch.manual_seed(0)
+matrix = torch.randn(64, 64, dtype=torch.float64)
+blas_info = {"mkl": "BLAS_INFO=mkl", "openblas": "BLAS_INFO=open"}[wanted.blas]
+expect(f"BLAS is {wanted.blas}", blas_info in torch.__config__.show())
+expect("BLAS agrees with NumPy", numpy.allclose((matrix @ matrix).numpy(), matrix.numpy() @ matrix.numpy()))
+expect("LAPACK inverts", numpy.allclose((torch.linalg.inv(matrix) @ matrix).numpy(), numpy.eye(64)))
+expect("OpenMP", "ATen parallel backend: OpenMP" in torch.__config__.parallel_info())
+expect(
+    "autograd", torch.autograd.gradcheck(lambda x: (x @ x).tanh(), matrix[:4, :4].clone().requires_grad_())
+)
+if switched_on("USE_DISTRIBUTED"):
+    expect("distributed", torch.distributed.is_available())
+    expect("MPI", torch.distributed.is_mpi_available(), switched_on("USE_MPI"))
+
+expect("ROCm", torch.version.hip is not None, switched_on("USE_ROCM"))
+expect("CUDA", torch.version.cuda, wanted.cuda)
+if wanted.cuda:
+    compiled_against = ".".join(map(str, torch._C._cudnn.getCompileVersion()))
+    expect("cuDNN", compiled_against, wanted.cudnn)

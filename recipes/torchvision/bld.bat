@@ -1,0 +1,11 @@
+set "BUILD_VERSION=%PKG_VERSION%"
+set "MAX_JOBS=%CPU_COUNT%"
+set "TORCHVISION_INCLUDE=%LIBRARY_INC%"
+set "TORCHVISION_LIBRARY=%LIBRARY_LIB%"
+set "TORCHVISION_USE_FFMPEG=0"
+set "TORCHVISION_USE_VIDEO_CODEC=0"
+set "FORCE_CUDA=%USE_CUDA%"
+set "DISTUTILS_USE_SDK=1"
+
+"%PYTHON%" -m pip install . --no-deps --no-build-isolation -v
+if errorlevel 1 exit 1

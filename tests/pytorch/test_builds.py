@@ -1,0 +1,69 @@
+"""The PyTorch family, compiled from real sources. full_build.py does PyTorch itself."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conda_package_streaming.extract import extract
+
+from tests.pytorch.sources import assembled
+from tests.pytorch.workspace import ShippedWorkspace, only
+
+pytestmark = pytest.mark.slow
+
+CU118_ARCHITECTURES = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
+CUDA_FILES = [
+    "cuda/Sleep.cu",
+    "cuda/detail/IndexUtils.cu",
+    "native/cuda/FillKernel.cu",
+    "native/cuda/RenormKernel.cu",
+    "native/cuda/ComplexKernel.cu",
+    "native/cuda/CopysignKernel.cu",
+    "native/cuda/StepKernel.cu",
+    "native/cuda/ActivationHardshrinkKernel.cu",
+    "native/cuda/ActivationHardtanhKernel.cu",
+    "native/cuda/ZetaKernel.cu",
+]
+
+
+@pytest.mark.parametrize(("recipe", "release"), [("torchvision", "1.13.1"), ("torchaudio", "2.6.0")])
+def test_a_domain_library_builds_and_passes_its_checks(tmp_path, recipe, release):
+    choice = ["--variant=cpu", f"--release={release}", f"--source={recipe}={assembled(recipe)}"]
+    job = only(ShippedWorkspace(tmp_path).jobs("build", recipe, "--no-deps", "--force", *choice), recipe)
+    assert job["status"] == "built"
+    assert re.search(r"on cpu, .*: ok", Path(job["log"]).read_text())
+
+
+def test_the_extension_holds_the_variants_architectures(tmp_path):
+    toolkit = assembled("cuda")
+    choice = ["--variant=cu118", "--release=2.1.2", "--python=3.10"]
+    [job] = ShippedWorkspace(tmp_path).jobs(
+        "build", "torch-extension", "--no-deps", "--force", *choice, env={"CUDA_HOME": toolkit}
+    )
+    assert job["status"] == "built"
+
+    extract(job["packages"][0], tmp_path / "package")
+    [library] = (tmp_path / "package").rglob("_C.*.so")
+    listing = subprocess.check_output([toolkit / "bin/cuobjdump", "--list-elf", library], text=True)
+    assert sorted(set(re.findall(r"sm_\d+", listing))) == CU118_ARCHITECTURES
+
+
+def test_pytorch_configures_for_cuda_and_compiles_kernels(tmp_path):
+    choice = [
+        "--variant=cu118",
+        "--release=1.13.1",
+        "--python=3.10",
+        f"--source=pytorch={assembled('pytorch')}",
+    ]
+    command = ["bash", Path(__file__).with_name("compile_cuda_sample.sh"), *CUDA_FILES]
+    result = ShippedWorkspace(tmp_path).run(
+        "shell", "pytorch", *choice, "--", *command, env={"CUDA_HOME": assembled("cuda")}
+    )
+    (tmp_path / "shell.log").write_text(result.stdout + result.stderr)
+    assert result.returncode == 0, result.stderr
+
+    for found in (r"CUDA version +: 11\.8", r"cuDNN version +: 8\.9\.7", "Compiling with MAGMA support"):
+        assert re.search(found, result.stdout + result.stderr), found
+    for file in CUDA_FILES:
+        assert f"compiled {file} for {' '.join(CU118_ARCHITECTURES)}" in result.stdout

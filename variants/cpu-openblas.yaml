@@ -5,6 +5,7 @@ pins:
   blas_impl: openblas
 constraints:
   - libopenblas * *openmp*      # the pthreads build fights OpenMP for the cores
+  - openblas >=0.3.20           # or the solver avoids the OpenMP build by going back to 2018
 env:
   BLAS: OpenBLAS
 per_platform:

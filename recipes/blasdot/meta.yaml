@@ -29,6 +29,7 @@ requirements:
     - magma                           # [accelerator == "cuda"]
   run:
     - {{ pin_compatible("mkl", max_pin="x") }}        # [blas_impl == "mkl"]
+    - {{ pin_compatible("libopenblas") }}             # [blas_impl == "openblas"]
     - {{ pin_compatible("magma", max_pin="x.x.x") }}  # [accelerator == "cuda"]
 
 test:

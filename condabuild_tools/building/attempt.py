@@ -159,6 +159,11 @@ class Attempt:
             reason = reason if is_new else "not rebuilt, but tested again"
             run.stage("testing" if run.options.test else "auditing")
             verdict = verify(artifacts, run.job, self.bench, test=run.options.test)
+            if run.job.wheel_variants and not failure_in(verdict):
+                from condabuild_tools.building.wheel_step import with_wheels
+
+                run.stage("making wheels")
+                verdict = with_wheels(verdict, artifacts, run.job, self.bench, test=run.options.test)
             run.result = replace(run.result, tests=verdict.tests, findings=verdict.findings, log=run.log.path)
             # The real packages may have asked for test environments that the planned ones did not.
             self._lock = Lock(self._resolver.lock.environments, self._lock.solved)

@@ -202,7 +202,8 @@ class JobRun:
         )
         can_run = test and self.job.subdir != self.job.build_subdir and _can_emulate(self.job.subdir)
         gpu = bool(test and self.job.gpu_tests) and has_gpu()
-        return digest([[each.sha256 for each in artifacts], installed, self.job.audit, can_run, gpu])[:24]
+        facts = [[each.sha256 for each in artifacts], installed, self.job.audit, can_run, gpu]
+        return digest([*facts, *self.job.wheel_variants])[:24]
 
     def verdict_on(self, artifacts: Sequence[Artifact], key: str, lock: Lock) -> Verdict | None:
         """Tests that passed also answer a run that asks for none."""
@@ -234,6 +235,7 @@ class JobRun:
             lock=lock,
             tests=verdict.tests,
             findings=verdict.findings,
+            wheels=verdict.wheels,
         )
 
     def failure(self, error: RecipesError | OSError) -> JobResult:

@@ -13,6 +13,7 @@ from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.files import confined, read_json, remove, replacing, sha256_of, write_json
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import CheckResult
+from condabuild_tools.core.wheel import Wheel
 from condabuild_tools.workspace.cache import Cache
 
 FORMAT = 1
@@ -25,6 +26,7 @@ class Verdict:
 
     tests: tuple[CheckResult, ...]
     findings: tuple[dict[str, Any], ...]
+    wheels: tuple[Wheel, ...] = ()
 
 
 class BuildStore:
@@ -112,10 +114,18 @@ class BuildStore:
 
     def verdict(self, key: str, test_key: str) -> Verdict | None:
         data = read_json(self.verdict_file(key, test_key))
-        return data and Verdict(tuple(CheckResult(**test) for test in data["tests"]), tuple(data["findings"]))
+        if not data:
+            return None
+        wheels = tuple(
+            Wheel(self.folder(key) / name, sha256) for name, sha256 in data.get("wheels", {}).items()
+        )
+        if not all(each.path.is_file() and sha256_of(each.path) == each.sha256 for each in wheels):
+            return None
+        return Verdict(tuple(CheckResult(**test) for test in data["tests"]), tuple(data["findings"]), wheels)
 
     def add_verdict(self, key: str, test_key: str, verdict: Verdict) -> None:
-        write_json(self.verdict_file(key, test_key), {"format": FORMAT, **asdict(verdict)})
+        data = {"format": FORMAT, **asdict(verdict), "wheels": {w.key: w.sha256 for w in verdict.wheels}}
+        write_json(self.verdict_file(key, test_key), data)
 
     def shortcut(self, name: str) -> dict[str, Any] | None:
         """What a job with the very same inputs resolved to, which spares starting conda-build to find out."""

@@ -1,7 +1,7 @@
 """Publishing, decided by hash: the same bytes again succeed, and other bytes under a taken name never do."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,8 +10,9 @@ from condabuild_tools.channels.channel import Change, Channel, Upload, refuse_ot
 from condabuild_tools.channels.index.patches import name_in
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.targets import open_channel
+from condabuild_tools.channels.wheel_file import verify_wheel
 from condabuild_tools.core.errors import InputError, RecipesError
-from condabuild_tools.core.events import Report
+from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.secrets import secrets_in
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -38,15 +39,28 @@ def publish(
 ) -> list[Published]:
     """Nothing is sent unless every file is whole and every name is free or holds the same bytes."""
     channel = open_channel(workspace, target_name, writing=not dry_run)
+    if any(path.suffix != ".whl" for path in packages):
+        unwelcome = wheels_left_out(channel, map(str, packages), report)
+        packages = [path for path in packages if str(path) not in unwelcome]
     uploads = in_publishing_order(verify_packages(packages))
     return publish_change(channel, Change(add=uploads, documents=notes or {}), dry_run=dry_run, report=report)
+
+
+def wheels_left_out(channel: Channel, names: Iterable[str], report: Report) -> set[str]:
+    """A conda server has no place for wheels, which is no reason to hold back the packages beside them."""
+    wheels = set() if channel.holds_other_files else {name for name in names if name.endswith(".whl")}
+    if wheels:
+        report(
+            Notice(f"`{channel.name}` holds only conda packages, so the wheels are left out", warning=True)
+        )
+    return wheels
 
 
 def verify_packages(packages: Sequence[Path]) -> list[Upload]:
     secrets = secrets_in(os.environ)
     uploads: dict[str, Upload] = {}
     for path in dict.fromkeys(path.absolute() for path in packages):
-        upload = verify_package(path, secrets)
+        upload = verify_wheel(path) if path.suffix == ".whl" else verify_package(path, secrets)
         if uploads.setdefault(upload.key, upload).sha256 != upload.sha256:
             raise RecipesError(
                 f"{uploads[upload.key].path} and {path} differ, but both would be {upload.key}",

@@ -1,7 +1,7 @@
 """The record that each release leaves in `releases/ID/release.json`."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -52,6 +52,9 @@ class ReleaseJob(_Part):
     @property
     def lane(self) -> Lane:
         return self.variant, self.platform
+
+    def without(self, keys: Collection[str]) -> "ReleaseJob":
+        return self.model_copy(update={"files": [key for key in self.files if key not in keys]})
 
 
 class Install(_Part):

@@ -102,10 +102,11 @@ def build(
 
 def _copy_packages(session: Session, results: Sequence[JobResult], folder: Path) -> None:
     for result, entry in zip(results, session.document["jobs"], strict=True):
-        copies = {path: folder / path.parent.name / path.name for path in result.packages}
+        copies = {path: folder / key for key, path in result.files.items()}
         for path, copy in copies.items():
             copy_atomically(path, copy)
-        entry["packages"] = [str(copy) for copy in copies.values()]
+        entry["packages"] = [str(copies[path]) for path in result.packages]
+        entry["wheels"] = [str(copies[wheel.path]) for wheel in result.wheels]
 
 
 def _publish(

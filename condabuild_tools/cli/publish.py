@@ -61,7 +61,9 @@ def publish(session: Session, things: tuple[str, ...], target: str, dry_run: boo
 
 
 def _is_file(thing: str) -> bool:
-    return thing.endswith((".conda", ".tar.bz2")) or (Path(thing).is_file() and not thing.endswith(".yaml"))
+    return thing.endswith((".conda", ".tar.bz2", ".whl")) or (
+        Path(thing).is_file() and not thing.endswith(".yaml")
+    )
 
 
 def _build(

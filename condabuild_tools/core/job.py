@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,8 @@ class Job:
     rendered: str = ""
     audit: Mapping[str, Any] = field(default_factory=dict)
     gpu_tests: tuple[str, ...] = ()
+    #: The recipe's `wheel` settings, if it has any.
+    wheel: Mapping[str, Any] = field(default_factory=dict)
     optional: bool = False
     #: Every job whose packages this one may install, directly or not.
     needs: tuple[str, ...] = ()
@@ -103,6 +106,13 @@ class Job:
     def is_v1(self) -> bool:
         """Whether it is a recipe.yaml, which rattler-build builds."""
         return self.recipe_file.name == "recipe.yaml"
+
+    @property
+    def wheel_variants(self) -> list[str]:
+        """Those of its variants that get wheels. Only Linux has a tool here to embed libraries."""
+        patterns = self.wheel.get("variants", ()) if self.platform.startswith(("noarch", "linux-")) else ()
+        variants = (self.variant, *self.shared_with)
+        return [name for name in variants if any(fnmatchcase(name, pattern) for pattern in patterns)]
 
     def specs(self, *sections: str) -> list[str]:
         """What the recipe and its outputs require in these sections."""

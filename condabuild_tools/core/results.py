@@ -8,6 +8,7 @@ from typing import Any, Literal
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact, Package
+from condabuild_tools.core.wheel import Wheel
 
 Status = Literal["planned", "built", "cached", "failed", "blocked", "skipped"]
 Outcome = Literal["passed", "failed", "untested", "not run"]
@@ -33,6 +34,7 @@ class JobResult:
     hint: str = ""
     artifacts: tuple[Artifact, ...] = ()
     log: Path | None = None
+    wheels: tuple[Wheel, ...] = ()
     environments: Mapping[str, tuple[Package, ...]] = field(default_factory=dict)
     lock: Lock | None = None
     #: After a solve alone, each output's recipe as conda-build finalised it.
@@ -54,6 +56,14 @@ class JobResult:
     def packages(self) -> list[Path]:
         return [artifact.path for artifact in self.artifacts if artifact.path]
 
+    @property
+    def files(self) -> dict[str, Path]:
+        """Its packages and wheels, by their places in a channel or an output folder."""
+        packages = {
+            f"{each.package.subdir}/{each.path.name}": each.path for each in self.artifacts if each.path
+        }
+        return packages | {wheel.key: wheel.path for wheel in self.wheels}
+
     def to_json(self) -> dict[str, Any]:
         job = self.job
         document: dict[str, Any] = {
@@ -64,6 +74,7 @@ class JobResult:
             "status": self.status,
             "reason": self.reason,
             "packages": [str(path) for path in self.packages],
+            "wheels": [str(wheel.path) for wheel in self.wheels],
             "log": str(self.log) if self.log else None,
             "needs": list(job.needs),
             "outputs": [{"name": output.name, "version": output.version} for output in job.outputs],

@@ -156,6 +156,7 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         rendered=build["text"],
         audit=settings.audit.merged(own.audit).model_dump(exclude_defaults=True),
         gpu_tests=tuple(own.gpu_tests),
+        wheel=own.wheel.model_dump() if own.wheel else {},
         optional=own.optional or variant.inherited("optional"),
     )
     wanted = request.relabel.version

@@ -29,7 +29,8 @@ def skip_existing(plan: Plan, target: str, services: Services) -> tuple[Plan, di
         note = read_document(channel.documents, _note_key(job)) or {}
         if not (held := _published_files(job, channel, note.get("files", {}))):
             continue
-        published[job.id], reasons[job.id] = held, f"already in {channel.name}"
+        wheels = channel.find(note.get("wheels", [])) if channel.holds_other_files else {}
+        published[job.id], reasons[job.id] = held | wheels, f"already in {channel.name}"
         if (then := _inputs_of_published(job, held, note, services)) is None:
             reasons[job.id] += ", from inputs that were not recorded"
         elif difference := why(then, declared_inputs(job, services)):
@@ -56,7 +57,7 @@ def with_skipped(
     """Jobs that still run are built against the very files that users have."""
     needed = {need for job in plan.runnable if job.id not in reasons for need in job.needs}
     given = {
-        job_id: tuple(_fetched(channel, key, held, services) for key, held in published[job_id].items())
+        job_id: _fetched_with_wheels(channel, published[job_id], services)
         for job_id in needed & reasons.keys()
     }
     jobs = (replace(job, skip=reasons[job.id]) if job.id in reasons else job for job in plan.jobs)
@@ -69,14 +70,16 @@ def input_notes(results: Sequence[JobResult], services: Services) -> dict[str, s
     for result in (each for each in results if each.status in ("built", "cached")):
         files = {f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.artifacts}
         note = {"job": result.job.id, "files": files, "inputs": declared_inputs(result.job, services)}
-        notes[_note_key(result.job)] = encode_document(note)
+        notes[_note_key(result.job)] = encode_document(
+            {**note, "wheels": [each.key for each in result.wheels]}
+        )
     return notes
 
 
 def built_files(results: Sequence[JobResult]) -> list[Path]:
     """Jobs of one multi-output recipe may each have built an output that they share; the first counts."""
-    paths = (path for result in reversed(results) if result.status != "skipped" for path in result.packages)
-    return list({(path.parent.name, path.name): path for path in paths}.values())
+    built = (result for result in reversed(results) if result.status != "skipped")
+    return list({key: path for result in built for key, path in result.files.items()}.values())
 
 
 def _note_key(job: Job) -> str:
@@ -103,6 +106,18 @@ def _inputs_of_published(
     if {each.sha256 for each in last_artifacts(job, services) or ()} == set(hashes.values()):
         return comparable(read_json(services.workspace.job_state(job.id) / "last.json")["inputs"], job)
     return None
+
+
+def _fetched_with_wheels(
+    channel: Channel, files: Mapping[str, Held], services: Services
+) -> tuple[Artifact, ...]:
+    """Wheels go beside their packages, where the test of a dependent's wheel looks for them."""
+    wheels = [key for key in files if key.endswith(".whl")]
+    artifacts = [_fetched(channel, key, held, services) for key, held in files.items() if key not in wheels]
+    for folder in (each.path.parent.parent for each in artifacts if each.path):
+        for key in (key for key in wheels if not (folder / key).is_file()):
+            channel.download(key, folder / key)
+    return tuple(artifacts)
 
 
 def _fetched(channel: Channel, key: str, held: Held, services: Services) -> Artifact:

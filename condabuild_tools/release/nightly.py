@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.channels.channel import Channel, Upload, filename_of
-from condabuild_tools.channels.package_file import other_file, verify_package
+from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.releases import ReleaseJob, live, read_releases
+from condabuild_tools.channels.wheel_file import verify_wheel
 from condabuild_tools.core.archive import is_package
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice
@@ -58,16 +59,16 @@ def without_published(plan: Plan, channel: Channel, date: str, services: Service
     published = {}
     for job in (job for job in plan.runnable if job.id in done):
         old = done[job.id]
-        variants = {
-            each.variant for each in today[-1].jobs if each.id == job.id and each.status == "published"
-        }
+        entries = [each for each in today[-1].jobs if each.id == job.id and each.status == "published"]
+        variants = {each.variant for each in entries}
+        files = sorted({key for each in entries for key in each.files})
         if (
             variants >= {job.variant, *job.shared_with}
             and all(need in published for need in job.needs)
             and old.inputs == inputs_hash(job, services)
-            and len(held := channel.find(old.files)) == len(old.files)
+            and len(held := channel.find(files)) == len(files)
         ):
-            published[job.id] = {key: each for key, each in held.items() if is_package(Path(key))}
+            published[job.id] = held
     reasons = dict.fromkeys(published, f"already in {channel.name}")
     return with_skipped(plan, reasons, published, channel, services)
 
@@ -76,7 +77,7 @@ def night_built_here(date: str, results: Sequence[JobResult], services: Services
     deliveries: dict[str, Delivery | None] = {}
     for result in (each for each in results if each.status != "skipped"):
         receipt = receipt_of(result, services)
-        deliveries[result.job.id] = receipt, dict(zip(receipt.files, result.packages, strict=True))
+        deliveries[result.job.id] = receipt, result.files
     jobs = [result.job for result in results if result.job.id in deliveries]
     return _night(date, jobs, deliveries, services.workspace)
 
@@ -159,9 +160,11 @@ def _night(
         }
         for variant in (job.variant, *job.shared_with):
             optional = is_optional_recipe or is_optional(workspace, variant)
-            entries.append(
-                ReleaseJob.model_validate({**identity, **outcome, "variant": variant, "optional": optional})
+            entry = ReleaseJob.model_validate(
+                {**identity, **outcome, "variant": variant, "optional": optional}
             )
+            others = [key for key in entry.files if key.endswith(".whl") and key.split("/")[1] != variant]
+            entries.append(entry.without(others))
     return Night(date, entries, list(uploads.values()), sources)
 
 
@@ -179,7 +182,7 @@ def _check_commits(job: Job, receipt: Receipt, commits: dict[tuple[str, str], st
 def _verified(key: str, path: Path, receipt: Receipt) -> Upload:
     if not path.is_file():
         raise RecipesError("was not delivered", file=path)
-    upload = verify_package(path, secrets_in(os.environ)) if is_package(path) else other_file(path, key)
+    upload = verify_package(path, secrets_in(os.environ)) if is_package(path) else verify_wheel(path)
     if (upload.key, upload.sha256) != (key, receipt.files[key]):
         raise RecipesError("is not the file that was built and tested", file=path)
     return upload

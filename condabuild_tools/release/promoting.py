@@ -6,7 +6,7 @@ from pathlib import Path
 
 from condabuild_tools.channels.channel import Change, Channel, Upload, filename_of, visible_records
 from condabuild_tools.channels.package_file import other_file, verify_package
-from condabuild_tools.channels.publishing import publish_change
+from condabuild_tools.channels.publishing import publish_change, wheels_left_out
 from condabuild_tools.channels.releases import Release, ReleaseFile, live, read_releases
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Report, silent
@@ -30,8 +30,8 @@ def promote(
     report, releases = services.report, read_releases(source.documents)
     release = _chosen(source, releases, release_id)
     files = _tested_files(source, release, releases, excused)
-    if not destination.holds_other_files and (others := [file.key for file in files if file.kind != "conda"]):
-        raise InputError(f"`{destination.name}` holds only conda packages, so it cannot take {others[0]}")
+    unwelcome = wheels_left_out(destination, (file.key for file in files), report)
+    files = [file for file in files if file.key not in unwelcome]
     namesake = next((each for each in read_releases(destination.documents) if each.id == release.id), None)
     if namesake and namesake.keys - {file.key for file in files}:
         raise RecipesError(f"`{destination.name}` already has another release {release.id}")
@@ -45,6 +45,7 @@ def promote(
             "created": namesake.created if namesake else now(),
             "promoted_from": source.name,
             "channels": source_addresses(services),
+            "jobs": [job.without(unwelcome) for job in release.jobs],
             "files": files,
             "installs": [verdict.install for verdict in verdicts],
             "problems": [verdict.problem for verdict in verdicts if verdict.problem],

@@ -47,7 +47,8 @@ def receipt_of(result: JobResult, services: Services) -> Receipt:
         tests=[
             {"package": test.package, "name": test.name, "outcome": test.outcome} for test in result.tests
         ],
-        files={f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.artifacts},
+        files={f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.artifacts}
+        | {wheel.key: wheel.sha256 for wheel in result.wheels},
     )
 
 
@@ -65,7 +66,7 @@ def read_receipts(folders: Sequence[Path]) -> Iterator[tuple[Receipt, Path]]:
             receipt = Receipt.model_validate(read_document(DirectoryStore(path.parent), path.name))
         except ValidationError as error:
             raise InputError(f"is not a receipt ({error.errors()[0]['msg']})", file=path) from error
-        if strays := [key for key in receipt.files if not re.fullmatch(r"\w[\w-]*/\w[\w.+!-]*", key)]:
+        if strays := [key for key in receipt.files if not re.fullmatch(r"(\w[\w.+-]*/)+\w[\w.+!-]*", key)]:
             raise InputError(f"`{strays[0]}` is not FOLDER/FILE", file=path)
         yield receipt, path.parent.parent
 

@@ -5,7 +5,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from condabuild_tools.channels.channel import Change, Channel, Upload, refuse_other_bytes, visible_records
-from condabuild_tools.channels.publishing import Published, in_publishing_order, publish_change
+from condabuild_tools.channels.publishing import (
+    Published,
+    in_publishing_order,
+    publish_change,
+    wheels_left_out,
+)
 from condabuild_tools.channels.releases import Install, Release, ReleaseFile, ReleaseJob, live, read_releases
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
@@ -39,8 +44,10 @@ def release_night(services: Services, channel: Channel, night: Night, *, dry_run
     report, releases = services.report, read_releases(channel.documents)
     today = [release for release in releases if release.date == night.date]
     earlier = next((release for release in reversed(today) if release.state == "live"), None)
-    jobs, supersedes = _merged([_as_released_before(job, releases) for job in night.jobs], earlier)
     uploads = {upload.key: upload for upload in night.uploads}
+    unwelcome = wheels_left_out(channel, uploads, report)
+    tonight = [job.without(unwelcome) for job in night.jobs]
+    jobs, supersedes = _merged([_as_released_before(job, releases) for job in tonight], earlier)
     new = {key: uploads[key] for job in jobs if job.status == "built" for key in job.files}
     _refuse_taken_names(channel, list(new.values()), today)
 

@@ -45,7 +45,10 @@ CONDA_SMITHY = Tool("conda-smithy", "lint and export", ("python 3.11.*", "conda-
 GRAYSKULL = Tool(
     "grayskull", "reads Python projects for `new`", ("python 3.12.*", "grayskull 2.7.6", "setuptools <81")
 )
-TOOLS = [CONDA_BUILD, CCACHE, SCCACHE, BOA, BUBBLEWRAP, PINNING, CONDA_SMITHY, GRAYSKULL]
+AUDITWHEEL = Tool(
+    "auditwheel", "repairs wheels", ("python 3.12.*", "auditwheel 6.6.*", "patchelf >=0.17.2,!=0.18.0")
+)
+TOOLS = [CONDA_BUILD, CCACHE, SCCACHE, BOA, BUBBLEWRAP, AUDITWHEEL, PINNING, CONDA_SMITHY, GRAYSKULL]
 
 
 def program_in(prefix: Path, name: str) -> Path:

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import read_text
@@ -40,11 +41,25 @@ class Scope(Strict):
     lint: LintSettings = Field(default_factory=LintSettings)
 
 
+class WheelSettings(Strict):
+    variants: TextOrList = Field(default=["*"], description="Globs of the variants that get a wheel")
+    outputs: TextOrList = Field(default=["*"], description="Globs of the packages that become wheels")
+    exclude: TextOrList = Field(default=[], description="Globs of the libraries not to embed")
+    requires: TextOrList | None = Field(default=None, description="In place of the project's requirements")
+
+
+def _switch(value: object) -> object:
+    return {"true": {}, "false": None}.get(str(value).lower(), value)
+
+
 class RecipeSettings(Scope):
     """`extra: recipes:` in a recipe."""
 
     gpu_tests: TextOrList = Field(default=[], description="Test commands that need a GPU")
     audit: AuditRules = Field(default_factory=AuditRules)
+    wheel: Annotated[
+        WheelSettings | None, BeforeValidator(_switch, json_schema_input_type=bool | WheelSettings)
+    ] = Field(default=None, description="Make a wheel beside the conda package")
 
 
 def key_paths(lines: list[str]) -> list[tuple[str, ...]]:

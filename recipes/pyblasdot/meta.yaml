@@ -37,3 +37,5 @@ about:
 extra:
   recipes:
     variants: [cpu*, cu10*, cu11*]
+    wheel:
+      variants: [cpu-openblas]  # MKL loads its kernels at run time, where auditwheel cannot see them

@@ -24,6 +24,7 @@ from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.index.catalog import Catalog
 from condabuild_tools.channels.index.page import update_page
 from condabuild_tools.channels.index.patches import Patch
+from condabuild_tools.channels.index.wheel_index import update_wheel_index
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
@@ -175,6 +176,7 @@ class IndexedChannel:
         inventory = catalog.inventory()
         for key in (key for key in added if key in inventory and not inventory[key].visible):
             report(Notice(f"{key} is yanked by a patch, so clients do not see it", warning=True))
+        update_wheel_index(self.store, report)
         update_page(self.store, self.name, self.address, inventory, report)
         self.store.delete(JOURNAL_KEY)
 

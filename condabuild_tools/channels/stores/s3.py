@@ -139,6 +139,10 @@ class S3Store(Store):
             self._seen.clear()
             lease.release()
 
+    def _folder_page_keys(self, folder: str) -> list[str]:
+        # A bucket's own address serves no index.html, but it does serve a key that ends in a slash.
+        return [*super()._folder_page_keys(folder), f"{folder}/"]
+
     def _at(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
 
@@ -175,7 +179,7 @@ class S3Store(Store):
 
 
 def _serving_headers(key: str) -> dict[str, str]:
-    kind, encoding = mimetypes.guess_type(key)
+    kind, encoding = mimetypes.guess_type(f"{key}index.html" if key.endswith("/") else key)
     is_named_by_hash = "/shards/" in key
     return {
         "ContentType": kind if kind and not encoding else "application/octet-stream",

@@ -80,6 +80,17 @@ class Store(ABC):
         for key in (key for key, text in texts.items() if text is None):
             self.delete(key)
 
+    def write_folder_page(self, folder: str, page: bytes | None) -> None:
+        """What a client gets when it asks for `folder/`. None deletes it."""
+        for key in self._folder_page_keys(folder):
+            if page is None:
+                self.delete(key)
+            elif self.read(key) != page:
+                self.write({key: page})
+
+    def _folder_page_keys(self, folder: str) -> list[str]:
+        return [f"{folder}/index.html"]
+
     @contextmanager
     def as_file(self, key: str) -> Iterator[Path]:
         """A local file of the same name and content, to be read only."""

@@ -1,0 +1,113 @@
+"""Makes and tries the wheels that a recipe asks for, once its conda packages have passed."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from condabuild_tools.building.store import Verdict
+from condabuild_tools.channels.wheel_file import check_wheel
+from condabuild_tools.core import platforms
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import link_or_copy, remove, replacing, sha256_of
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.results import CheckResult
+from condabuild_tools.core.wheel import WHEELS, Wheel
+from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.testing.package_tests import read_tests
+from condabuild_tools.wheels.contents import project_of, site_packages_paths, top_modules
+from condabuild_tools.wheels.making import make_wheel, python_tag
+from condabuild_tools.wheels.trying import bare_python, try_wheel
+
+
+def with_wheels(
+    verdict: Verdict, artifacts: Sequence[Artifact], job: Job, bench: Workbench, *, test: bool
+) -> Verdict:
+    chosen = [
+        each
+        for each in artifacts
+        if any(fnmatchcase(each.name, pattern) for pattern in job.wheel["outputs"])
+        and site_packages_paths(bench.unpacked(each))
+    ]
+    if not chosen:
+        raise RecipesError(
+            "the recipe asks for a wheel, but none of its packages has files in site-packages",
+            hint="Install into $SP_DIR, or mend `extra: recipes: wheel:`.",
+        )
+    for artifact in chosen:
+        installed = _Installed(artifact, job, bench)
+        wheels = [installed.wheel(variant) for variant in job.wheel_variants]
+        tests = (*verdict.tests, *installed.trials(wheels, test=test))
+        verdict = replace(verdict, tests=tests, wheels=(*verdict.wheels, *wheels))
+    return verdict
+
+
+class _Installed:
+    """One package with its run requirements, which supply the libraries to embed."""
+
+    def __init__(self, artifact: Artifact, job: Job, bench: Workbench) -> None:
+        self._artifact, self._job, self._bench = artifact, job, bench
+        self._packages = bench.resolver.solve("run", job.subdir, [artifact.exact_spec])
+        if not any(each.name == "python" for each in self._packages):
+            raise RecipesError(f"a wheel of {artifact.name} needs python among its run requirements")
+        self._prefix = bench.folder / "test_env"
+        remove(self._prefix)
+        bench.install(self._packages, self._prefix, job.subdir)
+        ours = (bench.resolver.artifact(each) for each in self._packages if each.is_local)
+        self._family = {project_of(each, bench.unpacked(each)): each for each in ours}
+
+    def wheel(self, variant: str) -> Wheel:
+        """It is kept beside its package in the build cache, so that its name keeps its bytes."""
+        artifact, bench = self._artifact, self._bench
+        project = project_of(artifact, bench.unpacked(artifact))
+        kept = self._beside(artifact, variant, project)
+        if kept is None or not _is_whole(kept):
+            bench.log(f"--- Making the {variant} wheel of {artifact.name}")
+            made = make_wheel(artifact, self._job, variant, self._family, self._prefix, bench)
+            check_wheel(bench.inside(made))
+            kept = _folder(artifact, variant, project) / made.name
+            with replacing(kept) as partial:
+                shutil.move(made, partial)
+        return Wheel(kept, sha256_of(kept))
+
+    def trials(self, wheels: Sequence[Wheel], *, test: bool) -> Iterator[CheckResult]:
+        if not test or self._job.subdir != platforms.native():
+            reason = "it is for another platform" if test else "--no-test"
+            yield from (CheckResult(each.path.name, "pip install", "not run", reason) for each in wheels)
+            return
+        bench, unpacked = self._bench, self._bench.unpacked(self._artifact)
+        python = bare_python(self._packages, self._prefix, bench)
+        imports = read_tests(unpacked).imports or top_modules(unpacked)
+        for wheel in wheels:
+            beside = {name: self._beside(each, wheel.variant, name) for name, each in self._family.items()}
+            family = {name: path and self._within_reach(path) for name, path in beside.items()}
+            # A job that variants share has only the first one's parents at hand.
+            has_parents = wheel.variant == self._job.variant
+            yield from try_wheel(wheel.project, family, imports, python, bench, has_parents=has_parents)
+
+    def _beside(self, artifact: Artifact, variant: str, project: str) -> Path | None:
+        tags = (f"-{python_tag(self._prefix)}-", "-abi3-", "-py3-none-")
+        files = sorted(_folder(artifact, variant, project).glob("*.whl"))
+        return next((file for file in files if any(tag in file.name for tag in tags)), None)
+
+    def _within_reach(self, wheel: Path) -> Path:
+        if not self._bench.services.sandboxed:
+            return wheel
+        copy = self._bench.inside(self._bench.folder / "wheel_copies" / wheel.name)
+        link_or_copy(wheel, copy, copy=True)
+        return copy
+
+
+def _folder(artifact: Artifact, variant: str, project: str) -> Path:
+    assert artifact.path
+    return artifact.path.parent.parent / WHEELS / variant / project
+
+
+def _is_whole(wheel: Path) -> bool:
+    try:
+        check_wheel(wheel)
+    except RecipesError:
+        return False
+    return True

@@ -1,0 +1,94 @@
+"""A PEP 503 index for each variant, which follows the files under wheels/VARIANT/PROJECT/."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from html import escape
+from typing import Any
+from urllib.parse import quote
+
+from condabuild_tools.channels.documents import encode_document, read_document
+from condabuild_tools.channels.releases import live, read_releases
+from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.channels.wheel_file import check_wheel
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.core.files import sha256_of
+from condabuild_tools.core.wheel import WHEELS
+
+#: What was read from each wheel, so that none is read twice, and the pages that were written.
+STATE_KEY = ".recipes/wheels.json"
+
+Facts = dict[str, Any]
+
+
+def update_wheel_index(store: Store, report: Report) -> None:
+    """Call it with the store locked, once the files and the release records are in place."""
+    state = read_document(store, STATE_KEY) or {}
+    wheels = dict(_wheels_in(store, state.get("files", {}), report))
+    if not wheels and not state:
+        return
+    pages = render_pages({key: wheels[key] for key in wheels.keys() - _withdrawn(store, report)})
+    for folder, page in pages.items():
+        store.write_folder_page(folder, page.encode())
+    for folder in sorted(set(state.get("pages", [])) - pages.keys(), reverse=True):
+        store.write_folder_page(folder, None)
+    if (new := {"files": wheels, "pages": sorted(pages)}) != state:
+        store.write({STATE_KEY: encode_document(new).encode()})
+
+
+def render_pages(wheels: Mapping[str, Facts]) -> dict[str, str]:
+    """By folder; a project's page comes before the page that links to it."""
+    files: dict[str, list[str]] = defaultdict(list)
+    projects: dict[str, dict[str, str]] = defaultdict(dict)
+    for key, facts in sorted(wheels.items()):
+        _, variant, project, filename = key.split("/")
+        python = facts["requires_python"] and f' data-requires-python="{escape(facts["requires_python"])}"'
+        # S3 reads a bare `+` as a space.
+        link = f'<a href="{quote(filename)}#sha256={facts["sha256"]}"{python}>{escape(filename)}</a>'
+        files[f"{WHEELS}/{variant}/{project}"].append(link)
+        projects[f"{WHEELS}/{variant}"][project] = f'<a href="{quote(project)}/">{escape(project)}</a>'
+    listings = {**files, **{folder: list(links.values()) for folder, links in projects.items()}}
+    return {folder: _page(folder.rpartition("/")[2], links) for folder, links in listings.items()}
+
+
+def _page(title: str, links: list[str]) -> str:
+    head = '<meta charset="utf-8"><meta name="pypi:repository-version" content="1.0">'
+    body = "".join(f"{link}<br>\n" for link in links)
+    return (
+        f"<!DOCTYPE html>\n<html>\n<head>{head}<title>{escape(title)}</title></head>\n"
+        f"<body>\n{body}</body>\n</html>\n"
+    )
+
+
+def _wheels_in(store: Store, known: Mapping[str, Facts], report: Report) -> Iterator[tuple[str, Facts]]:
+    for variant in store.folders(WHEELS):
+        for project in store.folders(f"{WHEELS}/{variant}"):
+            folder = f"{WHEELS}/{variant}/{project}"
+            for name, entry in store.files(folder).items():
+                key, stamp = f"{folder}/{name}", [entry.size, entry.modified]
+                if known.get(key, {}).get("file") == stamp:
+                    yield key, known[key]
+                elif name.endswith(".whl") and (facts := _read(store, key, report)):
+                    yield key, {**facts, "file": stamp}
+
+
+def _read(store: Store, key: str, report: Report) -> Facts | None:
+    with store.as_file(key) as copy:
+        try:
+            return {
+                "requires_python": check_wheel(copy).get("Requires-Python", ""),
+                "sha256": sha256_of(copy),
+            }
+        except RecipesError as error:
+            report(Notice(f"{key} {error.message}; it is left out of the index", warning=True))
+            return None
+
+
+def _withdrawn(store: Store, report: Report) -> set[str]:
+    try:
+        releases = read_releases(store)
+    except RecipesError as error:
+        report(Notice(f"wheels that were rolled back cannot be told apart: {error}", warning=True))
+        return set()
+    withdrawn = {key for release in releases if release.state == "withdrawn" for key in release.keys}
+    return withdrawn.difference(*(release.keys for release in live(releases)))

@@ -1,0 +1,88 @@
+"""Reads a wheel to its last byte, and holds every file to its RECORD."""
+
+import base64
+import csv
+import hashlib
+import io
+import zipfile
+import zlib
+from email.message import Message
+from email.parser import BytesHeaderParser
+from pathlib import Path
+from typing import IO
+
+from condabuild_tools.channels.channel import Upload
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.files import sha256_of
+from condabuild_tools.core.wheel import WHEELS, Wheel
+
+MAX_METADATA_BYTES = 64 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, csv.Error, EOFError, OSError, KeyError, ValueError)
+
+
+def record_hash(content: IO[bytes], algorithm: str = "sha256") -> str:
+    digest = hashlib.file_digest(content, algorithm).digest()  # type: ignore[call-overload]
+    return f"{algorithm}={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"
+
+
+def check_wheel(path: Path) -> Message:
+    """Returns its METADATA."""
+    from packaging.utils import canonicalize_name, parse_wheel_filename
+    from packaging.version import Version
+
+    try:
+        name, version, _, _ = parse_wheel_filename(path.name)
+        with zipfile.ZipFile(path) as archive:
+            files = [each for each in archive.infolist() if not each.is_dir()]
+            tops = {each.filename.partition("/")[0] for each in files}
+            if len(infos := [top for top in tops if top.endswith(".dist-info")]) != 1:
+                raise ValueError(f"it has {len(infos)} .dist-info folders")
+            _check_record(archive, files, f"{infos[0]}/RECORD")
+            metadata = BytesHeaderParser().parsebytes(_small(archive, f"{infos[0]}/METADATA"))
+        stated = canonicalize_name(metadata.get("Name", "")), Version(metadata.get("Version", ""))
+        if stated != (name, version):
+            raise ValueError(f"it holds {stated[0]} {stated[1]}")
+    except _DAMAGE as error:
+        raise RecipesError(f"is not a whole wheel ({error})", file=path, hint="Build it again.") from error
+    return metadata
+
+
+def verify_wheel(path: Path) -> Upload:
+    """Its folder says which variant's index it goes into."""
+    from packaging.utils import canonicalize_name
+
+    if not path.is_file():
+        raise InputError("no such file", file=path)
+    project = canonicalize_name(check_wheel(path)["Name"])
+    if len(path.parts) < 4 or (path.parts[-4], path.parts[-2]) != (WHEELS, project):
+        hint = f"Put it in {WHEELS}/VARIANT/{project}/, as `build --output-folder` does."
+        raise InputError("is a wheel of no variant", file=path, hint=hint)
+    wheel = Wheel(path, sha256_of(path))
+    return Upload(wheel.key, path, wheel.sha256, path.stat().st_size)
+
+
+def _small(archive: zipfile.ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).file_size > MAX_METADATA_BYTES:
+        raise ValueError(f"{name} is larger than the limit of {MAX_METADATA_BYTES >> 20} MiB")
+    return archive.read(name)
+
+
+def _check_record(archive: zipfile.ZipFile, files: list[zipfile.ZipInfo], record: str) -> None:
+    rows = csv.reader(io.StringIO(_small(archive, record).decode(), newline=""))
+    listed = {name: (checksum, size) for name, checksum, size in filter(None, rows) if name != record}
+    for file in (file for file in files if file.filename != record):
+        name = file.filename
+        if name.startswith("/") or ".." in name.split("/"):
+            raise ValueError(f"{name} leads outside the environment")
+        if name not in listed:
+            raise ValueError(f"{name} is not in RECORD, or is there twice")
+        checksum, size = listed.pop(name)
+        algorithm = checksum.partition("=")[0]
+        with archive.open(file) as content:
+            is_right = algorithm in ("sha256", "sha384", "sha512") and (
+                record_hash(content, algorithm) == checksum
+            )
+        if not is_right or size not in ("", str(file.file_size)):
+            raise ValueError(f"{name} does not match its RECORD hash")
+    if listed:
+        raise ValueError(f"{next(iter(listed))} is in RECORD, but missing")

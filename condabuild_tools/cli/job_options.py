@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from condabuild_tools.building.options import COMPILER_CACHES, ENGINES, BuildOptions
+from condabuild_tools.cli.executor_option import executor_option
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Relabel
 
@@ -105,6 +106,7 @@ building_jobs = _stack(
     ),
     click.option("--force", is_flag=True, help="Build even what is cached."),
     click.option("--no-test", is_flag=True, help="Do not run the tests."),
+    executor_option,
 )
 
 
@@ -122,7 +124,8 @@ def selection_from(recipes: tuple[str, ...], given: dict[str, Any]) -> "Selectio
         "variant_files",
     )
     labels = Relabel(version=given["version"], build_number=given["build_number"])
-    return Selection(recipes, relabel=labels, **{key: given[key] for key in keys})
+    machines = given["executor"].platforms if given.get("executor") else ()
+    return Selection(recipes, relabel=labels, machines=machines, **{key: given[key] for key in keys})
 
 
 def options_from(given: dict[str, Any], **fixed: Any) -> BuildOptions:

@@ -11,6 +11,7 @@ import click
 
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.cli.display import styled_status
+from condabuild_tools.cli.executor_option import chosen_cluster
 from condabuild_tools.cli.session import Session
 from condabuild_tools.cli.table import format_duration, format_table
 from condabuild_tools.core.errors import EXIT_FAILED
@@ -30,7 +31,16 @@ def run_plan(
     from condabuild_tools.execution.local import run_locally
 
     ended = session.document["jobs"] = []
-    results = run_locally(plan, options, services, jobs, lambda result: ended.append(result.to_json()))
+
+    def note(result: JobResult) -> None:
+        ended.append(result.to_json())
+
+    if options.goal == "build" and (cluster := chosen_cluster()):
+        from condabuild_tools.execution.on_farm import run_on_farm
+
+        results = run_on_farm(plan, options, services, cluster.client, note)
+    else:
+        results = run_locally(plan, options, services, jobs, note)
     session.document["jobs"] = [result.to_json() for result in results]
     return results
 
@@ -61,7 +71,7 @@ def show_failures(session: Session, results: Sequence[JobResult]) -> None:
     say = session.display.print
     for result in (each for each in results if each.status == "failed"):
         say(f"\n{click.style(result.job.id + ' failed:', fg='red', bold=True)} {result.reason}")
-        if (result.work_folder or result.tests) and result.log and not session.verbose:
+        if (result.work_folder or result.tests or result.worker) and result.log and not session.verbose:
             with result.log.open(encoding="utf-8", errors="replace") as lines:
                 tail = deque((line for line in lines if not line.startswith("error: ")), LOG_LINES_SHOWN)
             say("".join(f"  | {line[:400].rstrip()}\n" for line in tail).rstrip("\n"))

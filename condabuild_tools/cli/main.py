@@ -44,6 +44,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Scale out": {
         # More than one machine.
+        "worker": "worker:worker",
     },
     "Workspace and machine": {
         "init": "workspace:init",

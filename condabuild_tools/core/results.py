@@ -47,6 +47,8 @@ class JobResult:
     #: Kept after a failure.
     work_folder: Path | None = None
     seconds: float = 0.0
+    #: The name of the worker that ran it, on a farm.
+    worker: str = ""
 
     @property
     def succeeded(self) -> bool:
@@ -83,6 +85,8 @@ class JobResult:
             "compiler_cache": dict(self.compiler_cache),
             "seconds": round(self.seconds, 2),
         }
+        if self.worker:
+            document["worker"] = self.worker
         if self.environments:
             document["environments"] = {
                 role: [{"name": p.name, "version": p.version, "build": p.build} for p in packages]

@@ -1,0 +1,52 @@
+"""What a coordinator tells a worker, and what it hears back. Files are named by their hash."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from condabuild_tools.building.options import BuildOptions
+from condabuild_tools.core.files import write_atomically
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.results import JobResult
+from condabuild_tools.workspace.channels_file import ChannelsFile
+
+#: Starts a path that is relative to the folder in which the worker unpacks the parcels.
+IN_PARCEL = "parcel:"
+#: The files of a job's state that say what it last solved and built.
+_STATE_FILES = ("last.json", "solve.json", "lock.yaml")
+
+
+class Order(BaseModel):
+    job: Job
+    options: BuildOptions
+    sandboxed: bool
+    channels: ChannelsFile
+    #: For each source channel that comes in a parcel, what locks call it.
+    folder_channels: dict[str, str]
+    recipe_file: str
+    #: By the folder to unpack it in.
+    parcels: dict[str, str]
+    #: Each package of the jobs that it needs, with its `subdir/filename` where it has a file.
+    parents: list[tuple[Artifact, str | None]]
+    #: Never a secret. None is a variable that must not be set.
+    variables: dict[str, str | None]
+    lock: str | None
+    state: dict[str, str]
+
+
+class Outcome(BaseModel):
+    result: JobResult
+    #: For a job that succeeded, its place in the build cache and the hash of each file there.
+    key: str | None = None
+    files: dict[str, str] = {}
+    state: dict[str, str] = {}
+
+
+def read_state(folder: Path) -> dict[str, str]:
+    return {name: (folder / name).read_text("utf-8") for name in _STATE_FILES if (folder / name).exists()}
+
+
+def write_state(folder: Path, state: dict[str, str]) -> None:
+    for name in state.keys() & _STATE_FILES:
+        write_atomically(folder / name, state[name])

@@ -1,0 +1,194 @@
+"""Hands each job to a free worker that fits it, and to another if that one is lost.
+
+Dask's own placement would let a job that fits nowhere wait for ever, and knows nothing of host tools.
+"""
+
+import json
+import queue
+import threading
+import time
+import uuid
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from condabuild_tools import __version__
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.execution import worker_tasks
+
+#: A job that has taken this many workers down with it is given no more.
+MOST_ATTEMPTS = 3
+_ROLL_CALL_SECONDS = 0.5
+_WORKERS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Needs:
+    platform: str
+    #: The job's host tools, as JSON.
+    tools: str = "{}"
+    secrets: tuple[str, ...] = ()
+    #: Met if any worker that otherwise fits has one. If none has, GPU tests are reported as not run.
+    gpu: bool = False
+
+
+@dataclass
+class Ticket:
+    job_id: str
+    needs: Needs
+    order: str
+    #: Gets the worker's name and each line from the job's process.
+    on_line: Callable[[str, str], None]
+    #: The worker's answer, or a RecipesError.
+    answer: "Future[str]" = field(default_factory=Future)
+    worker: str = ""
+    attempts: int = 0
+
+
+def survey(client: Any, needs: Needs, addresses: list[str]) -> dict[str, dict[str, Any]]:
+    """For each worker its `platform`, `gpu`, and what it is `lacking`."""
+    arguments = json.loads(needs.tools), list(needs.secrets)
+    answers = client.run(worker_tasks.survey, *arguments, workers=addresses, on_error="return")
+    found = {}
+    for address in addresses:
+        answer = answers.get(address)
+        if not isinstance(answer, dict):
+            answer = {"lacking": [f"cannot run `recipes` ({answer!r})"]}
+        elif answer["version"] != __version__:
+            answer = {"lacking": [f"has `recipes` {answer['version']}, not {__version__}"]}
+        elif needs.platform and answer["platform"] != needs.platform:
+            answer["lacking"] = [f"is {answer['platform']}, not {needs.platform}"]
+        found[address] = answer
+    return found
+
+
+class Placement:
+    """All its state belongs to one thread, which the others reach through a queue."""
+
+    def __init__(
+        self, client: Any, report: Report, task: Callable[..., None] = worker_tasks.run_order
+    ) -> None:
+        self._client = client
+        self._report = report
+        self._task = task
+        self._inbox: queue.SimpleQueue[Ticket | Mapping[str, Any] | None] = queue.SimpleQueue()
+        self._waiting: dict[Needs, deque[Ticket]] = defaultdict(deque)
+        #: By Dask's key: the ticket, the worker's address, and Dask's future, which keeps the task alive.
+        self._running: dict[str, tuple[Ticket, str, Any]] = {}
+        self._workers: dict[str, dict[str, Any]] = {}
+        self._surveys: dict[Needs, dict[str, dict[str, Any]]] = defaultdict(dict)
+        self._called_at = float("-inf")
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._client.subscribe_topic(worker_tasks.TOPIC, lambda event: self._inbox.put(event[1]))
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._inbox.put(None)
+        self._thread.join(timeout=5)
+        # Dropping Dask's futures cancels their tasks, and the workers then stop those builds.
+        self._running.clear()
+
+    def submit(self, ticket: Ticket) -> None:
+        self._inbox.put(ticket)
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                message = self._inbox.get(timeout=_ROLL_CALL_SECONDS)
+            except queue.Empty:
+                message = {}
+            if message is None:
+                return
+            try:
+                self._receive(message)
+                if self._inbox.empty() or self._is_roll_call_due():
+                    self._call_the_roll()
+                    self._hand_out()
+            except Exception as error:
+                self._fail_all(RecipesError(f"the farm failed: {error}", hint="Run the command again."))
+
+    def _receive(self, message: Ticket | Mapping[str, Any]) -> None:
+        if isinstance(message, Ticket):
+            self._waiting[message.needs].append(message)
+        elif (key := message.get("key")) in self._running:
+            ticket = self._running[key][0]
+            for line in message.get("lines", ()):
+                ticket.on_line(ticket.worker, line)
+            if "outcome" in message:
+                del self._running[key]
+                ticket.answer.set_result(message["outcome"])
+            elif "crash" in message:
+                del self._running[key]
+                ticket.answer.set_exception(RecipesError(message["crash"]))
+
+    def _is_roll_call_due(self) -> bool:
+        return time.monotonic() - self._called_at >= _ROLL_CALL_SECONDS
+
+    def _call_the_roll(self) -> None:
+        if not self._is_roll_call_due():
+            return
+        if self._client.status != "running":
+            raise ConnectionError("the connection to the scheduler was lost")
+        self._workers = dict(self._client.scheduler_info(n_workers=-1)["workers"])
+        self._called_at = time.monotonic()
+        for key, (ticket, address, future) in list(self._running.items()):
+            is_lost = address not in self._workers or future.status == "cancelled"
+            if is_lost or future.status == "error":
+                cause = f"the worker {ticket.worker} was lost" if is_lost else repr(future.exception())
+                del self._running[key]
+                if is_lost and ticket.attempts < MOST_ATTEMPTS:
+                    self._report(Notice(f"{ticket.job_id}: {cause}; trying another", warning=True))
+                    self._waiting[ticket.needs].appendleft(ticket)
+                else:
+                    ticket.answer.set_exception(RecipesError(f"{cause} (attempt {ticket.attempts})"))
+
+    def _hand_out(self) -> None:
+        busy = Counter(address for _, address, _ in self._running.values())
+        fitting = {needs: self._fitting(needs) for needs, tickets in self._waiting.items() if tickets}
+        # Jobs with the least choice go first.
+        for needs in sorted(fitting, key=lambda needs: len(fitting[needs])):
+            tickets, addresses = self._waiting[needs], fitting[needs]
+            while tickets and not addresses:
+                tickets.popleft().answer.set_exception(self._fits_nowhere(needs))
+            while tickets and (free := [a for a in addresses if busy[a] < self._workers[a]["nthreads"]]):
+                address = min(free, key=lambda a: (busy[a], self._surveys[needs][a]["gpu"]))
+                sharing = busy[address] + -(-len(tickets) // len(free))
+                self._start(tickets[0], address, min(sharing, self._workers[address]["nthreads"]))
+                tickets.popleft()
+                busy[address] += 1
+
+    def _start(self, ticket: Ticket, address: str, alongside: int) -> None:
+        key = f"recipes-{uuid.uuid4().hex}"
+        ticket.worker, ticket.attempts = str(self._workers[address]["name"]), ticket.attempts + 1
+        future = self._client.submit(self._task, ticket.order, alongside, key=key, workers=[address])
+        self._running[key] = ticket, address, future
+
+    def _fitting(self, needs: Needs) -> list[str]:
+        known = self._surveys[needs]
+        if new := [address for address in self._workers if address not in known]:
+            known |= survey(self._client, needs, new)
+        able = [address for address in self._workers if not known[address]["lacking"]]
+        return [address for address in able if needs.gpu and known[address]["gpu"]] or able
+
+    def _fits_nowhere(self, needs: Needs) -> RecipesError:
+        causes = [
+            f"{worker['name']}: {'; '.join(self._surveys[needs][address]['lacking'])}"
+            for address, worker in self._workers.items()
+        ]
+        more = f" (and {len(causes) - _WORKERS_SHOWN} more)" if len(causes) > _WORKERS_SHOWN else ""
+        text = " | ".join(sorted(causes)[:_WORKERS_SHOWN]) + more or "none is left"
+        return RecipesError(f"fits no worker: {text}", hint="Start one that fits with `recipes worker`.")
+
+    def _fail_all(self, error: RecipesError) -> None:
+        tickets = [ticket for ticket, _, _ in self._running.values()]
+        tickets += [ticket for waiting in self._waiting.values() for ticket in waiting]
+        self._running.clear()
+        self._waiting.clear()
+        for ticket in tickets:
+            ticket.answer.set_exception(error)

@@ -1,0 +1,124 @@
+"""The worker's end of a job: a process that sets up a workspace for one order and runs the usual pipeline.
+
+Being a process, it has the job's variables to itself and can be stopped at any point.
+"""
+
+import json
+import os
+import sys
+import threading
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from condabuild_tools.building.pipeline import run_job
+from condabuild_tools.building.shared_cache import VARIABLE, SharedCache, shared_cache
+from condabuild_tools.building.store import BuildStore
+from condabuild_tools.core.concurrency import locked
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Event, JobOutput, JobStage, Notice
+from condabuild_tools.core.files import digest, read_json, remove, write_atomically
+from condabuild_tools.core.results import JobResult
+from condabuild_tools.core.secrets import mask
+from condabuild_tools.execution import parcels
+from condabuild_tools.execution.local import cores
+from condabuild_tools.execution.orders import IN_PARCEL, Order, Outcome, read_state, write_state
+from condabuild_tools.execution.worker_tasks import EVENT, OUTPUT
+from condabuild_tools.solving.services import Services
+from condabuild_tools.toolchain import script_environment
+from condabuild_tools.workspace.cache import Cache
+from condabuild_tools.workspace.workspace import Workspace
+
+_printing = threading.Lock()
+
+
+def main(order_file: str, outcome_file: str, alongside: str) -> None:
+    order = Order.model_validate_json(Path(order_file).read_bytes())
+    for name, value in order.variables.items():
+        if value is not None:
+            os.environ[name] = value
+        elif name not in script_environment.allowed():
+            os.environ.pop(name, None)
+    cache = Cache.default()
+    root = (cache.work / f"order-{digest(order.job.id)[:12]}").resolve()
+    with locked(root):
+        try:
+            remove(root)
+            outcome = _fulfil(order, root, cache, max(1, cores() // int(alongside)))
+        except (RecipesError, OSError) as error:
+            outcome = Outcome(
+                result=JobResult(order.job, "failed", mask(str(error)), getattr(error, "hint", ""))
+            )
+        finally:
+            remove(root)
+    write_atomically(Path(outcome_file), outcome.model_dump_json())
+
+
+def _fulfil(order: Order, root: Path, cache: Cache, cpu_count: int) -> Outcome:
+    def here(value: Any) -> Any:
+        is_sent = isinstance(value, str) and value.startswith(IN_PARCEL)
+        return str(root / value.removeprefix(IN_PARCEL)) if is_sent else value
+
+    entries = [
+        entry.model_copy(
+            update={"url": here(entry.url), "name": order.folder_channels.get(entry.url, entry.name)}
+        )
+        for entry in order.channels.sources
+    ]
+    workspace = Workspace(root, order.channels.model_copy(update={"sources": entries}), cache)
+    sources = tuple({key: here(value) for key, value in each.items()} for each in order.job.sources)
+    job = replace(order.job, recipe_file=root / order.recipe_file, sources=sources)
+    state = workspace.job_state(job.id)
+    write_state(state, order.state)
+    if order.lock:
+        write_atomically(workspace.lock_file(job.id), order.lock)
+
+    with Services(workspace, _report, sandboxed=order.sandboxed) as services:
+        shared = _writable(shared_cache(services))
+        for folder, sha256 in order.parcels.items():
+            parcels.unpack(sha256, root / folder, shared, cache)
+        parents = [
+            replace(parent, path=parcels.fetch(parent.sha256, name, shared, cache)) if name else parent
+            for parent, name in order.parents
+        ]
+        result = run_job(job, parents, order.options, services, cpu_count)
+
+    kept = f"\nWork folder, on the worker: {result.work_folder}" if result.work_folder else ""
+    result = replace(
+        result,
+        reason=result.reason.replace(str(job.recipe_file.parent), str(order.job.recipe_file.parent)),
+        hint=(result.hint + kept).strip(),
+        work_folder=None,
+        log=None,
+    )
+    if not result.succeeded:
+        return Outcome(result=result, state=read_state(state))
+    store, key = BuildStore(cache), read_json(state / "last.json")["key"]
+    # The pipeline shares a build as best it can. Here, one that did not arrive is a failure.
+    files = shared.put_build(store.folder(key), store.contents(key))
+    return Outcome(result=result, key=key, files=files, state=read_state(state))
+
+
+def _writable(shared: SharedCache | None) -> SharedCache:
+    if not (shared and shared.can_write):
+        raise RecipesError(
+            f"${VARIABLE} keeps the worker from writing to the build cache", hint="Unset it there."
+        )
+    shared.is_asked_first = True
+    return shared
+
+
+def _report(event: Event) -> None:
+    if isinstance(event, JobOutput):
+        line = OUTPUT + event.line
+    elif isinstance(event, JobStage | Notice):
+        line = EVENT + mask(json.dumps(asdict(event)))
+    else:
+        return
+    with _printing:
+        sys.stdout.buffer.write(line.encode(errors="replace") + b"\n")
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

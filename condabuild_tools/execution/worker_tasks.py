@@ -1,0 +1,83 @@
+"""The functions that Dask calls on a worker. The scheduler imports this too, so it stays light."""
+
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from condabuild_tools import __version__
+from condabuild_tools.core import platforms, process
+from condabuild_tools.core.errors import RecipesError
+
+#: One for all runs: a scheduler keeps the last events of every topic for good.
+TOPIC = "recipes"
+#: How a line from a job's process begins. Any other line is a crash, and goes to the log as it is.
+OUTPUT, EVENT = "\x1eo", "\x1ee"
+_SEND_EVERY_SECONDS = 0.25
+
+
+def offer() -> dict[str, Any]:
+    from condabuild_tools.solving.virtual_packages import has_gpu
+
+    return {"version": __version__, "platform": platforms.native(), "gpu": has_gpu()}
+
+
+def lacking(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> list[str]:
+    """Variants say how to find a host tool, so a worker is asked for each instead of listing them."""
+    from condabuild_tools.planning.host_tools import find_tool
+
+    found = [f"needs ${name}, which is not set there" for name in secrets if not os.environ.get(name)]
+    for name, declared in tools.items():
+        try:
+            find_tool(name, declared)
+        except RecipesError as error:
+            found.append(error.message)
+    return found
+
+
+async def survey(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> dict[str, Any]:
+    """Dask runs this on the worker's event loop, which must not wait for a program."""
+    return await asyncio.to_thread(lambda: {**offer(), "lacking": lacking(tools, secrets)})
+
+
+def run_order(order: str, alongside: int) -> None:
+    """The log and then the outcome go out as events: they arrive in order, and outlive this worker."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    key = worker.get_current_task()
+    lines: deque[str] = deque()
+
+    def send_lines() -> None:
+        if lines:
+            worker.log_event(TOPIC, {"key": key, "lines": [lines.popleft() for _ in range(len(lines))]})
+
+    def is_wanted() -> bool:
+        task = worker.state.tasks.get(key)
+        return worker.status.name in ("running", "paused") and task is not None and task.state != "cancelled"
+
+    with tempfile.TemporaryDirectory(prefix="recipes-order-") as folder:
+        order_file, outcome_file = Path(folder, "order.json"), Path(folder, "outcome.json")
+        order_file.write_text(order, encoding="utf-8")
+        module = f"{__package__}.remote_job"
+        command = [sys.executable, "-m", module, str(order_file), str(outcome_file), str(alongside)]
+        with process.in_background(command, env=os.environ, cwd=Path.cwd(), log=lines.append) as child:
+            while child.poll() is None:
+                if not is_wanted():
+                    return
+                send_lines()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(_SEND_EVERY_SECONDS)
+        send_lines()
+        if outcome_file.exists():
+            worker.log_event(TOPIC, {"key": key, "outcome": outcome_file.read_text(encoding="utf-8")})
+        else:
+            worker.log_event(
+                TOPIC, {"key": key, "crash": f"its process ended with status {child.returncode}"}
+            )

@@ -61,6 +61,10 @@ class Held:
         return bool(shared) and all(self.record[kind] == ours[kind] for kind in shared)
 
 
+class OutdatedError(RecipesError):
+    """The change must be worked out again."""
+
+
 @dataclass(frozen=True)
 class Change:
     """Applying a change twice is the same as applying it once. An empty one repairs the index."""
@@ -75,6 +79,13 @@ class Change:
     delete: Sequence[str] = ()
     #: Texts to write beside the release records; None deletes one.
     documents: Mapping[str, str | None] = field(default_factory=dict)
+    #: Documents as they were read when the change was worked out. If one differs now, it is refused.
+    based_on: Mapping[str, bytes | None] = field(default_factory=dict)
+
+    def check_basis(self, documents: Store) -> None:
+        for key, content in self.based_on.items():
+            if documents.read(key) != content:
+                raise OutdatedError(f"another run changed {key} meanwhile", hint="Run this command again.")
 
 
 class Channel(Protocol):

@@ -119,7 +119,8 @@ def _mapping(text: bytes) -> dict[str, Any]:
 
 def _check_index(index: Record) -> None:
     """One record that a client cannot parse makes it refuse the whole subdir."""
-    from rattler import MatchSpec, Version
+    import msgpack
+    from rattler import IndexJson, MatchSpec
 
     for field, pattern in (("name", r"\w[\w.-]*"), ("version", r"[\w.+!]+"), ("build", r"[\w.+]+")):
         if not isinstance(index.get(field), str) or not re.fullmatch(pattern, index[field], re.ASCII):
@@ -133,12 +134,13 @@ def _check_index(index: Record) -> None:
     if not is_subdir(str(index.get("subdir", "noarch" if index.get("noarch") else ""))):
         raise ValueError("index.json has no valid `subdir`")
     try:
-        Version(index["version"])
         for specs in (index.get("depends", []), index.get("constrains", [])):
             if not isinstance(specs, list):
                 raise TypeError("requirements are not a list")
             for spec in specs:
                 MatchSpec(spec)
+        IndexJson.from_str(json.dumps(index, allow_nan=False))
+        msgpack.packb(index)
     except Exception as error:
         raise ValueError(f"index.json: {error}") from error
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from condabuild_tools.channels.channel import Change, Channel, Upload, refuse_other_bytes
-from condabuild_tools.channels.index.patches import name_in
+from condabuild_tools.channels.ordering import publishing_order
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.targets import open_channel
 from condabuild_tools.channels.wheel_file import verify_wheel
@@ -86,31 +86,7 @@ def publish_change(channel: Channel, change: Change, *, dry_run: bool, report: R
 
 
 def in_publishing_order(uploads: Sequence[Upload], first: Collection[str] = ()) -> list[Upload]:
-    """Dependencies before dependents, and a specialised build before the general one of the same name.
-
-    A CPU build that showed first would be taken by GPU users too. The specialised one is that with its key
-    in `first`, or else that with more virtual packages and other requirements.
-    """
-    needs: dict[str, set[str]] = {}
-    for upload in uploads:
-        needs.setdefault(upload.record.get("name", ""), set()).update(_required(upload))
-    depth: dict[str, int] = {}
-
-    def depth_of(name: str) -> int:
-        if name not in depth:
-            # Set before descending, which ends a cycle.
-            depth[name] = 0
-            depth[name] = 1 + max(map(depth_of, sorted(needs[name] & needs.keys())), default=0)
-        return depth[name]
-
-    def rank(upload: Upload) -> tuple[int, bool, int, int, str]:
-        required = _required(upload)
-        virtual = sum(name.startswith("__") for name in required)
-        level = depth_of(upload.record.get("name", ""))
-        return level, upload.key not in first, -virtual, -len(required), upload.key
-
-    return sorted(uploads, key=rank)
-
-
-def _required(upload: Upload) -> list[str]:
-    return [name_in(spec) for spec in upload.record.get("depends", [])]
+    by_key = {upload.key: upload for upload in uploads}
+    return [
+        by_key[key] for key in publishing_order({key: each.record for key, each in by_key.items()}, first)
+    ]

@@ -128,14 +128,18 @@ class Release(_Part):
         return dict(sorted({each.variant: each for each in sorted(self.installs, key=preference)}.items()))
 
     def document(self) -> dict[str, str]:
-        return {f"{self.folder}/release.json": encode_document(self.model_dump())}
+        return {record_key(self.id): encode_document(self.model_dump())}
+
+
+def record_key(release_id: str) -> str:
+    return f"{RELEASES}/{release_id}/release.json"
 
 
 def read_releases(store: Store) -> list[Release]:
     """Oldest first."""
     releases = []
     for name in store.folders(RELEASES):
-        key = f"{RELEASES}/{name}/release.json"
+        key = record_key(name)
         if (document := read_document(store, key)) is not None:
             try:
                 releases.append(Release.model_validate(document))
@@ -170,7 +174,8 @@ def variant_states(release: Release) -> dict[str, str]:
     for variant in sorted({job.variant for job in release.jobs}):
         statuses = {job.status for job in release.jobs if job.variant == variant}
         if release.state == "failed":
-            states[variant] = "held back" if statuses <= {"built"} else "failed"
+            is_blamed = any(problem.startswith(f"{variant}/") for problem in release.problems)
+            states[variant] = "failed" if is_blamed or statuses & {"failed", "missing"} else "held back"
         elif "published" not in statuses:
             states[variant] = "failed"
         elif release.state != "live":

@@ -63,7 +63,7 @@ def status(session: Session, target: str, max_age: timedelta | None) -> None:
 @click.argument("target")
 @click.option("--quick", is_flag=True, help="Do not read the package files.")
 def verify(session: Session, target: str, quick: bool) -> None:
-    """Check the index against the files, and solve users' installs again."""
+    """Check index against files, and solve users' installs again."""
     from condabuild_tools.channels.targets import open_channel
     from condabuild_tools.release import verifying
     from condabuild_tools.release.stage import users_services
@@ -181,6 +181,6 @@ def index(session: Session, target: str, dry_run: bool) -> None:
 channel = click.Group(
     "channel",
     [status, verify, promote, rollback, prune, index],
-    help="Look after a channel: status, verify, promote, rollback, prune, index.",
+    help="Check, promote, roll back and prune channels.",
     epilog="Example: recipes channel status nightly",
 )

@@ -40,7 +40,7 @@ def nightly(
     dry_run: bool,
     **given: Any,
 ) -> None:
-    """Build one dated set, rehearse users' installs, publish it whole, and prune."""
+    """Build one dated set, gate it, publish it whole and prune."""
     from condabuild_tools.channels.targets import open_channel
     from condabuild_tools.release import nightly as nights
     from condabuild_tools.release.pruning import prune

@@ -38,11 +38,11 @@ def rehearse(stage: Stage, install: Install, owners: Mapping[str, set[str]]) -> 
         if wrong := [
             answer.taken[name] for name in install.packages if answer.taken[name] not in install.expects
         ]:
-            mistakes = "; ".join(_mistake(key, install, owners) for key in wrong)
             rivals = frozenset(variant for key in wrong for variant in owners.get(key, ()))
-            return Verdict(
-                install, f"{command} {mistakes}\n{indent(_cause(stage, solver, install), '  ')}", rivals
-            )
+            instead = f"the {' and '.join(sorted(rivals))} build" if rivals else "packages of another set"
+            details = [*(_mistake(key, install) for key in wrong), _cause(stage, solver, install)]
+            explanation = indent("\n".join(details), "  ")
+            return Verdict(install, f"{command} falls back to {instead}\n{explanation}", rivals)
         takes = takes or _from_channel(stage, answer)
     return Verdict(install.model_copy(update={"takes": takes}))
 
@@ -60,10 +60,9 @@ def _from_channel(stage: Stage, answer: Answer) -> list[str]:
     return sorted(key for key in answer.taken.values() if key in stage.records)
 
 
-def _mistake(key: str, install: Install, owners: Mapping[str, set[str]]) -> str:
+def _mistake(key: str, install: Install) -> str:
     right = next(each for each in install.expects if package_name_of(each) == package_name_of(key))
-    origin = f"the {' and '.join(sorted(owners[key]))} build" if key in owners else "which is not of this set"
-    return f"falls back to {stem(filename_of(key))}, {origin}, in place of {stem(filename_of(right))}"
+    return f"{stem(filename_of(key))} in place of {stem(filename_of(right))}"
 
 
 def _cause(stage: Stage, solver: str, install: Install) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from condabuild_tools.channels.channel import Change, Channel, Held, subdir_of
 from condabuild_tools.channels.index.patches import satisfies
+from condabuild_tools.channels.ordering import leaving_order
 from condabuild_tools.channels.releases import Lane, Release, live, read_releases
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.specs import name_of
@@ -93,7 +94,7 @@ def _plan(
         if after != release:
             documents |= rewritten(release, after, address)
     deleted = {key: sizes[key] for key in sorted(doomed)}
-    change = Change(delete=list(deleted), documents=documents)
+    change = Change(delete=leaving_order(deleted, inventory), documents=documents)
     return Pruning(
         [each.id for each in whole], deleted, sorted(spared), [] if unrecorded else sorted(strays), change
     )
@@ -102,16 +103,22 @@ def _plan(
 def _lanes_to_keep(
     workspace: Workspace, releases: list[Release], keep: int, inventory: Mapping[str, Held]
 ) -> dict[str, set[Lane]]:
-    """Each lane keeps its own last sets, however old. A retired one stays only in the last sets of all."""
+    """Each lane keeps the last sets that hold each recipe. A retired lane stays only in the newest sets."""
     lanes: dict[str, set[Lane]] = defaultdict(set)
-    counts: Counter[Lane] = Counter()
+    counts: Counter[tuple[Lane, str]] = Counter()
     for age, release in enumerate(reversed(live(releases))):
         for lane in {install.lane for install in release.installs}:
-            if (age if is_retired(workspace, lane[0]) else counts[lane]) < keep:
+            recipes = {
+                job.recipe for job in release.jobs if job.status == "published" and _serves(job.lane, {lane})
+            }
+            # The empty name counts all sets, so a recipe that was deleted leaves with them.
+            places = [(lane, name) for name in ("", *recipes.intersection(workspace.recipes or recipes))]
+            if (age if is_retired(workspace, lane[0]) else min(counts[place] for place in places)) < keep:
                 lanes[release.id].add(lane)
                 # A set that has lost a file, or had one yanked, does not use up a place.
                 takes = (key for each in release.installs if each.lane == lane for key in each.takes)
-                counts[lane] += all(key in inventory and inventory[key].visible for key in takes)
+                if all(key in inventory and inventory[key].visible for key in takes):
+                    counts.update(places)
     return dict(lanes)
 
 

@@ -1,22 +1,39 @@
 """Takes a night's jobs through the gate and publishes them as one set."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from condabuild_tools.channels.channel import Change, Channel, Upload, refuse_other_bytes, visible_records
+from condabuild_tools.channels.channel import (
+    Change,
+    Channel,
+    OutdatedError,
+    Upload,
+    refuse_other_bytes,
+    visible_records,
+)
 from condabuild_tools.channels.publishing import (
     Published,
     in_publishing_order,
     publish_change,
     wheels_left_out,
 )
-from condabuild_tools.channels.releases import Install, Release, ReleaseFile, ReleaseJob, live, read_releases
+from condabuild_tools.channels.releases import (
+    RELEASES,
+    Install,
+    Release,
+    ReleaseFile,
+    ReleaseJob,
+    live,
+    read_releases,
+    record_key,
+)
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.secrets import mask_data
 from condabuild_tools.release.composing import Composer, Composition
-from condabuild_tools.release.environment_files import release_documents, rewritten
+from condabuild_tools.release.environment_files import rewritten
 from condabuild_tools.release.stage import source_addresses
 from condabuild_tools.solving.services import Services
 
@@ -41,6 +58,15 @@ class Released:
 
 def release_night(services: Services, channel: Channel, night: Night, *, dry_run: bool) -> Released:
     """A set that is held back is a result too: its release has the state `failed`, and says why."""
+    while True:
+        # Machines of two platforms may add to the same night at once; the slower one starts over.
+        with suppress(OutdatedError):
+            return _attempt(services, channel, night, dry_run)
+
+
+def _attempt(services: Services, channel: Channel, night: Night, dry_run: bool) -> Released:
+    ids = (name for name in channel.documents.folders(RELEASES) if name.startswith(night.date))
+    as_read = {name: channel.documents.read(record_key(name)) for name in ids}
     report, releases = services.report, read_releases(channel.documents)
     today = [release for release in releases if release.date == night.date]
     earlier = next((release for release in reversed(today) if release.state == "live"), None)
@@ -68,9 +94,10 @@ def release_night(services: Services, channel: Channel, night: Night, *, dry_run
         problems=composition.problems,
     )
     release = Release.model_validate(mask_data(release.model_dump()))
+    basis = {record_key(release.id): as_read.get(release.id)}
     if composition.problems:
         if not dry_run and not earlier:
-            _record_failure(channel, release, report)
+            _record_failure(channel, release, basis, report)
         return Released(release)
 
     release = _as_published(release, composition, new, releases)
@@ -79,7 +106,7 @@ def release_night(services: Services, channel: Channel, night: Night, *, dry_run
     _warn(release, report)
     due = [upload for key, upload in new.items() if key in release.keys]
     documents = rewritten(replaced or release, release, channel.address)
-    change = Change(add=in_set_order(due, release.installs), whole=True, documents=documents)
+    change = Change(add=in_set_order(due, release.installs), whole=True, documents=documents, based_on=basis)
     return Released(release, publish_change(channel, change, dry_run=dry_run, report=report))
 
 
@@ -158,8 +185,10 @@ def _warn(release: Release, report: Report) -> None:
         report(Notice(text, warning=True))
 
 
-def _record_failure(channel: Channel, release: Release, report: Report) -> None:
+def _record_failure(
+    channel: Channel, release: Release, basis: dict[str, bytes | None], report: Report
+) -> None:
     try:
-        channel.apply(Change(documents=release_documents(release, channel.address)), report)
+        channel.apply(Change(documents=release.document(), based_on=basis), report)
     except RecipesError as error:
         report(Notice(f"the failure could not be recorded: {error}", warning=True))

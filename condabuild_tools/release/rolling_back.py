@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from condabuild_tools.channels.channel import Change, Channel
+from condabuild_tools.channels.ordering import leaving_order, publishing_order
 from condabuild_tools.channels.releases import Release, live, read_releases
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.release.environment_files import rewritten
@@ -34,16 +35,16 @@ def plan_rollback(channel: Channel, release_id: str | None, *, delete: bool = Fa
     staying = [goal, *(release for release in live(releases) if release.order < goal.order)]
     needed = {key for release in staying for install in release.installs for key in install.takes}
     needed |= {key for release in staying for key in release.keys}
-    # Dependents go before what they depend on, which was published first.
-    leaving = [file for release in reversed(later) for file in release.files if file.key not in needed]
+    unwanted = (file for release in later for file in release.files if delete or file.kind == "conda")
+    leaving = leaving_order({file.key for file in unwanted} - needed, channel.inventory())
     documents: dict[str, str | None] = {**goal.model_copy(update={"state": "live"}).document()}
     for release in later:
         after = None if delete else release.model_copy(update={"state": "withdrawn"})
         documents |= rewritten(release, after, channel.address)
     change = Change(
-        withdraw=[] if delete else list(dict.fromkeys(file.key for file in leaving if file.kind == "conda")),
-        delete=list(dict.fromkeys(file.key for file in leaving)) if delete else [],
-        restore=[key for key in packages if not held[key].visible] if goal.state == "withdrawn" else [],
+        withdraw=[] if delete else leaving,
+        delete=leaving if delete else [],
+        restore=publishing_order({key: held[key].record for key in packages if not held[key].visible}),
         documents=documents,
     )
     return Rollback(goal, later, change)

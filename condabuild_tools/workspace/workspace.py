@@ -88,7 +88,8 @@ class Workspace:
         channels = [getattr(target, "path", None) for target in self.channels.targets.values()]
         if (shared := self.channels.build_cache) and not shared.is_s3:
             channels.append(shared.url)
-        folders = (self.state, self.root / "locks", self.cache.root, *(self.root / p for p in channels if p))
+        named = (self.root / name for name in ("locks", "records", *channels) if name)
+        folders = (self.state, self.cache.root, *named)
         return frozenset(folder.resolve() for folder in folders)
 
 

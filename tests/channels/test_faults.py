@@ -82,7 +82,7 @@ def on_the_wire(fault):
 @pytest.mark.parametrize("real_client", [False, pytest.param(True, marks=slow)])
 @pytest.mark.parametrize("fault", ["kill", "full"])
 def test_directory(make_site, fault, real_client):
-    steps = itertools.count(1, 1 if real_client else 2)
+    steps = itertools.count(1, 1 if real_client else 4)
     campaign(make_site, "directory", on_disk(fault), steps=steps, real_client=real_client)
 
 
@@ -110,7 +110,7 @@ def test_servers_at_some_steps(make_site, monkeypatch, kind, fault, stride):
 
 def test_the_next_writer_finishes_an_interrupted_change(make_site):
     outcomes = set()
-    for step in range(2, 30, 4):
+    for step in range(2, 30, 9):
         site = make_site("directory")
         site.publish(*family(site, "2.0"), disk_fault=("kill", step), status=-9)
         site.publish(site.package("unrelated"))

@@ -91,6 +91,14 @@ def test_keeps_another_tools_patches_and_removals(site):
         assert "linux-64/gone-1.0-0.conda" not in listed(site.url)
 
 
+def test_a_record_that_cannot_be_right_is_read_again_from_its_file(site):
+    site.publish(site.package("lib"))
+    good, path = listed(site.url), site.folder / "linux-64/repodata.json"
+    path.write_text(path.read_text().replace(good["linux-64/lib-1.0-0.conda"]["sha256"], "None"))
+    site.run("channel", "index", "t")
+    assert listed(site.url) == good
+
+
 def test_a_bad_file_is_reported_and_blocks_nothing(site):
     good = site.package("torn")
     place(site, site.package("loose"), good)

@@ -30,6 +30,8 @@ def test_damage_anywhere_in_the_payload_or_a_lost_tail_is_found(tmp_path, suffix
         ({"subdir": "../up"}, {}, "`subdir`"),
         ({"build_number": "0"}, {}, "`build_number`"),
         ({"depends": ["b >>=1["]}, {}, "index.json"),
+        ({"license": "\ud800"}, {}, "index.json"),
+        ({"noarch": 7}, {}, "index.json"),
         ({"depends": "b"}, {}, "not a list"),
     ],
 )

@@ -1,8 +1,10 @@
 """Nights that go through real builds, here and as if on several runners."""
 
 import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -102,7 +104,8 @@ def test_a_night_is_built_published_resumed_and_promoted(site):
     assert listed(site.url) == before and family.states()["20260302"] == "failed"
 
 
-def test_runners_build_and_one_job_publishes(site, tmp_path):
+def test_runners_build_and_one_job_publishes(make_site, tmp_path):
+    site = make_site("anaconda")
     family = BuiltFamily(site, ["core"])
 
     def runner(variant):
@@ -127,6 +130,10 @@ def test_runners_build_and_one_job_publishes(site, tmp_path):
     package.write_bytes(content)
     assert all(job["tested"] for job in family.nightly("--from", tmp_path).json["release"]["jobs"])
     family.assert_users_get("20260301")
+    places = (site.root, tmp_path, Path(os.environ["RECIPES_CACHE_DIR"], "builds"))
+    written = [path for place in places for path in place.rglob("*") if path.is_file()]
+    assert site.root / "records/t/releases/20260301/release.json" in written
+    assert not any(os.environ["UPLOADER"].encode() in path.read_bytes() for path in written)
 
 
 def test_skip_existing_builds_against_the_published_file_and_flags_changed_inputs(site):

@@ -5,6 +5,7 @@ import pytest
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.releases import ReleaseJob
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.release.composing import Composer
 from tests.channels.clients import install, listed
 from tests.release.family import stems
 
@@ -119,6 +120,19 @@ def test_a_night_again_changes_nothing_and_a_higher_build_number_is_a_new_releas
     family.assert_users_get(FIRST)
     with pytest.raises(RecipesError, match="was rolled back"):
         family.night(FIRST, number=1)
+
+
+def test_two_machines_adding_to_one_night_at_once_share_its_record(family, monkeypatch):
+    compose = Composer.compose
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Composer, "compose", compose)
+        family.night(FIRST, platforms=["win-64"])
+        return compose(*arguments)
+
+    monkeypatch.setattr(Composer, "compose", overtaken)
+    assert family.night(FIRST).keys == listed(family.site.url).keys()
+    assert len(listed(family.site.url)) == 12 and family.states() == {FIRST: "live"}
 
 
 def test_the_record_and_environment_files(family):

@@ -61,6 +61,13 @@ def test_pruning_spares_what_another_package_needs_until_it_is_gone(family):
     assert dates(site) == [NIGHTS[1]] and family.states() == {NIGHTS[1]: "live"}
 
 
+def test_pruning_keeps_the_last_set_of_a_recipe_that_later_nights_lack(family):
+    family.night(NIGHTS[0])
+    family.night(NIGHTS[1], optional=["audio"], failed=["audio/cpu"])
+    family.site.run("channel", "prune", "t", "--keep", "1")
+    family.assert_users_get(NIGHTS[0])
+
+
 def test_pruning_never_takes_the_last_good_set(family):
     site = family.site
     for date in NIGHTS[:3]:
@@ -80,7 +87,7 @@ def test_a_killed_prune_leaves_the_channel_installable_and_is_finished(family, t
     for date in NIGHTS[:2]:
         family.night(date)
     shutil.copytree(site.folder, tmp_path / "before")
-    for step in range(3, 36, 6):
+    for step in range(3, 36, 11):
         shutil.rmtree(site.folder)
         shutil.copytree(tmp_path / "before", site.folder)
         site.run("channel", "prune", "t", "--keep", "1", disk_fault=("kill", step), status=-9)

@@ -6,12 +6,19 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from condabuild_tools.channels.channel import Held, Upload, filename_of, refuse_other_bytes, subdir_of
+from condabuild_tools.channels.channel import (
+    Held,
+    Upload,
+    filename_of,
+    package_name_of,
+    refuse_other_bytes,
+    subdir_of,
+)
 from condabuild_tools.channels.hosted.http import Http, multipart
 from condabuild_tools.channels.hosted.server import ServerChannel
-from condabuild_tools.channels.index.patches import name_in
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
+from condabuild_tools.core.specs import name_of
 from condabuild_tools.workspace.channels_file import AnacondaTarget
 
 _ARCHITECTURES = {"32": "x86", "64": "x86_64"}
@@ -138,7 +145,11 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
     def _held(self, dist: dict[str, Any]) -> Held:
         # Older files have no sha256, or the text `None`.
         sha256 = dist["sha256"] if re.fullmatch(r"[0-9a-f]{64}", str(dist.get("sha256"))) else None
-        record = {"sha256": sha256, "md5": dist.get("md5"), "size": dist.get("size")}
+        stated = {
+            "name": package_name_of(dist.get("basename", "")),
+            "depends": dist.get("attrs", {}).get("depends", []),
+        }
+        record = {**stated, "sha256": sha256, "md5": dist.get("md5"), "size": dist.get("size")}
         return Held(record, visible=self.target.label in dist.get("labels", [self.target.label]))
 
     def _at(self, action: str, key: str) -> str:
@@ -169,4 +180,4 @@ def _dependency(spec: str) -> dict[str, Any]:
     """For the server's web pages; solvers read `depends` in the attributes."""
     bounds = spec.split()[1:2]
     parts = [re.fullmatch(r"([<>=!~]*)(.*)", bound) for bound in bounds]
-    return {"name": name_in(spec), "specs": [[part[1] or "==", part[2]] for part in parts if part]}
+    return {"name": name_of(spec), "specs": [[part[1] or "==", part[2]] for part in parts if part]}

@@ -100,6 +100,7 @@ class ServerChannel(ABC, Generic[Settings]):
         self.read_back([], {*change.withdraw, *change.delete}, report)
         if change.documents:
             with self.documents.locked(report):
+                change.check_basis(self.documents)
                 self.documents.write_texts(change.documents)
 
     def show(self, key: str) -> None:

@@ -21,11 +21,13 @@ STATE_KEY = ".recipes/state.json"
 # A client may work from a shard index that it cached some time ago.
 SHARD_GRACE_SECONDS = 7 * 24 * 3600
 
-# Forms that other tools write and we do not. Left stale, they would give some clients old packages.
-_FOREIGN_INDEX = re.compile(
-    r"(current_repodata|repodata_from_packages|run_exports)\.json(\.zst|\.bz2)?"
+# Forms that only other tools write, which would go stale and mislead clients; and a killed writer's files.
+_LITTER = re.compile(
+    r"(current_repodata|repodata_from_packages|run_exports|channeldata)\.json(\.zst|\.bz2)?"
     r"|repodata\.json\.bz2|repodata\.jlap|repodata_shards_from_packages\.msgpack\.zst"
+    r"|\.[0-9a-f]{32}\.partial"
 )
+_HASHES = re.compile(r"([0-9a-f]{64})? ([0-9a-f]{32})?")
 _KEPT_INFO = ("base_url", "channel_relations")
 
 
@@ -93,7 +95,7 @@ class Catalog:
         rejected = {}
         for key, entry in sorted(self.package_files()):
             record = self.records.get(key)
-            if record.get("size") == entry.size if record else key in self.withdrawn:
+            if _describes(record, entry) if record else key in self.withdrawn:
                 continue
             earlier, stamp = self._rejected.get(key, {}), [entry.size, entry.modified]
             found = earlier["cause"] if earlier.get("file") == stamp else self.inspect(key)
@@ -137,7 +139,7 @@ class Catalog:
         self._store.write(new_shards)
         self._save_state(inventory, {key: unused[key] for key in unused.keys() - expired})
         self._store.write(indexes)
-        for key in (*self.foreign_indexes(), *expired):
+        for key in (*self._litter(), *expired):
             self._store.delete(key)
 
     def encode(self, subdir: str, inventory: dict[str, Held]) -> tuple[dict[str, bytes], dict[str, bytes]]:
@@ -160,14 +162,14 @@ class Catalog:
     def subdirs(self) -> list[str]:
         return sorted(self._subdirs)
 
-    def foreign_indexes(self) -> list[str]:
-        found = [
-            f"{name}/{filename}"
-            for name, subdir in self._subdirs.items()
-            for filename in subdir.files
-            if _FOREIGN_INDEX.fullmatch(filename)
+    def _litter(self) -> list[str]:
+        folders = {
+            "": self._store.files(""),
+            **{f"{name}/": each.files for name, each in self._subdirs.items()},
+        }
+        return [
+            folder + name for folder, names in folders.items() for name in names if _LITTER.fullmatch(name)
         ]
-        return found + [name for name in self._store.files("") if name == "channeldata.json"]
 
     def _stored(self, key: str) -> bytes | None:
         if filename_of(key) == formats.JSON:
@@ -214,3 +216,8 @@ class Catalog:
         if state != self._state:
             self._store.write({STATE_KEY: encode_document(state).encode()})
             self._state = state
+
+
+def _describes(record: Record, entry: Entry) -> bool:
+    hashes = f"{record.get('sha256') or ''} {record.get('md5') or ''}"
+    return record.get("size") == entry.size and "build" in record and bool(_HASHES.fullmatch(hashes))

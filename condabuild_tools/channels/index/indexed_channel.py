@@ -82,6 +82,7 @@ class IndexedChannel:
                     self._stage(upload, staged[upload.key], report)
             with self.store.locked(report):
                 self._finish_interrupted(report)
+                change.check_basis(self.store)
                 catalog = Catalog(self.store)
                 self._make_way(change.add, staged, catalog, report)
                 journal = self._journal(change, staged, catalog)

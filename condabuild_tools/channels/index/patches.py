@@ -1,42 +1,28 @@
 """Corrections to the index that leave the package files as they are."""
 
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from condabuild_tools.channels.channel import Record, filename_of, subdir_of
+from condabuild_tools.core.specs import name_of, parse
 from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.formats import Versioned
 from condabuild_tools.workspace.yaml_file import Strict, TextOrList
 
-if TYPE_CHECKING:
-    from rattler import MatchSpec
-
-
-@cache
-def _parsed(spec: str) -> "MatchSpec":
-    from rattler import MatchSpec
-
-    try:
-        return MatchSpec(spec)
-    except Exception as error:
-        raise ValueError(f"`{spec}` is not a match spec ({error})") from error
-
 
 def _valid_specs(specs: list[str]) -> list[str]:
     for spec in specs:
-        _parsed(spec)
+        parse(spec)
     return specs
 
 
 def _valid_bounds(specs: list[str]) -> list[str]:
     for spec in specs:
-        if _parsed(spec).version is None or _parsed(spec).build or "|" in spec:
+        if parse(spec).version is None or parse(spec).build or "|" in spec:
             raise ValueError(f"`{spec}` must be a name and a version bound, such as `mkl <2024`")
     return specs
 
@@ -82,13 +68,8 @@ def load_patches(path: Path) -> list[Patch]:
     return yaml_file.load(path).validate(PatchesFile).patches
 
 
-@cache
-def name_in(spec: str) -> str:
-    return re.split(r"[\s=<>!~\[]", spec.strip().rpartition("::")[2], maxsplit=1)[0].lower()
-
-
 def satisfies(record: Record, spec: str) -> bool:
-    if name_in(spec) != record["name"].lower():
+    if name_of(spec) != record["name"].lower():
         return False
     from rattler import BuildString, PackageRecord
 
@@ -98,7 +79,7 @@ def satisfies(record: Record, spec: str) -> bool:
         BuildString.new_unchecked(record["build"]),
         record.get("build_number", 0),
     )
-    return _parsed(spec).matches(PackageRecord(*fields, record.get("subdir", "noarch")))
+    return parse(spec).matches(PackageRecord(*fields, record.get("subdir", "noarch")))
 
 
 def patched(key: str, original: Record, patches: Sequence[Patch]) -> Record | None:
@@ -109,7 +90,7 @@ def patched(key: str, original: Record, patches: Sequence[Patch]) -> Record | No
             continue
         if patch.yank:
             return None
-        depends = [spec for spec in record.get("depends", []) if name_in(spec) not in patch.remove_depends]
+        depends = [spec for spec in record.get("depends", []) if name_of(spec) not in patch.remove_depends]
         constrains = record.get("constrains", [])
         for bound in patch.tighten:
             depends, constrains = _tightened(depends, bound), _tightened(constrains, bound)
@@ -122,14 +103,14 @@ def patched(key: str, original: Record, patches: Sequence[Patch]) -> Record | No
 def _tightened(specs: Sequence[str], bound: str) -> list[str]:
     result = []
     for spec in specs:
-        if name_in(spec) != name_in(bound):
+        if name_of(spec) != name_of(bound):
             result.append(spec)
         elif "[" in spec:
             result += [spec, bound]
         else:
-            old, limit = _parsed(spec), str(_parsed(bound).version)
+            old, limit = parse(spec), str(parse(bound).version)
             # `,` binds tighter than `|`, so each alternative gets the bound.
             choices = str(old.version or "*").split("|")
             versions = "|".join(limit if choice == "*" else f"{choice},{limit}" for choice in choices)
-            result.append(" ".join(filter(None, (name_in(spec), versions, old.build))))
+            result.append(" ".join(filter(None, (name_of(spec), versions, old.build))))
     return result

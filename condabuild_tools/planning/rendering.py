@@ -71,6 +71,7 @@ def render(request: RenderRequest, services: Services) -> tuple[list[Build], lis
     identity = [_RENDER_FORMAT, driver_identity(), platforms.native(), request.recipe.name, request.files]
     identity += [request.subdir, request.pins, variables, configs, request.relabel, request.source_override]
     identity.append(request.build_subdir)
+    identity.append(services.sandboxed)
     memory = services.cache.renders / f"{digest(identity)[:32]}.json"
     rendered = read_json(memory)
     if (

@@ -29,6 +29,8 @@ def run(
     config = make_config(folder, subdir, build_subdir)
     merged = merge_layers([*base, Path(recipe, "conda_build_config.yaml"), pins, *files], config)
     merged = {key: value for key, value in merged.items() if key not in _CONDA_BUILD_ONLY}
+    # The workspace's sources decide, and rattler-build refuses to be given both.
+    merged.pop("channel_sources", None)
     ours = Path(folder, "variants.yaml")
     ours.write_text(json.dumps(merged))
     own = [path for path in [Path(recipe, "variants.yaml")] if path.exists()]

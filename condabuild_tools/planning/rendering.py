@@ -169,7 +169,20 @@ def _explained(
             hint = f"Pin `{word}` in the variant, or set it in the recipe."
     elif number := re.search(r"\bline (\d+)|recipe\.yaml:(\d+)", text):
         line = int(number[1] or number[2])
+    elif not recipe.is_v1:
+        line = _line_of_wrong_jinja(recipe.text)
     return RecipeFaultError(Fault("render-error", recipe.file, line, text, hint))
+
+
+def _line_of_wrong_jinja(text: str) -> int | None:
+    """conda-build passes on Jinja's complaint without its line."""
+    import jinja2
+
+    try:
+        jinja2.Environment().parse(text)
+    except jinja2.TemplateSyntaxError as error:
+        return error.lineno
+    return None
 
 
 def _faults(

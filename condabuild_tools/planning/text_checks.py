@@ -19,7 +19,8 @@ _SET_BY_CONDA_BUILD = re.compile(
     r"(BUILD_)?PREFIX|(SRC|RECIPE|SP)_DIR|PYTHON|PY_VER|CPU_COUNT|PATH|HOME|CONDA_(PREFIX|PY|NPY|BUILD\w*)"
     r"|PKG_(NAME|VERSION|BUILDNUM|HASH|BUILD_STRING)|GIT_(DESCRIBE_\w+|FULL_HASH|BUILD_STR)"
 )
-_ALWAYS_DEFINED = {"int", "float", "len", "str", "list", "dict", "tuple", "variant_name"}
+# conda-forge writes `x in (undefined, "None")` to ask whether x is unset.
+_ALWAYS_DEFINED = {"undefined", "int", "float", "len", "str", "list", "dict", "tuple", "variant_name"}
 # Old recipes use these, which conda-build once defined or leaves False on purpose.
 _LEGACY = re.compile(r"py\d{2,3}|vc\d*|win(32|64)|armv\w+|ppc64|osx64|linux(32|64)|cuda")
 

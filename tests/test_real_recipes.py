@@ -31,9 +31,10 @@ def test_it_imports_and_plans_to_its_published_name_and_version(pit, name):
     pins |= {
         key: values for key, values in imported["origin_pins"].items() if key in ("python", "is_python_min")
     }
-    pit.write("variants/cpu.yaml", json.dumps({"conda_forge_pinning": PINNING, "pins": pins}))
+    env = {"CF_CUDA_ENABLED": "True"} if name in KINDS["CUDA"] else {}
+    pit.write("variants/cpu.yaml", json.dumps({"conda_forge_pinning": PINNING, "pins": pins, "env": env}))
 
-    planned = pit.plan(env={"CF_CUDA_ENABLED": "True"} if name in KINDS["CUDA"] else None)
+    planned = pit.plan()
 
     outputs = [(each["name"], each["version"]) for job in planned.jobs.values() for each in job["outputs"]]
     assert (name, str(record.version)) in outputs
@@ -44,7 +45,9 @@ def test_it_imports_and_plans_to_its_published_name_and_version(pit, name):
     [
         pytest.param("psutil 5.9.8 py312*", lambda: sdist("psutil", "5.9.8"), id="C extension"),
         pytest.param("iniconfig 2.0.0 pyhd8ed1ab_1", lambda: sdist("iniconfig", "2.0.0"), id="noarch"),
-        pytest.param("six 1.17.0 pyhe01879c_1", lambda: sdist("six", "1.17.0"), id="noarch recipe.yaml"),
+        pytest.param(
+            "pycparser 2.22 pyh29332c3_1", lambda: sdist("pycparser", "2.22"), id="noarch recipe.yaml"
+        ),
     ],
 )
 def test_it_rebuilds_to_its_published_filename(pit, spec, source):

@@ -1,5 +1,6 @@
 """Gives a recipe a new version or build number. Edits are worked out first, so a failure changes nothing."""
 
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,9 @@ from condabuild_tools.core.specs import name_of
 from condabuild_tools.planning.downloads import Source, fetch, hashes_of, urls_of
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
+
+# Such an address cannot be worked out from the version; the index has to be asked.
+_HASHED = re.compile(r"/[0-9a-f]{60}/")
 
 
 @dataclass(frozen=True)
@@ -124,10 +128,11 @@ def _with_new_sources(
             continue
         upstream = Upstream.of([old], recipe.scope.upstream if not position else None)
         checked = {}
-        if urls and urls == urls_of(old) and upstream and upstream.project:
-            # An address on the index holds a hash, so the next one cannot be guessed.
+        if urls and upstream and upstream.project and (urls == urls_of(old) or _HASHED.search(urls[0])):
             sdist = find_sdist(upstream.project, version)
-            text = recipe_edit.with_replaced(text, urls[0], sdist.public_url)
+            # Folder and file apart, since the file's name may be a template.
+            for stale, fresh in zip(urls[0].rsplit("/", 1), sdist.public_url.rsplit("/", 1), strict=True):
+                text = recipe_edit.with_replaced(text, stale, fresh) if stale != fresh else text
             urls, checked = [sdist.url], {"sha256": sdist.sha256}
         elif not urls or urls == urls_of(old):
             if not done and "path" not in old and _revision(old) == _revision(new):

@@ -38,7 +38,7 @@ def python_recipe(name: str, project: Mapping[str, Any], source: Mapping[str, st
     python = bounded if is_noarch else "python"
     host, run = ([python, *(spec for spec in specs if name_of(spec) != "python")] for specs in (host, run))
     sections: dict[str, Mapping[str, Any]] = {
-        "package": {"name": name, "version": "{{ version }}"},
+        "package": {"name": name, "version": '"{{ version }}"'},
         "source": {key: as_yaml(value) for key, value in source.items()},
         "build": {
             "number": "0",

@@ -51,7 +51,7 @@ _KINDS = (
         None,
         "must have some tests|license item is expected|license cannot be unknown|When defining a source/url",
     ),
-    _Kind(None, "top level meta key|unexpected subsection"),
+    _Kind(None, "top level meta key .* is unexpected|unexpected subsection"),
     _Kind("smithy-maintainers", "maintainers", ("extra",), "List them under `extra: recipe-maintainers`."),
     _Kind(
         "smithy-home", "home(page)? item is expected", ("about",), "Add the project's address under `about`."
@@ -73,6 +73,7 @@ _KINDS = (
     _Kind("smithy-final-newline", "too (few|many) lines", (), "End with one line break.", _one_final_newline),
     _Kind("smithy-noarch", "noarch", ("build", "noarch")),
     _Kind("smithy-requirements", "requirements|pin_", ("requirements",)),
+    _Kind("smithy", "package.version", ("package", "version"), "Put it in quotes."),
     _Kind("smithy", ""),
 )
 RULE_NAMES = tuple(dict.fromkeys(kind.rule for kind in _KINDS if kind.rule))
@@ -109,7 +110,8 @@ def _findings(recipe: Recipe, answer: Mapping[str, list[str]], everything: bool)
 
 def _line_of(recipe: Recipe, kind: _Kind, message: str) -> int | None:
     if stated := re.search(r"lines \[(\d+)", message):
-        return int(stated[1])
+        # conda-smithy counts from 0 in all these messages but one.
+        return int(stated[1]) + (kind.fix is not _tidy_variables)
     if kind.fix is _one_final_newline:
         return recipe.text.rstrip().count("\n") + 1
     quoted = (

@@ -52,14 +52,12 @@ def describe(source: str) -> dict[str, Any]:
         licence = discovery.get_license_type(str(root / licence_files[0]))
     links = [link.rpartition(",")[2].strip() for link in headers.get_all("Project-URL", [])]
     home = headers["Home-page"] or min(links, key=len, default=None)
-    imports = found["test"]["imports"]
     return {
         "name": name,
         "version": found["package"]["version"] or headers["Version"],
         "requirements": found["requirements"],
         "entry_points": found["build"]["entry_points"] or [],
-        # Folders of documents and tests also pass for packages.
-        "imports": [each for each in imports if each.lower() == name.lower().replace("-", "_")] or imports,
+        "imports": _imports(root, name, found["test"]["imports"]),
         "commands": found["test"]["commands"],
         "is_compiled": config.is_arch,
         "summary": found["about"]["summary"],
@@ -67,6 +65,16 @@ def describe(source: str) -> dict[str, Any]:
         "license": licence,
         "license_files": licence_files,
     }
+
+
+def _imports(root: Path, name: str, guessed: list[str]) -> list[str]:
+    """grayskull takes folders of documents for packages, and falls back on the project's name."""
+    places = [place for folder in (root, root / "src", root / "lib") for place in folder.glob("[!._]*")]
+    packages = sorted(each.name for each in places if (each / "__init__.py").exists())
+    packages = [each for each in packages if not re.match("test|doc|example|bench", each)]
+    present = {*packages, *(each.stem for each in places if each.suffix == ".py")}
+    named = [each for each in sorted(present) if each.lower() == re.sub(r"\W", "_", name.lower())]
+    return named or [each for each in guessed if each in present] or packages or guessed
 
 
 def _copy_of(source: Path) -> Path:

@@ -103,7 +103,8 @@ class SharedCache:
         for name, sha256 in listing.items():
             if PurePosixPath(name).is_absolute() or re.search(r"(^|/)\.\.(/|$)|[\\:]", name):
                 raise DamagedError(f"a build in {self.setting.url} names the file {name!r}")
-            self.get_file(sha256, folder / name)
+            if not ((folder / name).is_file() and sha256_of(folder / name) == sha256):
+                self.get_file(sha256, folder / name)
 
     def read(self, key: str) -> dict[str, Any] | None:
         try:
@@ -159,6 +160,12 @@ class SharedBuildStore(BuildStore):
 
     def verdict(self, key: str, test_key: str) -> Verdict | None:
         self._fetch(self.verdict_file(key, test_key))
+        if (found := super().verdict(key, test_key)) or not self._shared.can_read:
+            return found
+        # Wheels are made after the build, and so belong to its verdict.
+        wheels = (read_json(self.verdict_file(key, test_key)) or {}).get("wheels", {})
+        with self._shared.if_possible():
+            self._shared.get_build(wheels, self.folder(key))
         return super().verdict(key, test_key)
 
     def add_verdict(self, key: str, test_key: str, verdict: Verdict) -> None:
@@ -197,6 +204,8 @@ class SharedBuildStore(BuildStore):
     def _send(self, file: Path) -> None:
         if self._contributes and self._shared.can_write and (data := read_json(file)):
             with self._shared.if_possible(writing=True):
+                wheels = [name for name in data.get("wheels", {}) if (file.parent / name).exists()]
+                self._shared.put_build(file.parent, wheels)
                 self._shared.write(f"builds/{file.parent.name}/{file.name}", data)
 
 

@@ -40,6 +40,7 @@ class Outcome(BaseModel):
     #: For a job that succeeded, its place in the build cache and the hash of each file there.
     key: str | None = None
     files: dict[str, str] = {}
+    wheels: dict[str, str] = {}
     state: dict[str, str] = {}
 
 

@@ -96,7 +96,8 @@ def _fulfil(order: Order, root: Path, cache: Cache, cpu_count: int) -> Outcome:
     store, key = BuildStore(cache), read_json(state / "last.json")["key"]
     # The pipeline shares a build as best it can. Here, one that did not arrive is a failure.
     files = shared.put_build(store.folder(key), store.contents(key))
-    return Outcome(result=result, key=key, files=files, state=read_state(state))
+    wheels = {wheel.key: wheel.sha256 for wheel in result.wheels}
+    return Outcome(result=result, key=key, files=files, wheels=wheels, state=read_state(state))
 
 
 def _writable(shared: SharedCache | None) -> SharedCache:

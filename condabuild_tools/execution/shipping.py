@@ -20,6 +20,7 @@ from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import is_secret, mask, mask_data, secrets_in
+from condabuild_tools.core.wheel import Wheel
 from condabuild_tools.execution import parcels
 from condabuild_tools.execution.orders import IN_PARCEL, Order, Outcome, read_state, write_state
 from condabuild_tools.planning.rendering import user_variables
@@ -95,7 +96,10 @@ class Shipping:
             artifacts = store.find(outcome.key) or ()
             if [artifact.sha256 for artifact in artifacts] != expected:
                 raise RecipesError("the packages that arrived are not those that the worker tested")
-            result = replace(result, artifacts=artifacts, log=store.folder(outcome.key) / "build.log")
+            folder = store.folder(outcome.key)
+            self._shared.get_build(outcome.wheels, folder)
+            wheels = tuple(Wheel(folder / name, sha256) for name, sha256 in outcome.wheels.items())
+            result = replace(result, artifacts=artifacts, wheels=wheels, log=folder / "build.log")
         write_state(self._services.workspace.job_state(job.id), outcome.state)
         return result
 

@@ -45,6 +45,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Scale out": {
         # More than one machine.
         "worker": "worker:worker",
+        "workers": "workers:workers",
     },
     "Workspace and machine": {
         "init": "workspace:init",

@@ -8,6 +8,7 @@ from typing import Any
 from condabuild_tools.building.compiler_cache import CompilerCache
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import read_json
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.planning.sources import JobSources
@@ -105,12 +106,12 @@ class CondaBuildRun:
     def _link(self, prefix: str, subdir: str, filenames: list[str]) -> list[str]:
         """Returns the Python sources that noarch packages brought."""
         folder = Path(prefix)
-        self._bench.install([self._offered[name] for name in filenames], folder, subdir)
+        unpacked = self._bench.install([self._offered[name] for name in filenames], folder, subdir)
         if self.compiler_cache and folder.name == "_build_env":
             self.compiler_cache.wrap_compilers(folder)
-        folders = [*folder.glob("lib/python*/site-packages"), folder / "Lib" / "site-packages"]
-        real = {each.resolve() for each in folders}
-        return [file.relative_to(folder.resolve()).as_posix() for each in real for file in each.rglob("*.py")]
+        noarch = (archive.stem(package.filename) for package in unpacked if package.subdir == "noarch")
+        records = (read_json(folder / "conda-meta" / f"{name}.json") or {} for name in noarch)
+        return [file for record in records for file in record.get("files", ()) if file.endswith(".py")]
 
     def _activation(self, prefixes: list[str]) -> str:
         # conda-build's scripts can call `conda`, though nothing else of its environment.

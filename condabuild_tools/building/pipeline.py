@@ -149,7 +149,7 @@ class JobRun:
             elif not (is_building and (self.folder / "output" / "bld").exists()):
                 remove(self.folder)
             raise
-        remove(self.folder)
+        self.services.discard(self.folder)
 
     def stage(self, name: str) -> None:
         self.services.report(JobStage(self.job.id, name))

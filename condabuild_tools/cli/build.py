@@ -71,6 +71,8 @@ def build(
     check_can_build(selection, session.workspace)
     changed: dict[str, str] = {}
     with job_options.services_from(session, given) as services:
+        if not options.locked:
+            services.expect_solving()
         plan = make_plan(selection, services)
         if target or holder or output_folder:
             from condabuild_tools.release import existing, provenance

@@ -1,5 +1,7 @@
 """The `recipes` entry point. A command's module is imported only when it runs, to keep start-up short."""
 
+import atexit
+import contextlib
 import importlib
 import os
 import signal
@@ -10,7 +12,8 @@ import click
 
 from condabuild_tools import __version__
 from condabuild_tools.cli.session import fail, json_was_asked_for
-from condabuild_tools.core.errors import EXIT_INTERRUPTED, InputError, suggest
+from condabuild_tools.core import process
+from condabuild_tools.core.errors import EXIT_FAILED, EXIT_INTERRUPTED, InputError, suggest
 
 # Help section -> command -> "module:attribute" under this package.
 COMMANDS: dict[str, dict[str, str]] = {
@@ -103,6 +106,27 @@ def recipes(folder: Path | None, as_json: bool, verbose: bool) -> None:
 
 
 def main() -> None:
+    status = [EXIT_FAILED]
+    # Registered first, so it runs last: py-rattler's threads can crash an interpreter's teardown.
+    atexit.register(lambda: _leave(status[0]))
+    try:
+        _run()
+    except SystemExit as ending:
+        status[0] = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
+        raise
+    finally:
+        # Downloads that were started on a guess must not hold up the exit.
+        process.stop_all()
+
+
+def _leave(status: int) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(status)
+
+
+def _run() -> None:
     # A CI runner cancels with SIGTERM; clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

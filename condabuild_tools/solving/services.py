@@ -1,11 +1,19 @@
 """What the jobs of one run share. Each part starts on first use, so a run with nothing to do starts none."""
 
+import contextlib
 import threading
+import uuid
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from condabuild_tools.channels.sources import Source, rattler_client, resolve_sources
+from condabuild_tools.core import platforms
+from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
+from condabuild_tools.core.files import remove
+from condabuild_tools.core.process import Interrupted
 from condabuild_tools.toolchain.environments import CHANNEL
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -33,6 +41,8 @@ class Services:
         self.channels = channels
         self._parts: dict[str, Any] = {}
         self._lock = threading.RLock()
+        self._removals = ThreadPoolExecutor(4)
+        self._expects_solving = False
 
     def __enter__(self) -> Self:
         return self
@@ -40,6 +50,33 @@ class Services:
     def __exit__(self, *_: object) -> None:
         if "driver" in self._parts:
             self.driver.close()
+        self._removals.shutdown()
+        if "scratch" in self._parts:
+            remove(self._scratch)
+
+    def discard(self, path: Path) -> None:
+        """Remove a job's folder without making the next job wait for it."""
+        doomed = self._scratch / uuid.uuid4().hex
+        try:
+            doomed.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(doomed)
+        except OSError:
+            remove(path)
+            return
+        for part in doomed.iterdir():
+            self._removals.submit(remove, part)
+
+    def expect_solving(self) -> None:
+        """Where there turns out to be work to do, read the index while conda-build is being imported."""
+        self._expects_solving = True
+
+    def _read_ahead(self) -> None:
+        with contextlib.suppress(RecipesError, OSError, RuntimeError, Interrupted):
+            self.index.reachable(["pip"], platforms.native())
+
+    @property
+    def _scratch(self) -> Path:
+        return self._once("scratch", lambda: self.cache.work / f"run-{uuid.uuid4().hex[:12]}")
 
     def _once(self, name: str, make: Callable[[], Part]) -> Part:
         with self._lock:
@@ -68,7 +105,12 @@ class Services:
     def driver(self) -> "Driver":
         from condabuild_tools.toolchain.driver_client import Driver
 
-        return self._once("driver", lambda: Driver(self.cache, self.report, self.toolchain_channel))
+        def make() -> Driver:
+            if self._expects_solving:
+                threading.Thread(target=self._read_ahead, daemon=True).start()
+            return Driver(self.cache, self.report, self.toolchain_channel)
+
+        return self._once("driver", make)
 
     @property
     def packages(self) -> "PackageStore":
@@ -86,7 +128,7 @@ class Services:
     def solver(self) -> "Solver":
         from condabuild_tools.solving.solver import Solver
 
-        return self._once("solver", lambda: Solver(self.index, self.driver))
+        return self._once("solver", lambda: Solver(self.index, self.driver, self._scratch))
 
     @property
     def sandbox(self) -> "Sandbox | None":

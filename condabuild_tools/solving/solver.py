@@ -1,9 +1,10 @@
 """libmamba, over only the records that a request can reach."""
 
+import contextlib
 import json
 import subprocess
-import tempfile
 import threading
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
@@ -18,6 +19,10 @@ from condabuild_tools.solving.index import Index, Record
 from condabuild_tools.solving.virtual_packages import virtual_packages
 from condabuild_tools.toolchain.driver_client import Driver
 
+_SOLVED_BY = (
+    *("name", "version", "build", "build_number", "subdir"),
+    *("depends", "constrains", "track_features", "timestamp"),
+)
 _LAST_SECOND_OF_9999 = 253_402_300_799
 
 
@@ -39,57 +44,82 @@ class Request:
     as_of: date | None = None
 
 
+@dataclass(frozen=True)
+class _Catalogue:
+    """For each source, the records that some names can reach: by filename, and as a file for libmamba."""
+
+    names: frozenset[str]
+    records: list[dict[str, Record]]
+    files: list[str]
+
+
 class Solver:
-    def __init__(self, index: Index, driver: Driver) -> None:
+    def __init__(self, index: Index, driver: Driver, folder: Path) -> None:
+        """`folder` is for its working files."""
         self._index = index
+        self._folder = folder
+        self._catalogues: dict[tuple[str, date | None], _Catalogue] = {}
         self._lock = threading.Lock()
         self._process = driver.start("solve", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def solve(self, request: Request) -> tuple[Package, ...]:
         """In the order of installation. Raises UnsolvableError."""
-        local = [{**each.index, "fn": each.package.filename, "sha256": each.sha256} for each in request.local]
-        roots = {name_of(spec) for spec in (*request.specs, *(d for a in request.local for d in a.depends))}
-        channels = [
-            local,
-            *self._index.reachable(roots | {"pip"} if request.add_pip else roots, request.subdir),
-        ]
-        if request.as_of:
-            end = datetime.combine(request.as_of, time.max, UTC).timestamp()
-            channels[1:] = [[record for record in each if _published(record) <= end] for each in channels[1:]]
-        by_filename = [{record["fn"]: record for record in records} for records in channels]
-        answer = self._ask(by_filename, request)
+        local = {
+            each.package.filename: {**each.index, "subdir": each.package.subdir, "sha256": each.sha256}
+            for each in request.local
+        }
+        wanted = (*request.specs, *(spec for each in request.local for spec in each.depends))
+        with self._lock:
+            catalogue = self._catalogue({name_of(spec) for spec in wanted}, request)
+            answer = self._ask(
+                local=self._write(local, "local"),
+                channels=catalogue.files,
+                wanted=list(request.specs),
+                constraints=list(request.constraints),
+                virtual=virtual_packages(request.subdir, request.virtual_packages),
+                add_pip=request.add_pip,
+            )
         if "problem" in answer:
             raise UnsolvableError(answer["problem"].strip())
         names = [WORKSPACE, *(source.name for source in self._index.sources)]
-        chosen = [(names[position], by_filename[position][file]) for position, file in answer["packages"]]
+        channels = [local, *catalogue.records]
+        chosen = ((names[position], file, channels[position][file]) for position, file in answer["packages"])
         return tuple(
-            Package(channel, record["subdir"], record["fn"], record.get("sha256") or record.get("md5", ""))
-            for channel, record in chosen
+            Package(channel, record["subdir"], file, record.get("sha256") or record.get("md5", ""))
+            for channel, file, record in chosen
         )
 
-    def _ask(self, channels: list[dict[str, Record]], request: Request) -> dict[str, Any]:
+    def _catalogue(self, names: set[str], request: Request) -> _Catalogue:
+        """It only grows, so most requests find theirs written, and loaded by libmamba, already."""
+        key = (request.subdir, request.as_of)
+        last = self._catalogues.get(key, _Catalogue(frozenset(), [], []))
+        if not last.files or not names <= last.names:
+            names = {"pip", *names, *last.names}
+            end = datetime.combine(request.as_of or date.max, time.max, UTC).timestamp()
+            reached = self._index.reachable(names, request.subdir)
+            records = [{r["fn"]: r for r in each if _published(r) <= end} for each in reached]
+            names.update(record["name"] for each in reached for record in each)
+            is_same = bool(last.files) and list(map(len, records)) == list(map(len, last.records))
+            files = last.files if is_same else [self._write(each, uuid.uuid4().hex) for each in records]
+            self._catalogues[key] = _Catalogue(frozenset(names), records, files)
+        return self._catalogues[key]
+
+    def _write(self, records: Mapping[str, Record], name: str) -> str:
+        sections: dict[str, dict[str, Record]] = {"packages": {}, "packages.conda": {}}
+        for filename, record in records.items():
+            section = sections["packages.conda" if filename.endswith(".conda") else "packages"]
+            section[filename] = {key: record[key] for key in _SOLVED_BY if key in record}
+        self._folder.mkdir(parents=True, exist_ok=True)
+        file = self._folder / f"{name}.json"
+        file.write_text(json.dumps({"info": {"subdir": "noarch"}, **sections}))
+        return str(file)
+
+    def _ask(self, **question: object) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
-        with tempfile.TemporaryDirectory(prefix="recipes-solve-") as folder:
-            files = [Path(folder, f"{position}.json") for position in range(len(channels))]
-            for file, records in zip(files, channels, strict=True):
-                sections: dict[str, dict[str, Record]] = {"packages": {}, "packages.conda": {}}
-                for filename, record in records.items():
-                    sections["packages.conda" if filename.endswith(".conda") else "packages"][filename] = (
-                        record
-                    )
-                file.write_text(json.dumps({"info": {"subdir": request.subdir}, **sections}))
-            question = {
-                "channels": [str(file) for file in files],
-                "wanted": list(request.specs),
-                "constraints": list(request.constraints),
-                "virtual": virtual_packages(request.subdir, request.virtual_packages),
-                "add_pip": request.add_pip,
-            }
-            with self._lock:
-                self._process.stdin.write(json.dumps(question).encode() + b"\n")
-                self._process.stdin.flush()
-                line = self._process.stdout.readline()
-        if not line:
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(question).encode() + b"\n")
+            self._process.stdin.flush()
+        if not (line := self._process.stdout.readline()):
             check_not_stopping()
             raise RecipesError("the solver ended without an answer", hint="Run `recipes doctor`.")
         answer: dict[str, Any] = json.loads(line)

@@ -81,7 +81,8 @@ def test_mamba_makes_the_packages_that_stock_does(pit):
 def test_boa_builds(pit):
     pit.recipe(
         "thing",
-        "build:\n  script: ls $PREFIX/lib > $PREFIX/seen\nrequirements:\n  host: [libzlib]\ntest:\n  commands: [grep libz $PREFIX/seen]\n",
+        "build:\n  script: ls $PREFIX/lib > $PREFIX/seen\nrequirements:\n  host: [libzlib]\n"
+        "test:\n  commands: [grep libz $PREFIX/seen]\n",
     )
     outcome = pit.build("--engine", "boa")
     assert outcome.job["tests"][0]["outcome"] == "passed"

@@ -9,7 +9,8 @@ def python_recipe(pit, module_text, test):
     requirements = "requirements:\n  host: [python, six]\n  run: [python]\n"
     pit.recipe(
         "mod",
-        f"source: {{path: src}}\nbuild:\n  script: python -c 'import six'; cp mod.py $SP_DIR\n{requirements}{test}",
+        f"source: {{path: src}}\nbuild:\n  script: python -c 'import six'; cp mod.py $SP_DIR\n"
+        f"{requirements}{test}",
     )
     pit.write("recipes/mod/src/mod.py", module_text)
 

@@ -55,7 +55,8 @@ def test_after_kill_9_at_each_stage_the_next_run_finishes(pit, tmp_path):
     script, test = (f"{pausing(tmp_path, stage)}; true" for stage in ("build", "test"))
     pit.recipe(
         "thing",
-        f"build:\n  script: |\n    {script}\nrequirements:\n  host: [libzlib]\ntest:\n  commands:\n    - {test}\n",
+        f"build:\n  script: |\n    {script}\nrequirements:\n  host: [libzlib]\n"
+        f"test:\n  commands:\n    - {test}\n",
     )
     stages = [
         lambda: any(pit.cache.glob("work/render-*/home")),

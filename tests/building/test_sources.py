@@ -40,8 +40,8 @@ def serving(body, failures=0):
 
 
 def add_recipe(pit, port, checksum):
-    source = f"source:\n  url: http://127.0.0.1:{port}/thing.tar.gz\n  sha256: {checksum}\n  patches: [fix.patch]\n"
-    pit.recipe("thing", source + "build:\n  script: cp data.txt $PREFIX/out.txt\n")
+    source = f"source:\n  url: http://127.0.0.1:{port}/thing.tar.gz\n  sha256: {checksum}\n"
+    pit.recipe("thing", source + "  patches: [fix.patch]\nbuild:\n  script: cp data.txt $PREFIX/out.txt\n")
     pit.write("recipes/thing/fix.patch", PATCH)
 
 

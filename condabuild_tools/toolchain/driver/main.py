@@ -30,6 +30,7 @@ def main() -> None:
 def _load_conda_build() -> None:
     for module in TASKS.values():
         importlib.import_module(f".{module}", __package__)
+    importlib.import_module(".seams", __package__).load_builtin_plugins()
 
 
 def _serve(control: socket.socket) -> None:

@@ -4,20 +4,23 @@ These names are private to conda-build, which is why its version is pinned, why 
 signature, and why the tests hold the result equal to the unmodified engine's.
 """
 
+import contextlib
 import inspect
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import conda_package_handling.api
 import jinja2
 from conda.models.match_spec import MatchSpec
 from conda.models.records import PackageRecord
-from conda_build import build, environ, jinja_context, post, render, source, utils
+from conda.plugins.manager import CondaPluginManager
+from conda_build import build, environ, jinja_context, metadata, post, render, source, utils
 
 from .link import Link
 
@@ -48,7 +51,22 @@ def replace(owner: Any, name: str, parameters: str, *importers: Any) -> Callable
     return install
 
 
+def load_builtin_plugins() -> None:
+    """Parsing a match spec needs conda's own plugins, but not the solvers and others installed beside it."""
+
+    @replace(CondaPluginManager, "load_entrypoints", "self group")
+    def load_none(*_: Any) -> int:
+        return 0
+
+    MatchSpec("python >=3")
+
+
 def speed_up_rendering() -> None:
+    @replace(metadata, "UnicodeDammit", "markup", build)
+    def decode(original: Function, text: bytes) -> Any:
+        """Staged recipes are UTF-8, and guessing so loads megabytes of language models."""
+        return SimpleNamespace(unicode_markup=text.decode())
+
     compiled: dict[tuple[Any, ...], Any] = {}
 
     @replace(jinja2.Environment, "compile", "self source")
@@ -99,7 +117,7 @@ def solve_and_link_through(link: Link) -> None:
         unpackaged_sources[prefix] = set(sources)
 
     @replace(render, "execute_download_actions", "m precs env package_subset")
-    def locate(original: Function, metadata: Any, records: Any, *, env: str, package_subset: Any) -> Any:
+    def locate(original: Function, recipe: Any, records: Any, *, env: str, package_subset: Any) -> Any:
         return {record: (record.fn, None) for record in package_subset}
 
     @replace(render, "_read_specs_from_package", "pkg_loc pkg_dist")
@@ -112,7 +130,9 @@ def solve_and_link_through(link: Link) -> None:
         files must not be taken for the recipe's own."""
         linked = unpackaged_sources.get(str(prefix), ())
         return {
-            path for path in original(prefix) if not path.endswith(".pyc") or _source_of(path) not in linked
+            path
+            for path in _files_under(str(prefix), "")
+            if not path.endswith(".pyc") or _source_of(path) not in linked
         }
 
     @replace(build, "get_build_index", "subdir bldpkgs_dir")
@@ -127,6 +147,15 @@ def _as_conda_build_solves(spec: Any) -> str:
     if rest and re.fullmatch(r"[\d.]+", rest[0]) and (len(rest) == 1 or "*" in rest[1]):
         rest[0] += ".*"
     return " ".join([name, *rest])
+
+
+def _files_under(folder: str, relative: str) -> Iterator[str]:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files_under(entry.path, f"{relative}{entry.name}{os.sep}")
+            else:
+                yield relative + entry.name
 
 
 def _source_of(bytecode: str) -> str:
@@ -148,28 +177,35 @@ def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
         pass
 
     @replace(build, "_write_sh_activation_text", "file_handle m")
-    def activate(original: Function, script: Any, metadata: Any) -> None:
+    def activate(original: Function, script: Any, recipe: Any) -> None:
         """Without starting Python three times."""
-        config = metadata.config
-        prefixes = [config.host_prefix, config.build_prefix] if metadata.is_cross else [config.build_prefix]
+        config = recipe.config
+        prefixes = [config.host_prefix, config.build_prefix] if recipe.is_cross else [config.build_prefix]
         script.write(link.call("activation", prefixes=prefixes))
 
     @replace(build, "_set_env_variables_for_build", "m env")
-    def add_variables(original: Function, metadata: Any, env: dict[str, Any]) -> None:
-        original(metadata, env)
+    def add_variables(original: Function, recipe: Any, env: dict[str, Any]) -> None:
+        original(recipe, env)
         env.update(script_variables)
         if sys._getframe(2).f_code.co_name == "write_build_scripts":
             # That caller writes each value between double quotes as it is; keep text as text.
             for name in env.keys() & {*script_variables, *os.environ}:
                 env[name] = re.sub(r'([\\"$`])', r"\\\1", str(env[name]))
 
+    @replace(build, "PrefixData", "prefix_path")
+    def toolchain_packages(original: Function, prefix: str) -> Any:
+        """For about.json, which needs only what the records' filenames say."""
+        parts = (file.stem.rsplit("-", 2) for file in sorted(Path(prefix).glob("conda-meta/*.json")))
+        records = [
+            SimpleNamespace(name=name, version=version, build=string) for name, version, string in parts
+        ]
+        return SimpleNamespace(iter_records=lambda: records)
+
     @replace(post, "check_overlinking", "m files")
-    def check_overlinking(original: Function, metadata: Any, *arguments: Any) -> Any:
+    def check_overlinking(original: Function, recipe: Any, *arguments: Any) -> Any:
         """The audit covers its warnings, so it runs only where the recipe makes them errors."""
-        config = metadata.config
-        return (
-            original(metadata, *arguments) if config.error_overlinking or config.error_overdepending else {}
-        )
+        config = recipe.config
+        return original(recipe, *arguments) if config.error_overlinking or config.error_overdepending else {}
 
     @replace(conda_package_handling.api, "create", "prefix file_list out_fn out_folder")
     def create(original: Function, prefix: str, files: Any, name: str, out_folder: str, **_: Any) -> Any:

@@ -1,5 +1,6 @@
 """Solves with libmamba, one JSON line in and one out. It imports neither conda nor conda-build."""
 
+import functools
 import json
 import sys
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from libmambapy import bindings
 
 libsolv, specs, Request = bindings.solver.libsolv, bindings.specs, bindings.solver.Request
+_TOP_PRIORITY = 1000
 
 
 def serve_solves() -> None:
@@ -18,33 +20,55 @@ def serve_solves() -> None:
         print(json.dumps(answer), flush=True)
 
 
-def _solve(
-    channels: list[str], wanted: list[str], constraints: list[str], virtual: list[list[str]], add_pip: bool
-) -> dict[str, Any]:
+@functools.lru_cache(maxsize=4)
+def _database(channels: tuple[str, ...], add_pip: bool, virtual: tuple[tuple[str, ...], ...]) -> Any:
     """`channels` are repodata files, in strict priority."""
     alias = specs.CondaURL.parse("file:///channels")
     database = libsolv.Database(specs.ChannelResolveParams(channel_alias=alias))
-    for position, path in enumerate(channels):
-        repo = database.add_repo_from_repodata_json(
-            path=path,
-            url=f"file:///channels/{position}",
-            channel_id=str(position),
-            add_pip_as_python_dependency=libsolv.PipAsPythonDependency(add_pip),
-            package_types=libsolv.PackageTypes.CondaOrElseTarBz2,
-        )
-        database.set_repo_priority(repo, libsolv.Priorities(len(channels) - position, 1))
-    present = [
-        specs.PackageInfo(name=name, version=version, build_string=build) for name, version, build in virtual
-    ]
+    for position, path in enumerate(channels, 1):
+        _add_channel(database, path, position, add_pip)
+    present = [specs.PackageInfo(name=name, version=v, build_string=build) for name, v, build in virtual]
     database.set_installed_repo(database.add_repo_from_packages(packages=present, name="installed"))
+    return database
 
-    # Asking for the virtual packages keeps the solver from uninstalling one to dodge a `constrains`.
-    jobs = [Request.Install(specs.MatchSpec.parse(spec)) for spec in (*wanted, *(p.name for p in present))]
-    if constraints:
-        # As a package, because libmamba cannot explain a conflict that involves one of its own pins.
-        variant = specs.PackageInfo(name="the-variant", version="0", build_string="0", constrains=constraints)
-        database.add_repo_from_packages(packages=[variant], name="variant")
-        jobs.append(Request.Install(specs.MatchSpec.parse(variant.name)))
+
+def _add_channel(database: Any, path: str, position: int, add_pip: bool) -> Any:
+    repo = database.add_repo_from_repodata_json(
+        path=path,
+        url=f"file:///channels/{position}",
+        channel_id=str(position),
+        add_pip_as_python_dependency=libsolv.PipAsPythonDependency(add_pip),
+        package_types=libsolv.PackageTypes.CondaOrElseTarBz2,
+    )
+    database.set_repo_priority(repo, libsolv.Priorities(_TOP_PRIORITY - position, 1))
+    return repo
+
+
+def _solve(
+    local: str,
+    channels: list[str],
+    wanted: list[str],
+    constraints: list[str],
+    virtual: list[list[str]],
+    add_pip: bool,
+) -> dict[str, Any]:
+    database = _database(tuple(channels), add_pip, tuple(map(tuple, virtual)))
+    # As a package, because libmamba cannot explain a conflict that involves one of its own pins.
+    variant = specs.PackageInfo(name="the-variant", version="0", build_string="0", constrains=constraints)
+    added = [
+        _add_channel(database, local, 0, add_pip),
+        database.add_repo_from_packages(packages=[variant], name="variant"),
+    ]
+    try:
+        # Asking for the virtual packages keeps the solver from uninstalling one to dodge a `constrains`.
+        return _outcome(database, [*wanted, *(name for name, _, _ in virtual), variant.name])
+    finally:
+        for repo in reversed(added):
+            database.remove_repo(repo)
+
+
+def _outcome(database: Any, wanted: list[str]) -> dict[str, Any]:
+    jobs = [Request.Install(specs.MatchSpec.parse(spec)) for spec in wanted]
     flags = Request.Flags(allow_uninstall=False, order_request=True, strict_repo_priority=True)
     outcome = libsolv.Solver().solve(database, Request(jobs=jobs, flags=flags))
     if isinstance(outcome, bindings.solver.Solution):

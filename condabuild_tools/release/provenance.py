@@ -82,7 +82,7 @@ def described_sources(job: Job) -> list[dict[str, str]]:
     for source in job.sources:
         if url := git_url(source):
             place = Path(url).name if Path(url).is_absolute() else re.sub(r"(?<=://)[^/@]+@", "", url)
-            described.append({"git": place, "commit": str(source.get("commit", ""))})
+            described.append({"git": mask(place), "commit": str(source.get("commit", ""))})
         elif urls_of(source):
             described.append({"file": filename_of(source), **hashes_of(source)})
         elif source.get("path"):

@@ -12,6 +12,7 @@ from condabuild_tools.channels.stores.directory import DirectoryStore
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import write_atomically
 from condabuild_tools.core.results import JobResult
+from condabuild_tools.core.secrets import mask
 from condabuild_tools.release.provenance import described_sources, inputs_hash
 from condabuild_tools.solving.services import Services
 
@@ -45,7 +46,8 @@ def receipt_of(result: JobResult, services: Services) -> Receipt:
         inputs=inputs_hash(job, services) if result.succeeded else "",
         sources=described_sources(job),
         tests=[
-            {"package": test.package, "name": test.name, "outcome": test.outcome} for test in result.tests
+            {"package": test.package, "name": mask(test.name), "outcome": test.outcome}
+            for test in result.tests
         ],
         files={f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.artifacts}
         | {wheel.key: wheel.sha256 for wheel in result.wheels},

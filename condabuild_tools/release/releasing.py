@@ -31,7 +31,7 @@ from condabuild_tools.channels.releases import (
 )
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.core.secrets import mask_data
+from condabuild_tools.core.secrets import mask
 from condabuild_tools.release.composing import Composer, Composition
 from condabuild_tools.release.environment_files import rewritten
 from condabuild_tools.release.stage import source_addresses
@@ -73,8 +73,11 @@ def _attempt(services: Services, channel: Channel, night: Night, dry_run: bool) 
     uploads = {upload.key: upload for upload in night.uploads}
     unwelcome = wheels_left_out(channel, uploads, report)
     tonight = [job.without(unwelcome) for job in night.jobs]
-    jobs, supersedes = _merged([_as_released_before(job, releases) for job in tonight], earlier)
-    new = {key: uploads[key] for job in jobs if job.status == "built" for key in job.files}
+    jobs, supersedes = _merged(tonight, earlier)
+    jobs, reused = _released_before(jobs, releases)
+    new = {
+        key: uploads[key] for job in jobs if job.status == "built" for key in job.files if key not in reused
+    }
     _refuse_taken_names(channel, list(new.values()), today)
 
     records = visible_records(channel.inventory())
@@ -90,10 +93,9 @@ def _attempt(services: Services, channel: Channel, night: Night, dry_run: bool) 
         state="failed",
         sources={**night.sources, **(earlier.sources if earlier and not supersedes else {})},
         channels=source_addresses(services),
-        jobs=composition.jobs,
-        problems=composition.problems,
+        jobs=[job.model_copy(update={"reason": mask(job.reason)}) for job in composition.jobs],
+        problems=[mask(problem) for problem in composition.problems],
     )
-    release = Release.model_validate(mask_data(release.model_dump()))
     basis = {record_key(release.id): as_read.get(release.id)}
     if composition.problems:
         if not dry_run and not earlier:
@@ -121,12 +123,22 @@ def in_set_order(uploads: Sequence[Upload], installs: Sequence[Install]) -> list
     return in_publishing_order(uploads, first=special)
 
 
-def _as_released_before(job: ReleaseJob, releases: list[Release]) -> ReleaseJob:
-    """A package whose version has no date is published once, though a rebuild may give other bytes."""
-    for old in (old for release in reversed(live(releases)) for old in release.jobs):
-        if old.status == "published" and (old.inputs, old.files) == (job.inputs, job.files):
-            return job.model_copy(update={"status": "published", "tested": old.tested, "tests": old.tests})
-    return job
+def _released_before(
+    jobs: Sequence[ReleaseJob], releases: list[Release]
+) -> tuple[list[ReleaseJob], set[str]]:
+    """A package whose version has no date is published once, though a rebuild may give other bytes.
+
+    Returns the jobs with the tests that the published bytes had, and the keys that need no upload.
+    """
+    published = (job for release in live(releases) for job in release.jobs if job.status == "published")
+    known = {(job.inputs, *job.files): job for job in published}
+    result, reused = [], set[str]()
+    for job in jobs:
+        if job.status == "built" and (old := known.get((job.inputs, *job.files))):
+            job = job.model_copy(update={"tested": old.tested, "tests": old.tests})
+            reused.update(job.files)
+        result.append(job)
+    return result, reused
 
 
 def _merged(jobs: Sequence[ReleaseJob], earlier: Release | None) -> tuple[list[ReleaseJob], bool]:
@@ -137,9 +149,7 @@ def _merged(jobs: Sequence[ReleaseJob], earlier: Release | None) -> tuple[list[R
     supersedes = False
     for job in jobs:
         old = merged.get((job.id, job.variant))
-        if old is None or (
-            job.status in ("built", "published") and (job.inputs, job.files) != (old.inputs, old.files)
-        ):
+        if old is None or (job.status == "built" and (job.inputs, job.files) != (old.inputs, old.files)):
             merged[job.id, job.variant] = job
             supersedes |= old is not None and job.files != old.files
     return list(merged.values()), supersedes

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from condabuild_tools.core.errors import suggest
 from condabuild_tools.core.secrets import declare_secret, mask
 from condabuild_tools.workspace.formats import Versioned
 from condabuild_tools.workspace.yaml_file import Strict, TextOrList
@@ -111,7 +112,19 @@ class ArtifactoryTarget(_Hosted):
 
 
 HostedTarget = AnacondaTarget | PrefixTarget | QuetzTarget | ArtifactoryTarget
-Target = Annotated[DirectoryTarget | S3Target | HostedTarget, Field(discriminator="type")]
+_TYPES = ("directory", "s3", "anaconda", "prefix", "quetz", "artifactory")
+
+
+def _typed(target: object) -> object:
+    if isinstance(target, dict) and (kind := target.get("type")) not in _TYPES:
+        cause = f"`{kind}` is not a type of target" if kind else "a target needs a `type`"
+        raise ValueError(f"{cause}. {suggest(str(kind or ''), _TYPES)}")
+    return target
+
+
+Target = Annotated[
+    DirectoryTarget | S3Target | HostedTarget, Field(discriminator="type"), BeforeValidator(_typed)
+]
 
 
 class SourceEntry(Strict):

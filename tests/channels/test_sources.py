@@ -87,6 +87,21 @@ def test_a_named_variable_is_a_secret_and_must_be_set(workspace):
         resolve_sources(made)
 
 
+@pytest.mark.parametrize(
+    ("target", "complaint"),
+    [
+        ({"type": "anconda"}, "Did you mean `anaconda`"),
+        ({"path": "c"}, "needs a `type`"),
+        ({"type": "s3", "url": "bucket"}, "expected s3://"),
+        ({"type": "anaconda", "owner": "a", "patches": "p"}, "unknown key `patches`"),
+        ({"type": "anaconda", "owner": "a", "records": "t"}, "not a directory or s3 target"),
+    ],
+)
+def test_a_wrong_target_is_explained(workspace, target, complaint):
+    with pytest.raises(InputError, match=complaint):
+        workspace(targets={"t": target})
+
+
 def test_an_anaconda_target_needs_no_address(workspace, monkeypatch):
     monkeypatch.delenv("ANACONDA_SERVER_URL", raising=False)
     made = workspace(targets={"t": {"type": "anaconda", "owner": "acme", "label": "nightly"}})

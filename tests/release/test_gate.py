@@ -3,9 +3,12 @@ import json
 import pytest
 
 from condabuild_tools.channels.package_file import verify_package
-from condabuild_tools.channels.releases import ReleaseJob
+from condabuild_tools.channels.releases import Install, ReleaseJob
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import silent
 from condabuild_tools.release.composing import Composer
+from condabuild_tools.release.stage import SOLVERS, Stage, users_services
+from condabuild_tools.workspace.workspace import Workspace
 from tests.channels.clients import install, listed
 from tests.release.family import stems
 
@@ -17,6 +20,29 @@ def upstream(family, *packages):
     family.site.settings["sources"] = ["up"]
     family.site.configure({"up": {"type": "directory", "path": "up"}})
     family.site.run("publish", *packages, "--to", "up")
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_each_solver_sees_the_machine_strict_priority_and_conflicts(family, solver):
+    site = family.site
+    upstream(family, site.package("core", "9.0"), site.package("plugin", depends=["core"]))
+    ours = [
+        site.package("core", build="cpu"),
+        site.package("core", build="gpu", build_number=1, depends=["__cuda"]),
+    ]
+    with users_services(Workspace.find(site.root), "t", silent) as services:
+        stage = Stage(services, {each.key: each.record for each in map(verify_package, ours)})
+
+        def solve(spec, **machine):
+            return stage.solve(
+                solver,
+                Install(variant="v", platform="linux-64", packages=[], expects=[], virtual_packages=machine),
+                [spec],
+            )
+
+        assert solve("plugin").taken["core"] == "linux-64/core-1.0-cpu.conda"
+        assert solve("plugin", __cuda="12").taken["core"] == "linux-64/core-1.0-gpu.conda"
+        assert "__cuda" in solve("core * gpu").problem
 
 
 def test_a_fall_back_to_cpu_stops_even_the_first_release(family):

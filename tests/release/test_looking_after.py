@@ -96,6 +96,22 @@ def test_a_killed_prune_leaves_the_channel_installable_and_is_finished(family, t
         assert dates(site) == [NIGHTS[1]] and len(list(site.folder.glob("*/*.conda"))) == 6
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["kill", "full"])
+def test_an_interrupted_set_arrives_whole_with_its_record_or_not_at_all(family, make_site, fault):
+    site, outcomes = family.site, set()
+    family.night(NIGHTS[0])
+    for step in range(2, 60, 5):
+        stable = make_site("directory")
+        site.configure({"stable": {"type": "directory", "path": str(site.root / f"stable{step}")}})
+        stable.folder.symlink_to(site.root / f"stable{step}")
+        site.run("channel", "promote", "t", "--to", "stable", disk_fault=(fault, step), status=None)
+        assert_installable(stable.url)
+        site.run("channel", "index", "stable")
+        outcomes.add((len(listed(stable.url)), *family.states("stable")))
+    assert outcomes == {(0,), (6, NIGHTS[0])}
+
+
 def test_a_rollback_can_be_undone_and_dry_runs_change_nothing(family):
     site, stable = family.site, with_stable(family)
     for date in NIGHTS[:3]:

@@ -1,0 +1,1 @@
+from tests.channels.sites import make_site, minio_endpoint, site  # noqa: F401

@@ -8,7 +8,11 @@ env:
 audit:
   packages:
     pytorch: {max_size: 1.5 GB}
+ci:
+  test_runner: [self-hosted, linux, gpu]
 per_platform:
   win-64:
+    ci:
+      test_runner: [self-hosted, windows, gpu]
     pins:
       magma_from: none

@@ -49,6 +49,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         # More than one machine.
         "worker": "worker:worker",
         "workers": "workers:workers",
+        "ci": "ci:ci",
     },
     "Workspace and machine": {
         "init": "workspace:init",

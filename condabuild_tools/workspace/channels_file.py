@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from condabuild_tools.core.errors import suggest
 from condabuild_tools.core.secrets import declare_secret, mask
+from condabuild_tools.workspace.ci_settings import CiSettings
 from condabuild_tools.workspace.formats import Versioned
 from condabuild_tools.workspace.yaml_file import Strict, TextOrList
 
@@ -171,6 +172,7 @@ class ChannelsFile(Versioned):
     install: dict[str, TextOrList] = Field(
         default={}, description="For a variant, the specs that its users add to an install command"
     )
+    ci: CiSettings = Field(default_factory=CiSettings, description="For `recipes ci generate`")
 
     @model_validator(mode="after")
     def _records_go_to_a_store(self) -> Self:

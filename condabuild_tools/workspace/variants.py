@@ -13,6 +13,7 @@ from condabuild_tools.core.errors import InputError, place, suggest
 from condabuild_tools.core.job import Constraint
 from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.audit_rules import AuditRules
+from condabuild_tools.workspace.ci_settings import Runners
 from condabuild_tools.workspace.formats import Versioned
 from condabuild_tools.workspace.yaml_file import Document, KeyPath, Strict, TextOrList
 
@@ -82,6 +83,7 @@ class Settings(Strict):
     )
     host_tools: dict[str, HostTool] = Field(default={}, description="Programs that conda cannot supply")
     audit: AuditRules = Field(default_factory=AuditRules, description="Rules for the packages built")
+    ci: Runners = Field(default_factory=Runners, description="Where its jobs run in generated workflows")
 
 
 class VariantFile(Versioned, Settings):

@@ -1,0 +1,181 @@
+"""The workflow files of a workspace. They name no job: each run asks `recipes ci plan`."""
+
+import json
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from condabuild_tools.ci.matrix import Waves
+from condabuild_tools.ci.scope import as_arguments, ci_selection
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.core.files import read_text
+from condabuild_tools.workspace.channels_file import DirectoryTarget, S3Target, Target
+from condabuild_tools.workspace.workspace import CHANNELS_FILE, Workspace
+
+HEADER = "# Written by `recipes ci generate`. Change `ci:` in channels.yaml or a variant, and run it again.\n"
+_DISTRIBUTION = "condabuild-tools"
+_AWS_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+
+# By commit, since a tag can be moved.
+_ACTIONS = {
+    "checkout": "actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0",
+    "python": "actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0",
+    "cache": "actions/cache@9255dc7a253b0ccc959486e2bca901246202afeb # v5.0.1",
+    "upload": "actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0",
+    "download": "actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0",
+}
+
+
+@dataclass(frozen=True)
+class _Gate:
+    """A workflow's last job."""
+
+    target: str
+    is_dry_run: bool
+    #: By variable, the expression that fills it.
+    env: Mapping[str, str]
+
+
+def workflow_files(workspace: Workspace, waves: Waves, report: Report) -> dict[Path, str]:
+    settings = workspace.channels.ci
+    _check_place(workspace)
+    for source in (source for source in workspace.channels.sources if source.token_env):
+        report(
+            Notice(f"the workflows do not pass ${source.token_env}: the runners must have it", warning=True)
+        )
+    labels = [label for wave in (*waves.build, *waves.test) for entry in wave for label in entry["runner"]]
+    rehearsal = _rehearsal(workspace)
+    common = {
+        "settings": settings,
+        "actions": _ACTIONS,
+        "requirement": _requirement(workspace),
+        "selection": as_arguments(ci_selection(workspace)),
+        "builds": [f"build-{n + 1}" for n in range(max(len(waves.build), settings.waves))],
+        "tests": [f"test-{n + 1}" for n in range(max(len(waves.test), 1))],
+        "is_self_hosted": "self-hosted" in labels,
+    }
+    nightly = _gate(workspace, "nightly_target", "nightly", report) or rehearsal
+    candidate = _gate(workspace, "candidate_target", "test", report) or rehearsal
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        undefined=jinja2.StrictUndefined,
+        variable_start_string="<<",
+        variable_end_string=">>",
+        line_statement_prefix="%",
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {
+        "text": _as_yaml,
+        "command": lambda words, end="": _as_yaml(shlex.join(words) + end),
+    }
+    files = {
+        "actions/recipes/action.yml": ("action", "", None),
+        "workflows/recipes-pull-request.yml": ("pull-request", "pull-request", rehearsal),
+        "workflows/recipes-nightly.yml": ("publishing", "nightly", nightly),
+        "workflows/recipes-release.yml": ("publishing", "release", candidate),
+        "workflows/recipes-matrix.yml": ("matrix", "", None),
+        "workflows/recipes-wave.yml": ("wave", "", None),
+    }
+    return {
+        workspace.root / ".github" / name: HEADER
+        + templates.get_template(f"{template}.yml.j2").render(common, purpose=purpose, gate=gate)
+        for name, (template, purpose, gate) in files.items()
+    }
+
+
+def stale_files(files: Mapping[Path, str]) -> list[Path]:
+    found = {path: read_text(path) if path.exists() else None for path in files}
+    for path, text in found.items():
+        if text and not text.startswith(HEADER.partition(".")[0]):
+            raise InputError(
+                "was not written by `recipes ci generate`", file=path, hint="Move it away first."
+            )
+    return [path for path, text in found.items() if text != files[path]]
+
+
+def check_room(workspace: Workspace, outputs: Mapping[str, str]) -> None:
+    """A wave that the workflow lacks would be passed over in silence."""
+    path = workspace.root / ".github" / "workflows" / "recipes-matrix.yml"
+    text = read_text(path) if path.exists() else ""
+    if lacking := [name for name in outputs if f"\n  {name}:\n" not in text]:
+        hint = (
+            "Run `recipes ci generate`. If that changes nothing, raise `waves` under `ci:` in channels.yaml."
+        )
+        raise InputError(f"has no job {lacking[-1]}, which this plan needs", file=path, hint=hint)
+
+
+def _as_yaml(value: str | list[str]) -> str:
+    """GitHub evaluates `${{` wherever it stands, however it is quoted."""
+    if "${{" in str(value):
+        raise InputError(f"`{value}` would be an expression in a workflow", file=CHANNELS_FILE)
+    is_plain = isinstance(value, str) and re.fullmatch(
+        r"""(recipes|python) [\w ./*'"$=\[\]@+-]+""", value, re.ASCII
+    )
+    return str(value) if is_plain else json.dumps(value)
+
+
+def _check_place(workspace: Workspace) -> None:
+    top = next((each for each in (workspace.root, *workspace.root.parents) if (each / ".git").exists()), None)
+    if top and top != workspace.root:
+        raise InputError(
+            f"is inside the repository {top}, and GitHub reads workflows only at a repository's top",
+            file=workspace.root,
+            hint="Make the workspace a repository of its own, or move it to the top.",
+        )
+
+
+def _requirement(workspace: Workspace) -> str:
+    place = workspace.channels.ci.install or ("." if _is_our_checkout(workspace.root) else None)
+    if place is None:
+        raise InputError(
+            "does not say where runners get `recipes` from",
+            file=workspace.root / CHANNELS_FILE,
+            hint="Add `ci: {install: git+https://HOST/PATH@COMMIT}`.",
+        )
+    extra = "[s3]" if any(isinstance(each, S3Target) for each in workspace.channels.targets.values()) else ""
+    return f"{place}{extra}" if place.startswith(".") else f"{_DISTRIBUTION}{extra} @ {place}"
+
+
+def _is_our_checkout(root: Path) -> bool:
+    with suppress(InputError, tomllib.TOMLDecodeError, LookupError, TypeError):
+        return bool(tomllib.loads(read_text(root / "pyproject.toml"))["project"]["name"] == _DISTRIBUTION)
+    return False
+
+
+def _rehearsal(workspace: Workspace) -> _Gate | None:
+    """A folder needs no token, so a dry run goes through the gate against that."""
+    folders = (name for name, each in workspace.channels.targets.items() if isinstance(each, DirectoryTarget))
+    return next((_Gate(name, True, {}) for name in folders), None)
+
+
+def _gate(workspace: Workspace, key: str, usual: str, report: Report) -> _Gate | None:
+    name = getattr(workspace.channels.ci, key) or (usual if usual in workspace.channels.targets else None)
+    if name is None:
+        report(
+            Notice(f"there is no target `{usual}` and no `ci: {key}:`, so that workflow publishes nothing")
+        )
+        return None
+    target = workspace.target(name)
+    is_hosted = not isinstance(target, DirectoryTarget | S3Target)
+    records = getattr(target, "records", None)
+    keeper = workspace.target(records) if records else None if is_hosted else target
+    if keeper is None or (isinstance(keeper, DirectoryTarget) and not Path(keeper.path).is_absolute()):
+        what = "its release records" if is_hosted else "its files"
+        report(Notice(f"`{name}` keeps {what} in the checkout, which is gone after each run", warning=True))
+    return _Gate(name, False, _variables_of(target) | (_variables_of(keeper) if keeper else {}))
+
+
+def _variables_of(target: Target) -> dict[str, str]:
+    if isinstance(target, DirectoryTarget):
+        return {}
+    if isinstance(target, S3Target):
+        return {name: f"secrets.{name}" for name in _AWS_SECRETS}
+    server = [] if target.url or target.type == "anaconda" else [f"{target.type.upper()}_SERVER_URL"]
+    return {target.token_env: f"secrets.{target.token_env}", **{name: f"vars.{name}" for name in server}}

@@ -1,0 +1,89 @@
+"""One job on a CI runner. What it needs arrives in one folder, and what it makes leaves in another."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from condabuild_tools.building.options import BuildOptions
+from condabuild_tools.building.pipeline import run_job
+from condabuild_tools.building.retesting import retest
+from condabuild_tools.ci.matrix import runners_of
+from condabuild_tools.core.archive import is_package
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import link_or_copy, remove, sha256_of
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.results import CheckResult, JobResult
+from condabuild_tools.core.wheel import Wheel
+from condabuild_tools.execution.local import cores
+from condabuild_tools.release.receipts import Receipt, read_receipts, write_receipts
+from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.virtual_packages import has_gpu
+
+
+class Inbox:
+    """The artifacts of earlier runners."""
+
+    def __init__(self, folder: Path) -> None:
+        self._found = {receipt.job: (receipt, place) for receipt, place in read_receipts([folder])}
+
+    def receipt(self, job_id: str) -> Receipt:
+        """Of a job that was built."""
+        if job_id not in self._found:
+            raise RecipesError(f"no runner delivered {job_id}")
+        receipt = self._found[job_id][0]
+        if receipt.status != "built":
+            raise RecipesError(f"{job_id} was not built: {receipt.reason}")
+        return receipt
+
+    def files(self, job_id: str) -> dict[Path, str]:
+        files = {self._found[job_id][1] / key: sha256 for key, sha256 in self.receipt(job_id).files.items()}
+        for path, sha256 in files.items():
+            if not path.is_file() or sha256_of(path) != sha256:
+                raise RecipesError(f"{path.name} is not the file that {job_id} built")
+        return files
+
+    def parents(self, job: Job) -> list[Artifact]:
+        return [
+            Artifact.from_file(path) for need in job.needs for path in self.files(need) if is_package(path)
+        ]
+
+
+def build_job(job: Job, inbox: Inbox, options: BuildOptions, services: Services) -> JobResult:
+    try:
+        parents = inbox.parents(job)
+    except RecipesError as error:
+        return JobResult(job, "blocked", str(error))
+    return run_job(job, parents, options, services, cores())
+
+
+def test_job(job: Job, inbox: Inbox, services: Services) -> JobResult:
+    """On a machine that has never seen the build, and has the GPU if the variant needs one."""
+    try:
+        files, parents = inbox.files(job.id), inbox.parents(job)
+    except RecipesError as error:
+        return JobResult(job, "blocked", str(error))
+    is_for_gpu = job.gpu_tests and "__cuda" in job.virtual_packages
+    if (
+        is_for_gpu
+        and runners_of(services.workspace.variants[job.variant], job.subdir).test_runner
+        and not has_gpu()
+    ):
+        hint = "Check the variant's `test_runner`, and that its container is given the GPU."
+        return JobResult(job, "failed", "its test runner has no GPU", hint)
+    result = retest(job, [Artifact.from_file(path) for path in files if is_package(path)], parents, services)
+    if not result.succeeded:
+        return replace(result, artifacts=())
+    wheels = tuple(Wheel(path, sha256) for path, sha256 in files.items() if not is_package(path))
+    earlier = (each for each in inbox.receipt(job.id).tests if each["package"].endswith(".whl"))
+    tests = (*result.tests, *(CheckResult(**each) for each in earlier))  # type: ignore[arg-type]
+    return replace(result, wheels=wheels, tests=tests)
+
+
+def hand_over(result: JobResult, folder: Path, services: Services) -> None:
+    """Also after a failure, whose receipt tells the gate why."""
+    for key, path in result.files.items():
+        remove(folder / key)
+        link_or_copy(path, folder / key)
+    if result.log and result.log.is_file():
+        link_or_copy(result.log, folder / result.log.name, copy=True)
+    write_receipts(folder, [result], services)

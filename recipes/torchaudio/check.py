@@ -13,7 +13,7 @@ device = torch.device(sys.argv[1])
 impulse, feedback, forward = (torch.tensor(x, device=device) for x in ([1.0, 0, 0], [1, -0.5], [1.0, 0]))
 assert functional.lfilter(impulse, feedback, forward).tolist() == [1, 0.5, 0.25]
 
-# Two frames and one token give two alignments, each of three steps with chance 1/2. This has no Python fallback.
+# Two frames and one token: two alignments, each three steps of chance 1/2. There is no Python fallback.
 targets, frames, tokens = (torch.tensor(x, dtype=torch.int32, device=device) for x in ([[1]], [2], [1]))
 loss = functional.rnnt_loss(torch.zeros(1, 2, 2, 2, device=device), targets, frames, tokens, blank=0)
 assert math.isclose(loss.item(), math.log(4), rel_tol=1e-5), loss

@@ -71,10 +71,7 @@ def workflow_files(workspace: Workspace, waves: Waves, report: Report) -> dict[P
         line_statement_prefix="%",
         keep_trailing_newline=True,
     )
-    templates.filters |= {
-        "text": _as_yaml,
-        "command": lambda words, end="": _as_yaml(shlex.join(words) + end),
-    }
+    templates.filters |= {"text": _as_yaml, "command": _as_command}
     files = {
         "actions/recipes/action.yml": ("action", "", None),
         "workflows/recipes-pull-request.yml": ("pull-request", "pull-request", rehearsal),
@@ -111,6 +108,10 @@ def check_room(workspace: Workspace, outputs: Mapping[str, str]) -> None:
         raise InputError(f"has no job {lacking[-1]}, which this plan needs", file=path, hint=hint)
 
 
+def _as_command(words: list[str], unquoted_end: str = "") -> str:
+    return _as_yaml(shlex.join(words) + unquoted_end)
+
+
 def _as_yaml(value: str | list[str]) -> str:
     """GitHub evaluates `${{` wherever it stands, however it is quoted."""
     if "${{" in str(value):
@@ -139,7 +140,7 @@ def _requirement(workspace: Workspace) -> str:
             file=workspace.root / CHANNELS_FILE,
             hint="Add `ci: {install: git+https://HOST/PATH@COMMIT}`.",
         )
-    extra = "[s3]" if any(isinstance(each, S3Target) for each in workspace.channels.targets.values()) else ""
+    extra = "[s3]" if "s3://" in workspace.channels.model_dump_json() else ""
     return f"{place}{extra}" if place.startswith(".") else f"{_DISTRIBUTION}{extra} @ {place}"
 
 

@@ -17,6 +17,7 @@ from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import secrets_in
+from condabuild_tools.planning.collapsing import check_shared_solve
 from condabuild_tools.planning.staging import stage
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.run_requirements import final_index
@@ -98,6 +99,7 @@ class Attempt:
         run = self._run
         self._lock: Lock = run.history.settle(self._resolver.lock, self._resolver.has_solved)
         run.result = replace(run.result, environments=self._lock.by_role())
+        check_shared_solve(run.job, self._lock)
         self._inputs = {**run.inputs, **solved_inputs(run.job, self._lock, run.parents)}
         self._key = key_of(self._inputs)
         is_keyable = all(parent.path for parent in run.parents)
@@ -132,7 +134,7 @@ class Attempt:
         files = built_files(run.folder)
         try:
             for file in files:
-                finishing.refuse_leaks(file, secrets_in({**os.environ, **run.variables}))
+                finishing.refuse_leaks(file, secrets_in(run.variables))
         except RecipesError:
             remove(run.folder)
             raise

@@ -8,7 +8,7 @@ from typing import Any
 from condabuild_tools.building.compiler_cache import CompilerCache
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import read_json
+from condabuild_tools.core.files import confined, read_json
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.planning.sources import JobSources
@@ -22,7 +22,7 @@ Decide = Callable[[list[str]], str]
 
 
 def built_files(folder: Path) -> list[Path]:
-    found = (path for path in sorted(folder.glob("output/*/*")) if archive.is_package(path))
+    found = (confined(path, folder) for path in sorted(folder.glob("output/*/*")) if archive.is_package(path))
     return [path for path in found if path.parent.name not in ("bld", "broken") and not path.is_symlink()]
 
 

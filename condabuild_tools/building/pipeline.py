@@ -23,6 +23,7 @@ from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.process import Interrupted
 from condabuild_tools.core.results import JobResult, Status
+from condabuild_tools.planning.collapsing import check_shared_solve
 from condabuild_tools.planning.host_tools import find_tool
 from condabuild_tools.planning.rendering import user_variables
 from condabuild_tools.planning.sources import JobSources, pin_commit
@@ -30,6 +31,8 @@ from condabuild_tools.solving.lock_file import lock_from_json
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import has_gpu
 from condabuild_tools.workspace.recipes import Recipe
+
+_EVICTED = "its last build is not in the cache"
 
 
 def run_job(
@@ -119,7 +122,9 @@ class JobRun:
         if cached := self._without_conda_build():
             return cached
         if self.options.goal == "plan":
-            return replace(self.result, reason=self._why_it_would_run())
+            keys = ("name", "version", "build", "subdir")
+            planned = (Artifact({key: getattr(output, key) for key in keys}) for output in self.job.outputs)
+            return replace(self.result, reason=self._why_it_would_run(), artifacts=tuple(planned))
         from condabuild_tools.building.attempt import Attempt
 
         waiting = Notice(f"{self.job.id}: waiting for another run of the same job")
@@ -164,6 +169,7 @@ class JobRun:
             return None
         lock = lock_from_json(known["lock"])
         artifacts = self.store.find(known["key"])
+        check_shared_solve(self.job, lock)
         if not artifacts or not (verdict := self.verdict_on(artifacts, known["key"], lock)):
             return None
         self.history.keep(known)
@@ -174,26 +180,22 @@ class JobRun:
         return bool(known["is_committed"]) or self.history.known() == lock_from_json(known["lock"])
 
     def _why_it_would_run(self) -> str:
-        if unbuilt := sorted({each.name for each in self.parents if not each.path}):
-            return f"needs {', '.join(unbuilt)}, not yet built" if self._last_inputs else "first build"
         solved = {
             key: value
             for key, value in self._last_inputs.items()
             if key.startswith(("package:", "parent:", "constraint:"))
         }
         reason = self.why({**self.inputs, **solved})
-        return (
-            reason
-            if self.options.force or not reason.startswith("its last")
-            else "runs if its solve has moved"
-        )
+        if reason != _EVICTED:
+            return reason
+        if unbuilt := sorted({each.name for each in self.parents if not each.path}):
+            return f"follows {', '.join(unbuilt)}"
+        return "rebuilt only if its packages moved or its last build is gone"
 
     def why(self, inputs: job_inputs.Inputs) -> str:
         if not self._last_inputs:
             return "first build"
-        return job_inputs.why(self._last_inputs, inputs) or (
-            "--force" if self.options.force else "its last build is not in the cache"
-        )
+        return job_inputs.why(self._last_inputs, inputs) or ("--force" if self.options.force else _EVICTED)
 
     def test_key(self, artifacts: Sequence[Artifact], lock: Lock, *, test: bool) -> str:
         hashes = {each.package.filename: each.sha256 for each in (*self.parents, *artifacts)}

@@ -94,6 +94,8 @@ class Job:
     needs: tuple[str, ...] = ()
     #: Further variants that yield the very same packages.
     shared_with: tuple[str, ...] = ()
+    #: Their constraints. Only the solve can show that its environments keep to those as well.
+    shared_constraints: tuple[Constraint, ...] = ()
     #: Why it will not run.
     skip: str | None = None
 

@@ -15,11 +15,13 @@ _SECRET_NAME = re.compile(
 )
 _NAMES_A_PLACE = re.compile(r"_(FILE|PATH|DIR|URL)$", re.IGNORECASE)
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s:]*:[^/@\s]+(?=@)|(?<=/t/)[\w-]{16,}(?=/)")
+# As in POSTGRES_PASSWORD=postgres on a CI runner: masking it would mangle names and paths.
+_ORDINARY_WORD = re.compile(r"[A-Za-z]{1,11}")
 _declared: set[str] = set()
 
 
 def declare_secret(variable: str) -> None:
-    """Treat a variable as a secret whatever its name, because a config file names it as one."""
+    """Treat a variable as a secret whatever its name, because a config file or a recipe uses it."""
     _declared.add(variable)
 
 
@@ -33,7 +35,9 @@ def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in environment.items()
-        if len(value) >= MIN_SECRET_LENGTH and is_secret(name)
+        if len(value) >= MIN_SECRET_LENGTH
+        and is_secret(name)
+        and (name in _declared or not _ORDINARY_WORD.fullmatch(value))
     }
 
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.job import SECTIONS, Job, Output
-from condabuild_tools.core.specs import name_of
+from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.specs import matches, name_of
 from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
 from condabuild_tools.workspace.recipes import Recipe
 
@@ -42,8 +44,13 @@ def collapse(jobs: Sequence[Job], report: Report) -> list[Job]:
             twin = kept[rivals[0][1]]
             _warn_of_unequal_env(twin, job, report)
             others = (*twin.shared_with, job.variant) if job.variant != twin.variant else twin.shared_with
+            own = {each.spec for each in twin.constraints}
+            further = [c for c in job.constraints if c.spec not in own and job.platform != "noarch"]
             kept[twin.id] = replace(
-                twin, shared_with=tuple(dict.fromkeys(others)), optional=twin.optional and job.optional
+                twin,
+                shared_with=tuple(dict.fromkeys(others)),
+                shared_constraints=tuple(dict.fromkeys((*twin.shared_constraints, *further))),
+                optional=twin.optional and job.optional,
             )
             stand_in[job.id] = twin.id
         else:
@@ -51,6 +58,22 @@ def collapse(jobs: Sequence[Job], report: Report) -> list[Job]:
             stand_in[job.id] = job.id
             writers |= {output.dist: (job.id, output) for output in job.outputs if output.dist not in writers}
     return list(kept.values())
+
+
+def check_shared_solve(job: Job, lock: Lock) -> None:
+    """A job that stands for several variants must have been solved as each of them would have it."""
+    for constraint in job.shared_constraints:
+        for package in lock.packages("host") if constraint.from_pin else lock.packages("build", "host"):
+            if package.name == constraint.name and not matches(
+                constraint.spec, package.version, package.build
+            ):
+                raise RecipesError(
+                    f"{job.variant} and {', '.join(job.shared_with)} would write the same filename, but "
+                    f"differ in {package.name}: {package.version} and "
+                    f"`{constraint.spec}` ({constraint.origin})",
+                    hint="Put {{ variant_name }} into `build: string:`.",
+                    file=job.recipe_file,
+                )
 
 
 def _check_own_outputs(job: Job) -> None:

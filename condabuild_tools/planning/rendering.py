@@ -14,7 +14,7 @@ from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import JobOutput
 from condabuild_tools.core.files import digest, read_json, read_text, remove, write_json
 from condabuild_tools.core.job import Relabel
-from condabuild_tools.core.secrets import mask, mask_data, secrets_in
+from condabuild_tools.core.secrets import declare_secret, is_secret, mask, mask_data, secrets_in
 from condabuild_tools.planning import text_checks
 from condabuild_tools.planning.sources import JobSources, localised
 from condabuild_tools.planning.staging import CONFIG_FILE, stage, stage_config, staged_folder
@@ -61,6 +61,8 @@ class RenderRequest:
 
 def user_variables(names: Sequence[str], services: Services) -> dict[str, str]:
     """An untrusted recipe gets nothing of the user's environment, even if it asks."""
+    for name in filter(is_secret, names):
+        declare_secret(name)
     return {} if services.sandboxed else script_environment.passed_in(names)
 
 

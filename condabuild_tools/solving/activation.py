@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from condabuild_tools.core.files import confined
+
 
 def export(variables: Mapping[str, str]) -> str:
     if sys.platform == "win32":
@@ -22,7 +24,9 @@ def activation(prefixes: Sequence[Path]) -> str:
             variables[f"CONDA_PREFIX_{level - 1}"] = str(prefixes[level - 2])
         settings = prefix / "etc" / "conda"
         for file in sorted(settings.glob("env_vars.d/*.json")):
-            variables |= {name: str(value) for name, value in json.loads(file.read_bytes()).items()}
+            variables |= {
+                name: str(value) for name, value in json.loads(confined(file, prefix).read_bytes()).items()
+            }
         lines.append(export(variables))
         if sys.platform == "win32":
             folders = ";".join(str(prefix / name) for name in ("", "Library/bin", "Scripts", "bin"))

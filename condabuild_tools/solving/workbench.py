@@ -1,15 +1,16 @@
 """One job's folder: installs environments in it and runs scripts there."""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from condabuild_tools.core import archive, platforms, process
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import confined
+from condabuild_tools.core.files import confined, write_json
 from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.solving.activation import activation
 from condabuild_tools.solving.resolver import Resolver
@@ -52,12 +53,29 @@ class Workbench:
             p for p in packages if not (prefix / "conda-meta" / f"{archive.stem(p.filename)}.json").exists()
         ]
         self.inside(prefix).mkdir(parents=True, exist_ok=True)
-        if new or not packages:
-            # Through a hard link, a recipe could write into the shared package cache.
-            package_files.link(folders, prefix, subdir, copy=self.services.sandboxed)
+        if (new or not packages) and self.services.sandboxed:
+            self._link_in_sandbox(folders, prefix, subdir)
+        elif new or not packages:
+            package_files.link(folders, prefix, subdir)
         if subdir == platforms.native():
             self._run_post_link_scripts(new, prefix, folders)
         return folders
+
+    def _link_in_sandbox(self, folders: dict[Package, Path], prefix: Path, subdir: str) -> None:
+        """Outside it, linking would follow any symbolic link that the recipe had planted."""
+        sandbox, ours = self.services.sandbox, Path(package_files.__file__).parents[1]
+        assert sandbox
+        order = self.folder / "link.json"
+        write_json(order, [[[astuple(each), at.resolve()] for each, at in folders.items()], prefix, subdir])
+        libraries = [entry for entry in sys.path if Path(entry).name in ("site-packages", "dist-packages")]
+        python = map(Path, (sys.prefix, sys.base_prefix, *libraries))
+        command = [sys.executable, "-m", package_files.__name__, str(order)]
+        confined_command = sandbox.reading(*python, ours, self.services.cache.packages.resolve()).wrap(
+            command, self.folder
+        )
+        env = {"PYTHONPATH": os.pathsep.join([str(ours.parent), *libraries]), "PYTHONSAFEPATH": "1"}
+        if process.run(confined_command, env=env, cwd=self.folder, log=self.log):
+            raise RecipesError(f"cannot install into {prefix.name[:12]} in the sandbox")
 
     def run(self, command: Sequence[str | Path], *, cwd: Path, variables: Mapping[str, str]) -> int:
         home = self.folder / "home"

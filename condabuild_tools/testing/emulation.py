@@ -29,7 +29,7 @@ def emulate(prefix: Path, subdir: str, declared: dict[str, str], bench: Workbenc
         request = Request([f"sysroot_{subdir} <={glibc}"], platforms.native())
         bench.install(bench.services.solver.solve(request), system, platforms.native())
     qemu = shlex.join([str(emulator_for(subdir)), "-L", str(next(system.glob("*/sysroot")))])
-    for program in list((prefix / "bin").glob("[!.]*")):
+    for program in list(bench.inside(prefix / "bin").glob("[!.]*")):
         if program.is_file() and not program.is_symlink() and _is_elf(program):
             # In the same folder, so that $ORIGIN still finds its libraries.
             real = program.replace(program.with_name(_HIDDEN + program.name))

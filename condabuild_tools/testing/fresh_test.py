@@ -106,7 +106,7 @@ class FreshTest:
         folder = self._bench.inside(self._bench.folder / "test_tmp")
         remove(folder)
         if files:
-            shutil.copytree(files, folder, symlinks=True)
+            shutil.copytree(self._bench.inside(files), folder, symlinks=True)
         folder.mkdir(exist_ok=True)
         return self._bench.run_activated(text, self.prefix, cwd=folder, variables=self._variables(folder))
 

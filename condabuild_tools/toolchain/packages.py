@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -197,3 +198,10 @@ def _record(package: Package, folder: Path) -> rattler.RepoDataRecord:
     return rattler.RepoDataRecord(
         record, package.filename, f"{channel}/{package.subdir}/{package.filename}", channel
     )
+
+
+if __name__ == "__main__":
+    # For the sandbox. It copies, because through a hard link a recipe could write into the shared cache.
+    entries, target, platform = json.loads(Path(sys.argv[1]).read_bytes())
+    link({Package(*fields): Path(folder) for fields, folder in entries}, Path(target), platform, copy=True)
+    os._exit(0)

@@ -53,3 +53,13 @@ def test_rendering_and_sources_are_confined_too(pit, tmp_path):
     assert "version" in pit.plan("--sandbox", status=2).err
     pit.recipe("peek", f"source:\n  path: {tmp_path}/version\n")
     assert "which the sandbox does not allow" in pit.build("--sandbox", status=1).err
+
+
+def test_a_link_that_a_recipe_plants_leads_nowhere(pit, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    pit.recipe("filler", "build:\n  script: mkdir $PREFIX/door; touch $PREFIX/door/file\n")
+    pit.recipe("planter", "test:\n  requires: [filler]\n  commands: ['true']\n")
+    pit.write("recipes/planter/post-link.sh", f"ln -s {outside} $PREFIX/door")
+    assert pit.build("--sandbox", status=1).statuses["planter/cpu/linux-64"] == "failed"
+    assert list(outside.iterdir()) == []

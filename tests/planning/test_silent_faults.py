@@ -121,3 +121,15 @@ def test_constraints_and_pins_bind_despite_the_recipes_own_bound(pit):
         assert versions["libzlib"] == "1.2.13"
         assert role == "test" or versions["libffi"].startswith("3.4")
     assert "libzlib 1.2.13.*" in read_index(outcome.packages[0])["depends"]
+
+
+def test_variants_that_differ_only_in_an_indirect_dependency_may_not_share_a_name(pit):
+    pit.write("variants/legacy.yaml", "extends: cpu\nconstraints: [libzlib 1.2.13]")
+    pit.recipe("lib", "requirements:\n  host: [zlib]\n")
+    pit.recipe("unaffected")
+    jobs = pit.plan("--solve", status=1).jobs
+    assert (
+        "cpu and legacy would write the same filename, but differ in libzlib"
+        in jobs["lib/cpu/linux-64"]["reason"]
+    )
+    assert jobs["unaffected/cpu/linux-64"]["status"] == "planned"

@@ -23,6 +23,10 @@ class Run:
     peak_memory: float = 0
 
 
+# An installed tool has its bytecode; an editable one must be allowed to write it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
 def timed(command, *, cwd, env=None, sample_memory=False):
     peaks = [0]
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:

@@ -46,14 +46,16 @@ def test_clients_install_what_was_published_and_it_computes(shipped, tmp_path, v
 
 def test_every_variant_gets_its_own_flavour_and_one_noarch_package(shipped):
     jobs = shipped.plan("--variant", "cpu", "--variant", "cpu-openblas", "--variant", "cu116").jobs.values()
-    assert (
-        sorted(job["recipe"] for job in jobs) == ["blasdot"] * 3 + ["cosine-similarity"] + ["pyblasdot"] * 3
-    )
+    flavours = {(job["recipe"], job["variant"]) for job in jobs}
+    compiled = {
+        (name, each) for name in ("blasdot", "pyblasdot") for each in ("cpu", "cpu-openblas", "cu116")
+    }
+    assert flavours == compiled | {("cosine-similarity", "cpu")}
 
 
 @pytest.mark.slow
 def test_the_cuda_variant_loads_its_pinned_libraries(shipped, tmp_path):
-    outcome = shipped.build("--variant", "cu116")
+    outcome = shipped.build("--variant", "cu116", "--python", "3.10")
     assert list(outcome.statuses.values()) == ["built"] * 3
     log = (shipped.root / outcome.jobs["blasdot/cu116/linux-64"]["log"]).read_text().splitlines()
     assert {"MKL 2022.2", "MAGMA 2.6.2"} <= set(log)

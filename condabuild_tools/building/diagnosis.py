@@ -11,7 +11,7 @@ from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.process import output_of
 from condabuild_tools.planning.host_tools import find_tool
-from condabuild_tools.solving.index import edition_of
+from condabuild_tools.solving.editions import edition_of
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import detected
 from condabuild_tools.testing.emulation import emulator_for

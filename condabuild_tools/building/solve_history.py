@@ -10,7 +10,7 @@ from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import digest, read_json, sha256_of, write_atomically, write_json
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock, moves
-from condabuild_tools.solving.index import edition_of
+from condabuild_tools.solving.editions import edition_of
 from condabuild_tools.solving.lock_file import format_lock, lock_from_json, lock_to_json, read_lock
 from condabuild_tools.solving.services import Services
 
@@ -30,11 +30,11 @@ class SolveHistory:
             committed if committed.exists() and not (options.ignore_lock or options.as_of) else None
         )
         self._last: dict[str, Any] = read_json(self._folder / "solve.json") or {}
-        folders = (source for source in services.sources if source.url.startswith("file:"))
+        folders = (source for source in services.source_outlines if source.url.startswith("file:"))
         #: All but the recipe that a solve depends on. A change in a local channel counts at once.
         self.context = digest(
             [
-                [source.name for source in services.sources],
+                [source.name for source in services.source_outlines],
                 [edition_of(source, subdir) for source in folders for subdir in (job.subdir, "noarch")],
                 [each.spec for each in job.constraints],
                 job.virtual_packages,

@@ -47,6 +47,13 @@ def resolve_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Sou
     return sources
 
 
+def outline_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Source]:
+    """As `resolve_sources`, but right only in names and folders, which spares a slow import."""
+    alias = workspace.channels.channel_alias or "default://"
+    channels = workspace.channels.model_copy(update={"channel_alias": alias})
+    return resolve_sources(replace(workspace, channels=channels), extra)
+
+
 def target_source(workspace: Workspace, name: str) -> Source:
     target = workspace.target(name)
     url = addresses.channel_url(workspace.root, target)

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -107,6 +108,10 @@ def recipes(folder: Path | None, as_json: bool, verbose: bool) -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage; the default would search them all some hundred times.
+    gc.set_threshold(200_000)
+    # Or pydantic would read every installed distribution's metadata to look for some.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     status = [EXIT_FAILED]
     # Registered first, so it runs last: py-rattler's threads can crash an interpreter's teardown.
     atexit.register(lambda: _leave(status[0]))

@@ -109,3 +109,13 @@ def confined(path: Path, folder: Path) -> Path:
     if not path.resolve().is_relative_to(folder.resolve()):
         raise RecipesError(f"{path} leads out of the job's folder")
     return path
+
+
+def local_path(url: str) -> Path | None:
+    """The path behind a file: URL; None for any other."""
+    if not url.startswith("file:"):
+        return None
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    return Path(url2pathname(urlsplit(url).path))

@@ -39,6 +39,8 @@ def as_prefix(spec: str) -> str:
 
 def matches(spec: str, version: str, build: str | None = None) -> bool:
     """Whether a package of the spec's name satisfies it; with no `build`, by version alone."""
+    if spec == name_of(spec):
+        return True
     from rattler import BuildString, PackageRecord, Version, VersionSpec
 
     parsed = parse(spec)

@@ -31,9 +31,15 @@ def cores() -> int:
 
 
 def default_capacity() -> int:
-    import psutil
+    return max(1, min(cores(), _memory() // MEMORY_FOR_A_JOB))
 
-    return max(1, min(cores(), psutil.virtual_memory().total // MEMORY_FOR_A_JOB))
+
+def _memory() -> int:
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    import psutil  # Slow to import, and a run with nothing to do is mostly imports.
+
+    return psutil.virtual_memory().total
 
 
 class LocalExecutor:

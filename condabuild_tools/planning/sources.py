@@ -7,8 +7,6 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from condabuild_tools.core import process
 from condabuild_tools.core.concurrency import locked
@@ -18,6 +16,7 @@ from condabuild_tools.core.files import (
     confined,
     copy_atomically,
     digest,
+    local_path,
     read_json,
     remove,
     sha256_of,
@@ -47,7 +46,7 @@ def localised(sources: Sequence[Source], recipe: Recipe, override: Path | None) 
 
     def absolute(place: str) -> str:
         if place.startswith("file://"):
-            place = url2pathname(urlsplit(place).path)
+            place = str(local_path(place))
         elif "://" in place or re.match(r"[\w.-]+@[\w.-]+:", place):
             return place
         return os.path.normpath(recipe.folder / Path(place).expanduser())

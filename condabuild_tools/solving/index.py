@@ -7,12 +7,9 @@ import re
 import sqlite3
 import threading
 import time
-import urllib.error
-import urllib.request
 import uuid
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import rattler
@@ -24,7 +21,7 @@ from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import digest, remove
 from condabuild_tools.core.package import Package
 from condabuild_tools.core.specs import name_of, parse
-from condabuild_tools.toolchain.packages import local_path
+from condabuild_tools.solving.editions import edition_of
 from condabuild_tools.workspace.cache import Cache
 
 Record = dict[str, Any]
@@ -147,33 +144,3 @@ class _Subdir:
             )
             for name, records in by_name.items()
         }
-
-
-def edition_of(source: Source, subdir: str) -> str | None:
-    """Something that changes when the index does; None where the source cannot be reached."""
-    url = f"{source.url}/{subdir}/repodata.json"
-    if path := local_path(url):
-        return _file_edition(path)
-    if not url.startswith("http"):
-        return uuid.uuid4().hex
-    request = urllib.request.Request(url, method="HEAD", headers={"User-Agent": "recipes"})
-    for name, value in source.headers.items():
-        request.add_unredirected_header(name, value)
-    try:
-        with urllib.request.urlopen(request, timeout=15) as response:
-            headers = response.headers
-    except urllib.error.HTTPError:
-        return uuid.uuid4().hex
-    except OSError:
-        return None
-    # Last-Modified counts whole seconds, and some servers send no validator at all.
-    changed = headers["ETag"] or headers["Last-Modified"] or int(time.time() // _HOUR)
-    return f"{changed} {headers['Content-Length']}"
-
-
-def _file_edition(path: Path) -> str:
-    try:
-        status = path.stat()
-    except OSError:
-        return "absent"
-    return f"{status.st_mtime_ns} {status.st_size} {status.st_ino}"

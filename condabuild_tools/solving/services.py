@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from condabuild_tools.channels.sources import Source, rattler_client, resolve_sources
+from condabuild_tools.channels.sources import Source, outline_sources, rattler_client, resolve_sources
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
@@ -88,6 +88,10 @@ class Services:
     @property
     def sources(self) -> list[Source]:
         return self._once("sources", lambda: resolve_sources(self.workspace, self.channels))
+
+    @property
+    def source_outlines(self) -> list[Source]:
+        return self._once("outlines", lambda: outline_sources(self.workspace, self._channels))
 
     @property
     def toolchain_channel(self) -> str | None:

@@ -10,8 +10,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import rattler
 from rattler import package_streaming
@@ -21,17 +19,13 @@ from condabuild_tools.core import archive
 from condabuild_tools.core.concurrency import locked, run_async, with_retries
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Progress, Report
-from condabuild_tools.core.files import copy_atomically, read_json, replacing, write_json
+from condabuild_tools.core.files import copy_atomically, local_path, read_json, replacing, write_json
 from condabuild_tools.core.package import Package
 from condabuild_tools.workspace.cache import Cache
 
 PARALLEL_DOWNLOADS = 8
 _REFUSED = re.compile(r"client error \(40[0134]|No such file")
 _MD5_DIGITS = 32
-
-
-def local_path(url: str) -> Path | None:
-    return Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
 
 
 class PackageStore:

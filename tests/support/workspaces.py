@@ -87,6 +87,8 @@ class Sandpit:
 
     def start(self, *words, env=None, **options):
         variables = {**os.environ, "RECIPES_CACHE_DIR": str(self.cache), **self.env, **(env or {})}
+        # Or every run would compile the whole package again.
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
         command = [sys.executable, "-m", "condabuild_tools", *map(str, words)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
         return subprocess.Popen(command, cwd=self.root, env=variables, text=True, **{**pipes, **options})

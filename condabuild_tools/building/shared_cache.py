@@ -188,7 +188,8 @@ class SharedBuildStore(BuildStore):
                 for file in self.folder(key).glob(self.verdict_file(key, "*").name):
                     self._send(file)
                 self._shared.write(f"builds/{key}/files.json", {"files": listing})
-                self._mark(key).touch()
+                if self._shared.can_write:
+                    self._mark(key).touch()
 
     def _mark(self, key: str) -> Path:
         """Spares a run with nothing to do from asking the shared cache."""

@@ -80,7 +80,8 @@ class Cluster:
     def _connected(self) -> Iterator[Any]:
         distributed = load_dask()
         # We say what went wrong ourselves, once.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for logger in map(logging.getLogger, ("distributed", "tornado")):
+            logger.handlers, logger.propagate = [logging.NullHandler()], False
         with contextlib.ExitStack() as stack:
             if self._hosts:
                 from condabuild_tools.execution.ssh_cluster import over_ssh

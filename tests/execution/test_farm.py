@@ -1,7 +1,10 @@
 """Whole builds on a real scheduler with real workers."""
 
 import json
+import shutil
 import signal
+import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -10,7 +13,7 @@ from condabuild_tools.core import archive
 from condabuild_tools.core.files import sha256_of
 from tests.channels.real_servers import AWS_ENVIRONMENT, minio, new_bucket
 from tests.execution.farm import LOOPBACK_ONLY, running_farm, wait_for
-from tests.support.workspaces import Outcome, Sandpit
+from tests.support.workspaces import REPOSITORY, Outcome, Sandpit
 
 TOKEN = "publishing-token-5f1c9a"
 # While the file that GATES names is there, a build says where it is and waits.
@@ -118,7 +121,7 @@ def test_a_family_builds_on_two_workers_and_survives_the_loss_of_one(tmp_path, m
 
 @pytest.fixture(scope="module")
 def farm(tmp_path_factory):
-    """Over TLS. Only `equipped` has the host tool `frob`."""
+    """Over TLS. Only `equipped` has the host tool `frob`, and only `bare` claims a GPU."""
     from distributed import Security
 
     folder = tmp_path_factory.mktemp("farm")
@@ -130,7 +133,7 @@ def farm(tmp_path_factory):
     (folder / "frob").chmod(0o755)
     with running_farm(folder, tls, "dask+tls") as farm:
         farm.tls = tls
-        farm.add_workers(bare={}, equipped={"FROB_HOME": str(folder)})
+        farm.add_workers(bare={"PRETEND_GPU": "1"}, equipped={"FROB_HOME": str(folder)})
         yield farm
 
 
@@ -190,3 +193,94 @@ def test_a_scheduler_with_tls_turns_away_a_coordinator_without_its_key(coordinat
     stranger = {"DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT": str(tmp_path / "other.pem")}
     outcome = coordinator.build("--executor", farm.address, env=stranger, status=1)
     assert f"cannot reach {farm.address}" in outcome.err
+
+
+@pytest.mark.slow
+def test_a_nightly_takes_a_repository_a_folder_channel_and_variables_to_the_workers(
+    coordinator, farm, tmp_path
+):
+    vendor = Sandpit.under(tmp_path / "vendor")
+    vendor.recipe("vendored", "build:\n  script: echo vendored > $PREFIX/v.txt\n")
+    vendor.build("--publish", "local")
+    coordinator.edit("channels.yaml", "[conda-forge]", f"[{vendor.root / 'channel'}, conda-forge]")
+    repository = coordinator.write("upstream/file.txt", "committed\n").parent
+    for words in ("init -q", "add .", "-c user.name=t -c user.email=t@localhost commit -qm first"):
+        subprocess.run(["git", *words.split()], cwd=repository, check=True)
+    coordinator.write("recipes/LICENSE", "terms\n")
+    coordinator.recipe(
+        "app",
+        """
+        source: {git_url: ../../upstream}
+        build:
+          script_env: [FLAVOUR]
+          script: (cat file.txt $PREFIX/v.txt $RECIPE_DIR/../LICENSE; echo $FLAVOUR) > $PREFIX/app.txt
+        requirements:
+          host: [vendored]
+        test:
+          commands: [test -f $PREFIX/app.txt]
+        extra:
+          recipes:
+            gpu_tests: ["true"]
+        """,
+    )
+    coordinator.env["FLAVOUR"] = "mint"
+    coordinator.run("lock")
+    words = (
+        "nightly",
+        "--json",
+        "--to",
+        "local",
+        "--date",
+        "20260102",
+        "--locked",
+        "--executor",
+        farm.address,
+    )
+    outcome = coordinator.run(*words)
+
+    assert outcome.job["worker"] == "bare"
+    assert {test["name"]: test["outcome"] for test in outcome.job["tests"]}["GPU: true"] == "passed"
+    ((index, files),) = contents(outcome).values()
+    assert index["version"] == "1.0.dev20260102"
+    assert files["app.txt"] == b"committed\nvendored\nterms\nmint\n"
+    assert (coordinator.root / "channel/linux-64" / outcome.packages[0].name).is_file()
+
+
+@pytest.mark.slow
+def test_the_shipped_extension_and_its_wheel_come_back_from_the_farm(farm, tmp_path):
+    pit, fresh = Sandpit.under(tmp_path / "first"), Sandpit.under(tmp_path / "fresh")
+    for each in (pit, fresh):
+        each.env = {**LOOPBACK_ONLY, **farm.tls, "RECIPES_BUILD_CACHE": str(tmp_path / "shared")}
+        for name in ("variants", "recipes"):
+            shutil.copytree(REPOSITORY / name, each.root / name, dirs_exist_ok=True)
+    chosen = ("pyblasdot", "--variant", "cpu-openblas", "--python", "3.12")
+    built, again = pit.build(*chosen, "--executor", farm.address), fresh.build(*chosen)
+
+    assert (set(built.statuses.values()), set(again.statuses.values())) == ({"built"}, {"cached"})
+    (wheel,), (same,) = (each.json["jobs"][-1]["wheels"] for each in (built, again))
+    assert Path(wheel).is_relative_to(pit.cache)
+    assert Path(wheel).read_bytes() == Path(same).read_bytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("victim", "cause"), [("scheduler", "was lost"), ("worker", "fits no worker: none is left")]
+)
+def test_a_run_ends_when_nothing_is_left_to_wait_for(victim, cause, pit, tmp_path):
+    pit.env = {**LOOPBACK_ONLY, "RECIPES_BUILD_CACHE": str(tmp_path / "shared"), "GATES": str(tmp_path)}
+    pit.recipe("endless", "build:\n  script_env: [GATES]\n")
+    pit.write("recipes/endless/build.sh", WAIT)
+    (tmp_path / "endless.closed").touch()
+    with running_farm(tmp_path / "farm") as farm:
+        assert "no usable worker" in pit.build("--executor", farm.address, status=1).err
+        worker = farm.add_workers(only={})["only"]
+        no_cache = pit.build("--executor", farm.address, env={"RECIPES_BUILD_CACHE": "off"}, status=2)
+        assert "needs a shared build cache" in no_cache.err
+        running = pit.start("build", "--json", "--executor", farm.address)
+        _, script = waiting_build(tmp_path, "endless")
+        farm.scheduler.kill() if victim == "scheduler" else worker.terminate()
+        outcome = finish(running)
+        wait_for(lambda: has_ended(script) and worker.poll() is not None, seconds=60)
+    assert outcome.status == 1
+    assert cause in outcome.job["reason"]
+    assert "Traceback" not in outcome.err

@@ -1,5 +1,6 @@
 """Dask finds its own address by aiming a UDP socket at a public one. No process of a test may do that."""
 
+import os
 import socket
 import sys
 
@@ -12,3 +13,8 @@ def _refuse_probes(event, arguments):
 
 
 sys.addaudithook(_refuse_probes)
+
+if os.environ.get("PRETEND_GPU"):
+    from condabuild_tools.solving import virtual_packages
+
+    virtual_packages.has_gpu = lambda: True

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from condabuild_tools.core import archive
+from tests.pytorch.debian import Debian
+from tests.support.programs import CACHE
 from tests.support.published import add_published_recipe, download_metadata, published_record, sdist
 
 pytestmark = pytest.mark.slow
@@ -40,6 +42,10 @@ def test_it_imports_and_plans_to_its_published_name_and_version(pit, name):
     assert (name, str(record.version)) in outputs
 
 
+def debian_source(package):
+    return Debian(CACHE.root / "test-programs" / "debian").source(package)
+
+
 @pytest.mark.parametrize(
     ("spec", "source"),
     [
@@ -48,6 +54,8 @@ def test_it_imports_and_plans_to_its_published_name_and_version(pit, name):
         pytest.param(
             "pycparser 2.22 pyh29332c3_1", lambda: sdist("pycparser", "2.22"), id="noarch recipe.yaml"
         ),
+        pytest.param("bzip2 1.0.8 hda65f42_10", lambda: debian_source("bzip2/bookworm"), id="C with patches"),
+        pytest.param("brotli 1.1.0 hb03c661_4", lambda: debian_source("brotli/trixie"), id="several outputs"),
     ],
 )
 def test_it_rebuilds_to_its_published_filename(pit, spec, source):

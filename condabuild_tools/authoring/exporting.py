@@ -33,7 +33,7 @@ def export_recipe(
     staged: bool,
 ) -> Recipe:
     """A feedstock is `folder` itself; a staged recipe goes into its recipes/NAME."""
-    target = folder / "recipes" / recipe.name if staged else folder
+    target = (folder / "recipes" / recipe.name if staged else folder).resolve()
     if target.exists() and any(target.iterdir()):
         raise InputError("is not empty", file=target, hint="Remove it, or name another folder.")
     jobs = _jobs_of_one_variant(recipe, variant, services)
@@ -48,7 +48,7 @@ def export_recipe(
     if used := sorted(set(re.findall(r"\w+", script_text(jobs[0]))) & set(jobs[0].env)):
         text = f"a feedstock has no variant to set {', '.join(used)}: set them in `build: script_env`"
         services.report(Notice(text, warning=True))
-    return Recipe(recipe.name, target.resolve() / inner.relative_to(partial) / recipe.file.name)
+    return Recipe(recipe.name, target / inner.relative_to(partial) / recipe.file.name)
 
 
 def _jobs_of_one_variant(recipe: Recipe, variant: str | None, services: Services) -> list[Job]:

@@ -7,12 +7,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from condabuild_tools.authoring.destination import new_recipe_folder
+from condabuild_tools.authoring.package_index import without_credentials
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.files import read_text, replacing, sha256_of
@@ -60,6 +60,10 @@ def import_recipe(workspace: Workspace, where: str, name: str | None, ref: str |
         else:
             hint = "Name a feedstock's folder or git address, or a downloaded .conda or .tar.bz2 file."
             raise InputError("no such file or folder", file=where, hint=hint)
+        if workspace.root.is_relative_to(found.folder):
+            raise InputError(
+                "holds the workspace itself", file=found.folder, hint="Give the recipe a folder of its own."
+            )
         target = new_recipe_folder(workspace, name or found.name)
         with replacing(target) as partial:
             _copy_tree(found.folder, partial / "recipe")
@@ -87,11 +91,7 @@ def _in_repository(url: str, ref: str | None, scratch: Path) -> _Found:
     clone = scratch / (url.rstrip("/").rpartition("/")[2].removesuffix(".git").strip(".") or "recipe")
     branch = [f"--branch={ref}"] if ref else []
     output_of(["git", "clone", "--depth=1", *branch, "--", url, clone], timeout=CLONE_TIMEOUT_SECONDS)
-    parts = urlsplit(url)
-    public = (
-        parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if "http" in parts.scheme else url
-    )
-    return _in_feedstock(clone, {"repository": public})
+    return _in_feedstock(clone, {"repository": without_credentials(url)})
 
 
 def _in_feedstock(folder: Path, origin: dict[str, Any]) -> _Found:

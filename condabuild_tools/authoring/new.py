@@ -12,7 +12,7 @@ from pathlib import Path
 
 from condabuild_tools.authoring.destination import new_recipe_folder
 from condabuild_tools.authoring.other_tools import ask
-from condabuild_tools.authoring.package_index import find_sdist, index_url
+from condabuild_tools.authoring.package_index import find_sdist, index_url, without_credentials
 from condabuild_tools.authoring.python_recipe import UNDECIDED_LICENCE, as_yaml, python_recipe
 from condabuild_tools.authoring.recipe_edit import with_entry
 from condabuild_tools.core.errors import InputError
@@ -166,7 +166,7 @@ def _python_draft(
     services: Services,
 ) -> Draft:
     # To read a setup.py, grayskull installs what it imports.
-    variables = {"PIP_INDEX_URL": index_url()}
+    variables = {"PIP_INDEX_URL": without_credentials(index_url())}
     project = ask(GRAYSKULL, "describe_project.py", {"source": path}, services, variables=variables)
     project["version"] = _checked(version or project["version"])
     if not project["license"]:

@@ -33,7 +33,9 @@ def ask(
     lines: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
         folder, answer = Path(scratch), Path(scratch, "answer.json")
-        command: list[str | Path] = [python, "-P", SCRIPTS / script, json.dumps(request, default=str), answer]
+        question = folder / "request.json"
+        question.write_text(json.dumps(request, default=str))
+        command: list[str | Path] = [python, "-P", SCRIPTS / script, question, answer]
         path = os.pathsep.join([str(python.parent), os.defpath])
         env = script_environment.for_conda(folder, {"PATH": path, "TMPDIR": scratch, **(variables or {})})
         confined = sandbox.reading(SCRIPTS, *readable).wrap(command, folder) if sandbox else command

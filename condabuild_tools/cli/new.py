@@ -102,6 +102,6 @@ def export(
         exported = export_recipe(recipe, folder, variant, maintainers, services, staged=staged)
         session.document |= {"recipe": recipe.name, "file": exported.file}
         session.show(f"Wrote {place(exported.file)}")
-        (findings,) = smithy_findings([exported], services, everything=True)
+        findings = smithy_findings({exported: {}}, services, everything=True)[exported]
     show_findings(session, findings)
     return EXIT_FAILED if any(finding.fails for finding in findings) else 0

@@ -48,4 +48,9 @@ about:
 
 extra:
   recipes:
-    variants: [cpu*, cu10*, cu11*]
+    variants:
+      - cpu*
+      - cu10*
+      - cu11*
+    lint:
+      allow: smithy-license  # the source is the recipe's own and has no licence file

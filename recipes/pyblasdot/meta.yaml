@@ -36,6 +36,12 @@ about:
 
 extra:
   recipes:
-    variants: [cpu*, cu10*, cu11*]
+    variants:
+      - cpu*
+      - cu10*
+      - cu11*
     wheel:
-      variants: [cpu-openblas]  # MKL loads its kernels at run time, where auditwheel cannot see them
+      variants:  # MKL loads its kernels at run time, where auditwheel cannot see them
+        - cpu-openblas
+    lint:
+      allow: smithy-license  # the source is the recipe's own and has no licence file

@@ -33,7 +33,7 @@ cases:
   - rule: unbounded-pin
     fails: {zlib: mkl >=2020}
     at: mkl
-    passes: {zlib: "mkl >=2020,<2023"}
+    passes: {"  run:": "  host:\n    - tbb\n  run:", zlib: "mkl >=2020,<2023\n    - {{ pin_compatible('tbb') }}"}
   - rule: forbidden-package
     fails: {zlib: cudatoolkit 11.6.*}
     at: cudatoolkit

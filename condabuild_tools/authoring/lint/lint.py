@@ -1,7 +1,6 @@
 """Runs every lint rule on recipes, applies their allowances, and mends what is safe to mend."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -39,14 +38,16 @@ class LintOptions:
 def lint(recipes: Sequence[Recipe], options: LintOptions, services: Services) -> list[Finding]:
     if not recipes:
         return []
-    with ThreadPoolExecutor(1) as beside:
-        theirs = beside.submit(smithy.smithy_findings, recipes, services)
-        ours = [list(_own_findings(recipe, options, services)) for recipe in recipes]
+    renders = {recipe: render_everywhere(recipe, services, options.variants) for recipe in recipes}
+    pins = {recipe: each.jobs[0].pins if each.jobs else {} for recipe, each in renders.items()}
+    theirs = smithy.smithy_findings(pins, services)
     left_out = () if options.for_conda_forge else smithy.CONDA_FORGE_ONLY
     findings = [
         finding
-        for recipe, own, other in zip(recipes, ours, theirs.result(), strict=True)
-        for finding in _not_allowed(recipe, [*own, *other])
+        for recipe, rendered in renders.items()
+        for finding in _not_allowed(
+            recipe, [*_own_findings(recipe, rendered, options, services), *theirs[recipe]]
+        )
         if finding.rule not in left_out
     ]
     # One fault shows in many jobs.
@@ -65,8 +66,9 @@ def fixes(recipes: Sequence[Recipe], findings: Sequence[Finding]) -> Iterator[Ed
                 yield Edit(recipe, before, after, ", ".join(dict.fromkeys(each.rule for each in fixable)))
 
 
-def _own_findings(recipe: Recipe, options: LintOptions, services: Services) -> Iterator[Finding]:
-    rendered = render_everywhere(recipe, services, options.variants)
+def _own_findings(
+    recipe: Recipe, rendered: Rendered, options: LintOptions, services: Services
+) -> Iterator[Finding]:
     for fault, places in rendered.faults.items():
         is_partial = fault.refuses and rendered.jobs and places
         yield _from_fault(fault, f" (in {', '.join(places[:3])})" if is_partial else "")

@@ -49,12 +49,18 @@ def build_tool_in_run(subject: Subject) -> Iterator[Finding]:
 
 
 def unbounded_pin(subject: Subject) -> Iterator[Finding]:
+    # Before a solve, these render as bare names.
+    computed = set(
+        re.findall(
+            r"""pin_\w+\(\s*["']([\w.-]+)["'](?![^)]*(?:max_pin|upper_bound)=None)""", subject.recipe.text
+        )
+    )
     for job in subject.jobs:
         narrowing = [constraint.spec for constraint in job.constraints if not constraint.from_pin]
         for output in job.outputs:
             specs = output.requirements.get("run", [])
             bounded = {name_of(spec) for spec in (*specs, *narrowing) if _has_upper_bound(spec)}
-            for name in sorted({name_of(spec) for spec in specs} - bounded):
+            for name in sorted({name_of(spec) for spec in specs} - bounded - computed):
                 if _is_among(name, _kinds()["unstable_libraries"]):
                     yield subject.finding(
                         "unbounded-pin",
@@ -70,19 +76,23 @@ def _has_upper_bound(spec: str) -> bool:
 
 
 def forbidden_package(subject: Subject) -> Iterator[Finding]:
+    variants: dict[str, str] = {}
     for job in subject.jobs:
-        forbidden = list(job.audit.get("forbid_packages", ()))
+        names = [
+            n for n in map(name_of, job.specs("run")) if _is_among(n, job.audit.get("forbid_packages", ()))
+        ]
         if _is_among(job.variant, _kinds()["cpu_variants"]):
-            forbidden += _kinds()["gpu_packages"]
+            required = map(name_of, job.specs("build", "host", "run"))
+            names += [name for name in required if _is_among(name, _kinds()["gpu_packages"])]
         allowed = job.audit.get("allow", {}).get("forbidden-package", ())
-        for name in map(name_of, job.specs("build", "host", "run")):
-            if _is_among(name, forbidden) and not _is_among(name, allowed):
-                yield subject.finding(
-                    "forbidden-package",
-                    _line_requiring(subject.recipe, name, "run", "host", "build"),
-                    f"`{name}` is required in the variant `{job.variant}`, which must do without it",
-                    "Put it behind a selector, or narrow `extra: recipes: variants`.",
-                )
+        variants = {name: job.variant for name in names if not _is_among(name, allowed)} | variants
+    for name, variant in variants.items():
+        yield subject.finding(
+            "forbidden-package",
+            _line_requiring(subject.recipe, name, "run", "host", "build"),
+            f"`{name}` is required in the variant `{variant}`, which must do without it",
+            "Put it behind a selector, or narrow `extra: recipes: variants`.",
+        )
 
 
 def missing_hash(subject: Subject) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """conda-smithy's findings, each given an id, a line and a mend."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from condabuild_tools.authoring import recipe_edit
@@ -82,13 +82,16 @@ CONDA_FORGE_ONLY = ("smithy-maintainers", "smithy-home")
 
 
 def smithy_findings(
-    recipes: Sequence[Recipe], services: Services, *, everything: bool = False
-) -> list[list[Finding]]:
-    """For each recipe in turn. `everything` includes what our own rules would report."""
-    folders = [recipe.folder for recipe in recipes]
-    roots = [folder.parent if folder.name == "recipe" else folder for folder in folders]
-    answers = ask(CONDA_SMITHY, "smithy_lint.py", {"folders": folders}, services, readable=roots)
-    return [[*_findings(recipe, answer, everything)] for recipe, answer in zip(recipes, answers, strict=True)]
+    recipes: Mapping[Recipe, Mapping[str, str]], services: Services, *, everything: bool = False
+) -> dict[Recipe, list[Finding]]:
+    """Each recipe comes with the pins of one of its jobs. `everything` includes what our own rules report."""
+    request = {"recipes": [{"folder": recipe.folder, "pins": pins} for recipe, pins in recipes.items()]}
+    roots = [each.folder.parent if each.folder.name == "recipe" else each.folder for each in recipes]
+    answers = ask(CONDA_SMITHY, "smithy_lint.py", request, services, readable=roots)
+    return {
+        recipe: list(_findings(recipe, answer, everything))
+        for recipe, answer in zip(recipes, answers, strict=True)
+    }
 
 
 def _findings(recipe: Recipe, answer: Mapping[str, list[str]], everything: bool) -> Iterator[Finding]:

@@ -1,1 +1,1 @@
-"""Scripts that run inside another tool's environment. Each takes a JSON request and an answer's path."""
+"""Scripts that run inside another tool's environment. Each takes the paths of a request and an answer."""

@@ -105,4 +105,4 @@ def _headers(root: Path) -> Message:
 
 if __name__ == "__main__":
     answer = Path(sys.argv[2])
-    answer.write_text(json.dumps(describe(**json.loads(sys.argv[1])), default=list))
+    answer.write_text(json.dumps(describe(**json.loads(Path(sys.argv[1]).read_bytes())), default=list))

@@ -22,6 +22,8 @@ about:
 extra:
   recipes:
     explicit: true
+    lint:
+      allow: smithy-license  # it holds no file to license
     nightly: false
     variants:
       - cpu*

@@ -56,6 +56,8 @@ about:
 extra:
   recipes:
     explicit: true
+    lint:
+      allow: never-built  # the shipped variants all find MAGMA in a channel
     nightly: false
     variants:
       - cu*

@@ -7,8 +7,8 @@ build:
   string: {{ accelerator }}
   noarch: generic
   # Weighed down, so that the solver prefers CUDA unless `cpuonly` or a build string says otherwise.
-  track_features:               # [accelerator != "cuda"]
-    - pytorch-{{ accelerator }} # [accelerator != "cuda"]
+  track_features:                # [accelerator != "cuda"]
+    - pytorch-{{ accelerator }}  # [accelerator != "cuda"]
 
 test:
   commands:
@@ -22,4 +22,6 @@ about:
 extra:
   recipes:
     explicit: true
+    lint:
+      allow: smithy-license  # it holds no file to license
     nightly: false

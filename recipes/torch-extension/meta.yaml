@@ -44,6 +44,8 @@ about:
 extra:
   recipes:
     explicit: true
+    lint:
+      allow: smithy-license  # the source is the recipe's own and has no licence file
     host_tools:
       - nvcc
       - hipcc

@@ -29,9 +29,9 @@ def findings_by_recipe(outcome):
 
 @pytest.fixture(scope="module")
 def linted(tmp_path_factory):
-    """All cases in one workspace, linted before and after --fix."""
+    """All cases in one workspace, linted before and after --fix. The platform is not this machine's."""
     pit = Sandpit.under(tmp_path_factory.mktemp("lint"))
-    pit.write("variants/cpu.yaml", "platforms: [linux-64, win-64]\npins: {level: [1.2, 1.3], mkl: 2022.2}")
+    pit.write("variants/cpu.yaml", "platforms: [win-64]\npins: {level: [1.2, 1.3], mkl: 2022.2}")
     for name in ("neighbour", "same-build-number-fails", "same-build-number-passes"):
         pit.write(f"recipes/{name}/meta.yaml", recipe_text(name, {}))
     for words in (["init"], ["add", "-A"], ["commit", "-m", "Before"]):

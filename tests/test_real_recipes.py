@@ -55,7 +55,11 @@ def debian_source(package):
             "pycparser 2.22 pyh29332c3_1", lambda: sdist("pycparser", "2.22"), id="noarch recipe.yaml"
         ),
         pytest.param("bzip2 1.0.8 hda65f42_10", lambda: debian_source("bzip2/bookworm"), id="C with patches"),
-        pytest.param("typing_extensions 4.12.2 pyha770c72_0", lambda: sdist("typing_extensions", "4.12.2"), id="several outputs"),
+        pytest.param(
+            "typing-extensions 4.11.0 hd8ed1ab_0",
+            lambda: sdist("typing_extensions", "4.11.0"),
+            id="several outputs",
+        ),
     ],
 )
 def test_it_rebuilds_to_its_published_filename(pit, spec, source):

@@ -91,7 +91,7 @@ class Services:
 
     @property
     def source_outlines(self) -> list[Source]:
-        return self._once("outlines", lambda: outline_sources(self.workspace, self._channels))
+        return self._once("outlines", lambda: outline_sources(self.workspace, self.channels))
 
     @property
     def toolchain_channel(self) -> str | None:

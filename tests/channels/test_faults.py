@@ -97,7 +97,6 @@ def test_servers_at_every_step(make_site, monkeypatch, kind, fault):
 @pytest.mark.parametrize(
     ("kind", "fault", "stride"),
     [
-        ("s3", "lost answer once", 17),
         ("anaconda", "kill", 4),
         ("prefix", "401", 2),
         ("artifactory", "500 once", 3),

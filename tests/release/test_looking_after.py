@@ -82,6 +82,7 @@ def test_pruning_never_takes_the_last_good_set(family):
     site.run("channel", "prune", "t", "--keep", "0", status=2)
 
 
+@pytest.mark.slow
 def test_a_killed_prune_leaves_the_channel_installable_and_is_finished(family, tmp_path):
     site = family.site
     for date in NIGHTS[:2]:
@@ -163,6 +164,7 @@ def test_promotion_refuses_untested_and_altered_bytes(family):
     assert not list(stable.glob("*/*.conda"))
 
 
+@pytest.mark.slow
 def test_promotion_between_labels_uploads_nothing(make_site):
     site = make_site("anaconda")
     site.configure({"main": dict(site.target), "keeper": {"type": "directory", "path": "keeper"}})

@@ -29,6 +29,8 @@ class Order(BaseModel):
     parcels: dict[str, str]
     #: Each package of the jobs that it needs, with its `subdir/filename` where it has a file.
     parents: list[tuple[Artifact, str | None]]
+    #: By a parent's hash, the wheels beside it, which the test of the job's own wheel installs.
+    parent_wheels: dict[str, dict[str, str]] = {}
     #: Never a secret. None is a variable that must not be set.
     variables: dict[str, str | None]
     lock: str | None

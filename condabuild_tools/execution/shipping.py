@@ -20,7 +20,7 @@ from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import is_secret, mask, mask_data, secrets_in
-from condabuild_tools.core.wheel import Wheel
+from condabuild_tools.core.wheel import WHEELS, Wheel
 from condabuild_tools.execution import parcels
 from condabuild_tools.execution.orders import IN_PARCEL, Order, Outcome, read_state, write_state
 from condabuild_tools.planning.rendering import user_variables
@@ -77,6 +77,7 @@ class Shipping:
             recipe_file=f"recipe/{inside}/{recipe.file.name}",
             parcels=sent,
             parents=[(replace(parent, path=None), self._send_parent(parent)) for parent in parents],
+            parent_wheels={each.sha256: self._send_wheels(each) for each in parents if job.wheel_variants},
             variables=self._variables(job),
             lock=read_text(lock) if lock.exists() else None,
             state=read_state(workspace.job_state(job.id)),
@@ -134,6 +135,13 @@ class Shipping:
             return None
         self._once(parent.sha256, lambda: self._shared.put_file(path, parent.sha256))
         return f"{parent.package.subdir}/{path.name}"
+
+    def _send_wheels(self, parent: Artifact) -> dict[str, str]:
+        if not parent.path:
+            return {}
+        folder = parent.path.parent.parent
+        names = [file.relative_to(folder).as_posix() for file in folder.glob(f"{WHEELS}/*/*/*.whl")]
+        return self._shared.put_build(folder, names)
 
     def _channels(self, sent: dict[str, str], names: dict[str, str]) -> ChannelsFile:
         """A channel in a folder is sent along. A worker finds the others by name, through its own mirror."""

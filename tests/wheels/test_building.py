@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.channels.loopback import files_in, serving
+from tests.execution.farm import LOOPBACK_ONLY, running_farm
 from tests.support.workspaces import REPOSITORY
 from tests.wheels.users import printed_by, venv_with
 
@@ -96,7 +97,7 @@ def test_a_wheel_that_works_only_under_conda_fails_its_job(pit, wheel, cause):
 def test_a_project_keeps_its_metadata_and_scripts_also_in_the_sandbox(pit, tmp_path):
     folder = "recipes/cosine-similarity"
     shutil.copytree(REPOSITORY / folder, pit.root / folder)
-    pit.edit(f"{folder}/meta.yaml", "  recipes:\n", "  recipes:\n    wheel: true\n")
+    pit.edit(f"{folder}/meta.yaml", "  recipes:\n", "  recipes:\n    wheel: {requires: pyblasdot}\n")
     module(pit, "pyblasdot", "def dot(x, y): return sum(a * b for a, b in zip(x, y))")
     (wheel,) = map(Path, pit.build("--sandbox", "--build-number", "3").json["jobs"][-1]["wheels"])
     assert wheel.name == "cosine_similarity-1.0.0-3-py3-none-any.whl"
@@ -107,3 +108,15 @@ def test_a_project_keeps_its_metadata_and_scripts_also_in_the_sandbox(pit, tmp_p
 def test_a_wheel_of_nothing_is_refused(pit):
     pit.recipe("data", "build:\n  script: touch $PREFIX/data\nextra:\n  recipes:\n    wheel: true\n")
     assert "none of its packages has files in site-packages" in pit.build(status=1).job["reason"]
+
+
+@pytest.mark.slow
+def test_a_worker_gets_the_wheels_that_its_jobs_wheel_needs(pit, tmp_path):
+    module(pit, "lower", "")
+    module(pit, "upper", "import lower", needs="lower", wheel="{requires: lower}")
+    pit.env |= {**LOOPBACK_ONLY, "RECIPES_BUILD_CACHE": str(tmp_path / "shared")}
+    with running_farm(tmp_path / "farm") as farm:
+        farm.add_workers(only={})
+        job = pit.build("--executor", farm.address).json["jobs"][-1]
+    assert [each["outcome"] for each in job["tests"] if each["name"] == "import upper"] == ["passed"]
+    assert Path(job["wheels"][0]).is_relative_to(pit.cache)

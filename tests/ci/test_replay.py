@@ -29,6 +29,18 @@ ADDON = """
     test:
       commands: [test -s $PREFIX/addon]
 """
+OTHER = """
+    build:
+      number: 0
+      script: touch $PREFIX/other
+    test:
+      commands:
+        - test -f $PREFIX/other
+    about:
+      summary: A file
+      license: MIT
+      license_file: LICENSE
+"""
 
 
 @pytest.fixture
@@ -127,8 +139,8 @@ def test_a_candidate_takes_the_planned_commit_and_its_wheels_to_the_test_target(
 
 @pytest.mark.slow
 def test_a_pull_request_builds_what_changed_and_publishes_nothing(family, channel):
-    about = "about:\n  summary: A file\n  license: MIT\n"
-    family.recipe("other", f"build:\n  script: touch $PREFIX/a\ntest:\n  commands: ['true']\n{about}")
+    family.recipe("other", OTHER)
+    family.write("recipes/other/LICENSE", "MIT")
     base = commit(family.root)
     family.edit("recipes/other/meta.yaml", '"1.0"', '"1.1"')
     replay = replayed(family, "pull-request", github={"event": {"pull_request": {"base": {"sha": base}}}})

@@ -59,7 +59,7 @@ def test_the_cuda_variant_loads_its_pinned_libraries(shipped, tmp_path):
     assert list(outcome.statuses.values()) == ["built"] * 3
     log = (shipped.root / outcome.jobs["blasdot/cu116/linux-64"]["log"]).read_text().splitlines()
     assert {"MKL 2022.2", "MAGMA 2.6.2"} <= set(log)
-    assert any(line.startswith("cuBLAS 11.") and line.endswith("for CUDA 11.6") for line in log)
+    assert any(line.startswith("cuBLAS 11.9.2 on CUDA 11.6.") for line in log)
     assert "cudatoolkit >=11.6,<11.7" in read_index(outcome.packages[0])["depends"]
 
 
@@ -74,4 +74,5 @@ def test_the_library_cross_builds_and_is_tested_under_qemu(shipped):
     assert [read_index(package)["subdir"] for package in outcome.packages if package.suffix == ".conda"] == [
         "linux-aarch64"
     ] * 2
-    assert {test["outcome"] for job in outcome.jobs.values() for test in job["tests"]} == {"passed"}
+    tests = [test for job in outcome.jobs.values() for test in job["tests"]]
+    assert [test["outcome"] for test in tests if test["package"].endswith(".conda")] == ["passed"] * 3

@@ -10,6 +10,8 @@ env:
   BLAS: OpenBLAS
 per_platform:
   linux-aarch64:
+    constraints:
+      - libopenblas >=0.3.20      # not every mirror carries the OpenMP build for Arm
     pins:
       python: "3.13"
       c_compiler_version: "14"

@@ -19,6 +19,11 @@ from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import CCACHE, SCCACHE, program_in, provision
 
 MAX_SIZE = "20G"
+# sccache hashes every flag, and conda's compilers put the package's version into this one.
+_WITHOUT_VERSION = (
+    "for word; do shift; case $word in -f*-prefix-map=*=/usr/local/src/conda/*) word=${word%-*} ;; esac; "
+    'set -- "$@" "$word"; done'
+)
 _SLOPPINESS = "include_file_ctime,include_file_mtime,locale"
 _COMPILER = re.compile(r"(.+-)?(cc|gcc|c\+\+|g\+\+|clang|clang\+\+)")
 _COMPILER_PACKAGE = re.compile(r"(gcc|gxx|clang|clangxx|cuda-nvcc|nvcc)[_ -]|(c|cxx)-compiler")
@@ -102,7 +107,9 @@ class CompilerCache:
             # CMake reads the compiler's own folders from -v; a cached answer would name another job's.
             f'case " $* " in *" -v "*) exec {shlex.quote(str(compiler))} "$@" ;; esac',
         ]
-        if "clang" not in compiler.resolve().name:
+        if self._is_sccache:
+            lines.append(_WITHOUT_VERSION)
+        elif "clang" not in compiler.resolve().name:
             # ccache cannot tell that `c++` is GCC, and would compare a precompiled header's inputs by time.
             lines.append('case " $* " in *" -x c"*"-header "*) export CCACHE_COMPILERTYPE=gcc ;; esac')
         lines.append(f'exec {shlex.join([str(self._program), str(compiler)])} "$@"')

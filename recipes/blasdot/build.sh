@@ -7,7 +7,7 @@ case "$blas_impl" in
   openblas) flags=(-lopenblas) ;;
 esac
 if [[ "$accelerator" == cuda ]]; then
-  flags+=(-DWITH_CUDA -lcublas -lmagma)
+  flags+=(-DWITH_CUDA -ldl -lcudart -lcublas -lmagma)
 fi
 
 mkdir -p "$PREFIX"/{bin,include,lib}

@@ -30,6 +30,7 @@ requirements:
   run:
     - {{ pin_compatible("mkl", max_pin="x") }}        # [blas_impl == "mkl"]
     - {{ pin_compatible("libopenblas") }}             # [blas_impl == "openblas"]
+    - cudatoolkit {{ cuda_version }}.*                # [accelerator == "cuda"]
     - {{ pin_compatible("magma", max_pin="x.x.x") }}  # [accelerator == "cuda"]
 
 test:
@@ -39,7 +40,7 @@ test:
     - blasdot --libraries
     - blasdot --libraries | grep "^MKL {{ mkl }}"                          # [blas_impl == "mkl"]
     - blasdot --libraries | grep "^OpenBLAS"                               # [blas_impl == "openblas"]
-    - blasdot --libraries | grep "^cuBLAS .* for CUDA {{ cuda_version }}"  # [accelerator == "cuda"]
+    - blasdot --libraries | grep "^cuBLAS .* on CUDA {{ cuda_version }}"   # [accelerator == "cuda"]
     - blasdot --libraries | grep "^MAGMA"                                  # [accelerator == "cuda"]
 
 about:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import sys
 from typing import Any
 
@@ -77,4 +78,5 @@ def _outcome(database: Any, wanted: list[str]) -> dict[str, Any]:
     plain = bindings.solver.ProblemsMessageFormat()
     plain.unavailable = plain.available = bindings.utils.TextStyle()
     explanation = outcome.explain_problems(database, plain)
-    return {"problem": explanation.replace(" =* *", "").replace(" *,", ",")}
+    # Leave out the wildcards that say nothing.
+    return {"problem": re.sub(r"( =\*)? \*(?=[\s,;]|$)", "", explanation)}

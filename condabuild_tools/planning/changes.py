@@ -27,7 +27,9 @@ class Changes:
             raise InputError(f"cannot compare with `{revision}`: {error.message}", hint=hint) from error
         names = self._git("diff", "--name-only", "--no-renames", "--no-relative", "-z", self._base)
         names += self._git("ls-files", "--others", "--exclude-standard", "--full-name", "-z", ":/")
-        self.files = {(top / name).resolve() for name in names.split("\0") if name}
+        paths = [top.resolve() / name for name in names.split("\0") if name]
+        # A link that changed counts both where it lies and where it leads.
+        self.files = {*paths, *(path.resolve() for path in paths)}
         self._old_variants = self._variants_at_base()
         self._sources_changed = self._changed(workspace.root / CHANNELS_FILE) and self._sources_differ()
 
@@ -39,12 +41,10 @@ class Changes:
 
     def affect(self, job: Job) -> bool:
         workspace, folder = self._workspace, job.recipe_file.parent
-        places = [
-            folder,
-            workspace.lock_file(job.id),
-            *(folder / name for name in job.files if name.startswith("..")),
-        ]
-        places += [Path(source["path"]) for source in job.sources if source.get("path")]
+        files = ((folder / name).resolve() for name in job.files)
+        places = [folder, workspace.lock_file(job.id), *(f for f in files if not f.is_relative_to(folder))]
+        local = (Path(source.get(key) or "") for source in job.sources for key in ("path", "git_url", "git"))
+        places += [path for path in local if path.is_absolute()]
         if workspace.releases.of(job.recipe):
             places.append(workspace.releases.path)
         return self._sources_changed or any(map(self._changed, places)) or self._variant_affects(job)
@@ -59,6 +59,8 @@ class Changes:
             return True
         used = {*job.pins, *pins_in_scripts(job), *(key for output in job.outputs for key in output.pins)}
         used |= {each.name.replace("-", "_") for each in job.constraints if each.from_pin}
+        # The job no longer shows whether it used a pin that is gone.
+        used |= old.on(job.subdir).pins.keys() - variant.on(job.subdir).pins.keys()
 
         def relevant(settings: Resolved) -> object:
             pins = {key: values for key, values in settings.pins.items() if key in used}
@@ -70,7 +72,10 @@ class Changes:
 
     def _changed(self, place: Path) -> bool:
         real = place.resolve()
-        return any(file.is_relative_to(real) for file in self.files)
+        # Git names a submodule as a whole, whatever changed in it.
+        return any(file.is_relative_to(real) for file in self.files) or any(
+            folder in self.files and (folder / ".git").exists() for folder in real.parents
+        )
 
     def _git(self, *arguments: str) -> str:
         return output_of(["git", *arguments], cwd=self._workspace.root)

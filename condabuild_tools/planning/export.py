@@ -10,9 +10,10 @@ from pathlib import Path
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.specs import name_of
+from condabuild_tools.planning.recipe_text import replace_section
 from condabuild_tools.planning.staging import stage, write_config
 from condabuild_tools.solving.services import Services
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.recipes import Recipe, key_paths
 
 
 def export_jobs(jobs: Sequence[Job], folder: Path, services: Services) -> list[tuple[Job, str]]:
@@ -26,7 +27,10 @@ def export_jobs(jobs: Sequence[Job], folder: Path, services: Services) -> list[t
 def _export(job: Job, folder: Path, services: Services) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         staged = stage(Recipe(job.recipe, job.recipe_file), job.files, job.relabel, job.config, Path(scratch))
-        shutil.copytree(staged, folder, symlinks=True, dirs_exist_ok=True)
+        # Files that the recipe names above itself keep their place around it.
+        top = staged.parents[1] if any(name.startswith("../") for name in job.files) else staged
+        shutil.copytree(top, folder, symlinks=True, dirs_exist_ok=True)
+        folder /= staged.relative_to(top)
     channels = [
         word
         for source in services.sources
@@ -37,6 +41,7 @@ def _export(job: Job, folder: Path, services: Services) -> str:
         f"CONDA_OVERRIDE_{name[2:].upper()}={value}" for name, value in job.virtual_packages.items()
     ]
     if job.is_v1:
+        _relocate_v1_sources(job, folder / job.recipe_file.name)
         (folder / "pins.yaml").write_text(json.dumps(job.config, indent=2))
         command = ["rattler-build", "build", "-r", str(folder), "-m", str(folder / "pins.yaml"), *channels]
     else:
@@ -64,6 +69,24 @@ def _write_additions(job: Job, folder: Path) -> None:
         additions["requirements"] = {section: specs for section, specs in bounds.items() if specs}
     if additions:
         write_config(folder / "recipe_append.yaml", additions)
-    paths = (Path(source["path"]) for source in job.sources if source.get("path"))
-    if job.source_override or not all(path.is_relative_to(job.recipe_file.parent) for path in paths):
+    if _has_sources_elsewhere(job):
         write_config(folder / "recipe_clobber.yaml", {"source": [dict(source) for source in job.sources]})
+
+
+def _has_sources_elsewhere(job: Job) -> bool:
+    """Whether the exported text alone would lead to another source, or to none."""
+    paths = (Path(source.get(key) or "") for source in job.sources for key in ("path", "git_url", "git"))
+    return bool(job.source_override) or any(
+        path.is_absolute() and not path.is_relative_to(job.recipe_file.parent) for path in paths
+    )
+
+
+def _relocate_v1_sources(job: Job, file: Path) -> None:
+    if not _has_sources_elsewhere(job):
+        return
+    text = file.read_text(encoding="utf-8")
+    if ("outputs", "source") in key_paths(text.split("\n")):
+        hint = "Give the recipe one `source` section at its top, or move the sources into its folder."
+        raise InputError("an output's own local source cannot be exported", file=job.recipe_file, hint=hint)
+    sources = json.dumps([dict(source) for source in job.sources])
+    file.write_text(replace_section(text, "source", sources), encoding="utf-8")

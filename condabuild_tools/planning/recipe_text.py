@@ -50,9 +50,7 @@ def expand_flow_lists(text: str) -> str:
 def quote_output_versions(text: str) -> str:
     """conda-build reads outputs with a plain YAML loader, to which 2022.10 is the number 2022.1."""
     for key in (("outputs", "version"), ("outputs", "package", "version"), ("outputs", "build", "string")):
-        text = _replace_values(
-            text, key, lambda value: f'"{_unquoted(value)}"' if value[0] not in "'\"" else value
-        )
+        text = _replace_values(text, key, lambda value: value if value[0] in "'\"*>|" else f'"{value}"')
     return text
 
 
@@ -84,7 +82,9 @@ def _dated(value: str, labels: Relabel) -> str:
     version = _unquoted(value)
     if "PKG_VERSION" in version:
         return value
-    return f'"{re.sub(r"(a0|[.]dev[0-9]*)$", "", version)}.dev{labels.nightly_date}"'
+    # A recipe.yaml is YAML before it is Jinja, so other quotes would clash with those in an expression.
+    quote = value[0] if version != value else "" if "${{" in value else '"'
+    return f"{quote}{re.sub(r'(a0|[.]dev[0-9]*)$', '', version)}.dev{labels.nightly_date}{quote}"
 
 
 def _with_build_number(text: str, number: int) -> str:

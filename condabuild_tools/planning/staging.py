@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ CONFIG_FILE = "conda_build_config.yaml"
 # conda-build writes the recipe's time into the package.
 _FIXED_TIME = (946_684_800, 946_684_800)
 _FILE_ABOVE = re.compile(r"(?<![\w.])((?:\.\./){1,2}\w[\w./-]*)")
+_FROM_RECIPE_DIR = re.compile(r"""RECIPE_DIR[}%"' ]*/((?:\.\./){1,2}\w[\w./-]*)""")
 
 
 def recipe_files(recipe: Recipe, services: Services) -> dict[str, str]:
@@ -30,9 +32,29 @@ def recipe_files(recipe: Recipe, services: Services) -> dict[str, str]:
     for name in sorted({name for text in texts for name in _FILE_ABOVE.findall(text)}):
         if (recipe.folder / name).is_file():
             files[name] = hash_tree(recipe.folder / name, services.cache, frozenset())[Path(name).name]
+    _add_shared_files(files, recipe, services)
     for name in files if services.sandboxed else ():
         check_trusted_path(recipe.folder / name, recipe, services)
     return files
+
+
+def _add_shared_files(files: dict[str, str], recipe: Recipe, services: Services) -> None:
+    """What any script reaches as `$RECIPE_DIR/../common`: folders too, and what their scripts reach."""
+    read: set[str] = set()
+    while pending := {name for name in files if name.endswith((".sh", ".bat", recipe.file.name))} - read:
+        read |= pending
+        scripts = (recipe.folder / name for name in pending)
+        texts = [script.read_text(errors="replace") for script in scripts if script.is_file()]
+        for name in sorted({posixpath.normpath(n) for text in texts for n in _FROM_RECIPE_DIR.findall(text)}):
+            path = (recipe.folder / name).resolve()
+            if name.count("../") > 2 or not path.exists() or recipe.folder.is_relative_to(path):
+                continue
+            if path.is_relative_to(recipe.folder) or path in services.workspace.generated:
+                continue
+            if services.sandboxed:
+                check_trusted_path(path, recipe, services)
+            found = hash_tree(path, services.cache, services.workspace.generated, follow_links=True)
+            files |= {f"{name}/{inner}" if path.is_dir() else name: each for inner, each in found.items()}
 
 
 def check_trusted_path(path: Path, recipe: Recipe, services: Services) -> None:

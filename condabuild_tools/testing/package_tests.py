@@ -9,11 +9,13 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from condabuild_tools.core.specs import name_of
 from condabuild_tools.solving.workbench import ON_WINDOWS, SCRIPT_SUFFIX
 
 _IMPORT = re.compile(r"""^print\("import: u?'([\w.]+)'"\)$""", re.MULTILINE)
 _SHELL = "call" if ON_WINDOWS else "bash -e"
 _INTERPRETERS = {".py": "python -s", ".pl": "perl", ".lua": "lua", ".r": "Rscript", SCRIPT_SUFFIX: _SHELL}
+_INTERPRETER_PACKAGES = {".py": "python", ".pl": "perl", ".lua": "lua", ".r": "r-base"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ def _from_conda_build(info: Path) -> PackageTests:
     folder, tests = info / "test", PackageTests()
     if (listing := folder / "test_time_dependencies.json").exists():
         tests.requires = json.loads(listing.read_bytes())
+    depends = json.loads((info / "index.json").read_bytes()).get("depends", [])
+    required = {name_of(spec) for spec in (*depends, *tests.requires)}
     for suffix, interpreter in _INTERPRETERS.items():
         if not (file := folder / f"run_test{suffix}").exists():
             continue
@@ -52,6 +56,9 @@ def _from_conda_build(info: Path) -> PackageTests:
             if "(begin) ---" not in text and len(tests.imports) == text.count("\nimport "):
                 continue
         tests.scripts.append(Script(file.name, f"{interpreter} {file.name}", folder))
+        # conda-build adds it too. Otherwise the test would run under whichever one is on PATH.
+        if (package := _INTERPRETER_PACKAGES.get(suffix)) and package not in required:
+            tests.requires.append(package)
     rendered = info / "recipe" / "meta.yaml"
     if rendered.exists() and re.search(
         r"^  downstreams:", rendered.read_text(errors="replace"), re.MULTILINE

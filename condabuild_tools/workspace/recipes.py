@@ -18,9 +18,8 @@ from condabuild_tools.workspace.yaml_file import Strict, TextOrList
 RECIPE_FILES = ("meta.yaml", "recipe.yaml", "recipe/meta.yaml", "recipe/recipe.yaml")
 
 _KEY = re.compile(r"(\s*(?:-\s+)?)([\w-]+)\s*:(?:\s|$)")
-_NAME_VALUE = re.compile(
-    r"^[\s-]*(?:package:\s*\{\s*)?name:\s*(.+?)\s*(?:,\s*version:.*|#.*)?$", re.MULTILINE
-)
+_NAME_VALUE = re.compile(r"(?:^[ \t-]*|[{,] *)name:\s*((?:\{\{.*?\}\}|\{%.*?%\}|[^,#\[}\n])+)", re.MULTILINE)
+_SET_NAME = re.compile(r"\{%-?\s*(?:set|for)\s+(\w+)")
 _SET_TEXT = re.compile(r"""\{%-?\s*set\s+(\w+)\s*=\s*["']([\w.+-]+)["']\s*-?%\}""")
 _EXPRESSION = re.compile(r"\$?\{\{\s*(.*?)\s*(?:\|\s*lower\s*)?\}\}")
 
@@ -121,11 +120,12 @@ class Recipe:
             for line, path in zip(lines, key_paths(lines), strict=True)
         ]
         text = "\n".join("" if "{%" in line or "{#" in line else line for line in kept)
-        if not re.search(r"^\s+recipes\s*:", text, re.MULTILINE):
+        section = re.search(r"^ *extra\s*:", text, re.MULTILINE)
+        start = section.start() if section else len(text)
+        if not re.search(r"(^ +|[{,] *)recipes\s*:", re.sub(r"#.*", "", text[start:]), re.MULTILINE):
             return Scope()
-        start = text.index("extra")
         document = yaml_file.parse("\n" * text.count("\n", 0, start) + text[start:], self.file)
-        settings = document.data["extra"]["recipes"]
+        settings = document.data["extra"].setdefault("recipes", None)
         if isinstance(settings, dict):
             document.data["extra"]["recipes"] = {k: v for k, v in settings.items() if k in Scope.model_fields}
         return document.validate(Scope, ("extra", "recipes"))
@@ -139,9 +139,8 @@ class Recipe:
             text = self.text
         except InputError:
             return {self.name}
-        assignments = _SET_TEXT.findall(text)
-        names = [name for name, _ in assignments]
-        known = {name: value for name, value in assignments if names.count(name) == 1}
+        names = _SET_NAME.findall(text)
+        known = {name: value for name, value in _SET_TEXT.findall(text) if names.count(name) == 1}
         values = (
             _EXPRESSION.sub(lambda m: known.get(m[1], "*"), value) for value in _NAME_VALUE.findall(text)
         )

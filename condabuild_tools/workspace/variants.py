@@ -181,8 +181,9 @@ class Variant:
 
 def load_variants(folder: Path) -> dict[str, Variant]:
     """Every variant that can be built. Files that start with `_` are checked, but only for extending."""
-    for stray in folder.glob("*.yml"):
-        raise InputError("would not be read", file=stray, hint=f"Rename it to {stray.stem}.yaml.")
+    for file in sorted(folder.glob("[!.]*")):
+        if file.suffix != ".yaml" and file.suffix.lower() in (".yaml", ".yml"):
+            raise InputError("would not be read", file=file, hint=f"Rename it to {file.stem}.yaml.")
     files = {path.stem: _load(path) for path in sorted(folder.glob("[!.]*.yaml"))}
     variants = [Variant(name, tuple(files[base] for base in _lineage(name, files, ()))) for name in files]
     buildable = {variant.name: variant for variant in variants if not variant.name.startswith("_")}

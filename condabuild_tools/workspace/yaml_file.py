@@ -1,5 +1,6 @@
 """Reads our YAML files: every scalar as text, every value with its line, every fault with its place."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -120,6 +121,9 @@ def parse(text: str, path: Path) -> Document:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+        if pasted := re.search(r"(?m)^ *(?:-|[\w-]+:)?\xa0", text):
+            line, hint = text.count("\n", 0, pasted.start()) + 1, "Type an ordinary space in its place."
+            raise InputError("a no-break space stands here", file=path, line=line, hint=hint) from None
         raise InputError(
             f"not valid YAML: {getattr(error, 'problem', None) or str(error).splitlines()[0]}",
             file=path,

@@ -46,7 +46,13 @@ def run(
     # Outputs can depend on each other across variants, so those of one recipe stay in one job.
     is_split = "outputs" in yaml.load(Path(recipe, "recipe.yaml").read_text(), yaml.BaseLoader)
     groups = [rendered] if is_split and rendered else [[each] for each in rendered]
-    return {"builds": [_describe(group, merged) for group in groups], "needs_source": False}
+    builds = [_describe(group, merged) for group in groups]
+    # The recipe's own variants.yaml has axes too, and jobs that no axis tells apart would share one id.
+    for build in builds:
+        for key, value in build["pins"].items():
+            if any(other["pins"].get(key, value) != value for other in builds):
+                build["axes"][key] = value
+    return {"builds": builds, "needs_source": False}
 
 
 _CONDA_BUILD_ONLY = ("pin_run_as_build", "extend_keys", "ignore_version", "ignore_build_only_deps")

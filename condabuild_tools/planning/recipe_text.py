@@ -70,12 +70,30 @@ def relabel(text: str, labels: Relabel) -> str:
             text = _replace_values(
                 text, keys, lambda value: f'"{labels.version}"' if _unquoted(value) in old else value
             )
+        text = _with_siblings_at(text, old, labels.version)
     if labels.nightly_date:
         for keys in (*main_keys, *output_keys):
             text = _replace_values(text, keys, lambda value: _dated(value, labels))
     if labels.build_number is not None:
         text = _with_build_number(text, labels.build_number)
     return text
+
+
+def _with_siblings_at(text: str, old: set[str], version: str) -> str:
+    """An output that asks for another as `libfoo =={{ version }}` means the one that is built with it."""
+    names: set[str] = set()
+
+    def remember(value: str) -> str:
+        names.add(_unquoted(value))
+        return value
+
+    for keys in (("package", "name"), ("outputs", "name"), ("outputs", "package", "name")):
+        _replace_values(text, keys, remember)
+    if not (names and old):
+        return text
+    any_name, any_old = ("|".join(map(re.escape, sorted(group))) for group in (names, old))
+    sibling = re.compile(rf"""^(\s*-\s+["']?(?:{any_name})[ =>]+)(?:{any_old})(?!\w|\.\w)""")
+    return "\n".join(sibling.sub(lambda match: match[1] + version, line) for line in text.split("\n"))
 
 
 def _dated(value: str, labels: Relabel) -> str:

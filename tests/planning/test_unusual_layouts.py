@@ -86,6 +86,13 @@ def test_a_nightly_date_leaves_a_recipe_yaml_readable(quote):
     assert YAML().load(text)["package"]["version"] == f"{version}.dev20260101"
 
 
+def test_a_new_version_reaches_a_requirement_on_a_sibling_and_no_other():
+    head = "package:\n  name: all\n  version: {{ v }}\noutputs:\n  - name: lib{{ n }}\n  - name: tool\n"
+    needs = "    requirements:\n      run:\n        - lib{{ n }} =={{ v }}\n        - other =={{ v }}\n"
+    text = relabel(head + needs, Relabel(version="2.0"))
+    assert text.endswith("- lib{{ n }} ==2.0\n        - other =={{ v }}\n")
+
+
 def test_an_outputs_version_may_be_an_alias():
     text = quote_output_versions('package:\n  version: &v "1.10"\noutputs:\n  - name: a\n    version: *v\n')
     assert YAML().load(text)["outputs"][0]["version"] == "1.10"

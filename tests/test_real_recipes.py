@@ -33,6 +33,9 @@ def test_it_imports_and_plans_to_its_published_name_and_version(pit, name):
     pins |= {
         key: values for key, values in imported["origin_pins"].items() if key in ("python", "is_python_min")
     }
+    if name == "cudnn":
+        # Its CUDA version comes from a migration, not from the global pinning.
+        pins["cuda_compiler_version"] = imported["origin_pins"]["cuda_compiler_version"]
     env = {"CF_CUDA_ENABLED": "True"} if name in KINDS["CUDA"] else {}
     pit.write("variants/cpu.yaml", json.dumps({"conda_forge_pinning": PINNING, "pins": pins, "env": env}))
 

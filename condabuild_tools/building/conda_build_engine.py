@@ -15,6 +15,7 @@ from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import staged_folder
 from condabuild_tools.solving.activation import activation
 from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.testing.package_tests import with_interpreters
 from condabuild_tools.toolchain.driver_client import TaskError
 
 #: Given the finalised recipes, says `build`, `provision` or `stop`.
@@ -93,7 +94,8 @@ class CondaBuildRun:
     def _planned(self, outputs: list[Mapping[str, Any]]) -> None:
         self._resolver.set_outputs(Artifact(output["index"], output["run_exports"]) for output in outputs)
         for artifact, output in zip(self._resolver.outputs, outputs, strict=True):
-            self._resolver.solve_tests(artifact, output["test_requires"])
+            requires = with_interpreters(output["test_requires"], artifact.depends, output["test_suffixes"])
+            self._resolver.solve_tests(artifact, requires)
 
     def _collect_built_outputs(self) -> None:
         """One output's environment may need another, which now exists."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Protocol
 
-from condabuild_tools.core.events import JobEnded, Report
+from condabuild_tools.core.events import JobEnded, Notice, Report
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import JobResult
@@ -36,7 +36,7 @@ def schedule(
     running = 0
 
     def conclude(result: JobResult) -> None:
-        result = _unless_it_collides(result, writers)
+        result = _unless_it_collides(result, writers, report)
         results[result.job.id] = result
         on_result(result)
         report(JobEnded(result.job.id, result.status, result.reason))
@@ -63,7 +63,7 @@ def schedule(
     return [results[job.id] for job in plan.jobs]
 
 
-def _unless_it_collides(result: JobResult, writers: dict[str, JobResult]) -> JobResult:
+def _unless_it_collides(result: JobResult, writers: dict[str, JobResult], report: Report) -> JobResult:
     """Planning compares names as rendered; the final ones are known only now."""
     planned = {output.dist for output in result.job.outputs}
     for artifact in (each for each in result.artifacts if each.path):
@@ -72,4 +72,7 @@ def _unless_it_collides(result: JobResult, writers: dict[str, JobResult]) -> Job
         if first is not result and planned.isdisjoint(output.dist for output in first.job.outputs):
             hint = "Put what differs between them into `build: string:`."
             return JobResult(result.job, "failed", f"{first.job.id} also wrote {name}", hint, log=result.log)
+        if artifact.sha256 not in {each.sha256 for each in first.artifacts}:
+            text = f"{first.job.id} and {result.job.id} each built {name}; only one of them can be published"
+            report(Notice(text, warning=True))
     return result

@@ -12,19 +12,31 @@ from condabuild_tools.core.specs import matches, name_of
 from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
 from condabuild_tools.workspace.recipes import Recipe
 
-_SCRIPT_SUFFIXES = (".yaml", ".sh", ".bat", ".py", ".ps1", ".cmake")
+_SCRIPT_SUFFIXES = (
+    ".yaml",
+    ".sh",
+    ".bat",
+    ".py",
+    ".ps1",
+    ".cmake",
+    ".bash",
+    ".mk",
+    "akefile",
+    "CMakeLists.txt",
+)
+_VARIABLE = re.compile(r"""(?:\$(?:ENV)?[{(]?|%|(?:environ(?:\.get\(|\[)|getenv\()\s*["'])(\w+)""")
 
 
 def script_text(job: Job) -> str:
-    """The recipe and the scripts beside it."""
-    names = (name for name in job.files if "/" not in name and name.endswith(_SCRIPT_SUFFIXES))
+    """The recipe and the scripts among its files."""
+    names = (name for name in job.files if name.endswith(_SCRIPT_SUFFIXES))
     files = (job.recipe_file.parent / name for name in names if name != "conda_build_config.yaml")
     return "\n".join(file.read_text(errors="replace") for file in files if file.is_file())
 
 
 def pins_in_scripts(job: Job) -> dict[str, object]:
-    """conda-build exports every pin to scripts, yet does not see `$key` in a script written in meta.yaml."""
-    named = set(re.findall(r"(?:\$\{?|%)(\w+)", script_text(job)))
+    """conda-build exports every pin to scripts, yet looks for their use only in build.sh and bld.bat."""
+    named = set(_VARIABLE.findall(script_text(job)))
     return {key: value for key, value in job.config.items() if key in named and key != "target_platform"}
 
 

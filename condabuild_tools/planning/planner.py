@@ -1,10 +1,11 @@
 """Recipe x variant x Python x platform, with all that those jobs need, in order."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from condabuild_tools.core import platforms, process, specs
 from condabuild_tools.core.errors import InputError, suggest
@@ -126,10 +127,10 @@ class _Planner:
             return [job for job in self._cells[here] if not job.skip] or jobs
         return jobs
 
-    def _candidates(self, job: Job) -> Iterator[tuple[str, Cell]]:
+    def _candidates(self, job: Job, sections: Sequence[str] = SECTIONS) -> Iterator[tuple[str, Cell]]:
         """Each requirement of the job with the cells that might build it."""
         own = {output.name for output in job.outputs}
-        for section in () if self._selection.no_deps else SECTIONS:
+        for section in () if self._selection.no_deps else sections:
             subdir = job.build_subdir if section == "build" else job.subdir
             for spec in job.specs(section):
                 name = specs.name_of(spec)
@@ -138,10 +139,10 @@ class _Planner:
                 if name not in own or subdir != job.subdir:
                     yield from ((spec, Cell(recipe, job.variant, subdir)) for recipe in self._makers[name])
 
-    def _parents(self, job: Job) -> list[Job]:
+    def _parents(self, job: Job, sections: Sequence[str] = SECTIONS) -> list[Job]:
         found = (
             parent
-            for spec, cell in self._candidates(job)
+            for spec, cell in self._candidates(job, sections)
             for parent in self._buildable(cell)
             if parent.id != job.id
             and _fit_together(job, parent)
@@ -158,21 +159,35 @@ class _Planner:
                 found = self._parents(job)
                 parents[job.id] = [parent.id for parent in found]
                 jobs |= {parent.id: parent for parent in found if parent.id not in jobs}
-        try:
-            order = list(TopologicalSorter(parents).static_order())
-        except CycleError as error:
-            circle = [jobs[job_id] for job_id in reversed(error.args[1])]
-            recipe = self._recipes[circle[0].recipe]
-            raise InputError(
-                "these recipes need each other: " + " -> ".join(job.recipe for job in circle),
-                file=recipe.file,
-                line=recipe.line_of(containing=f"- {circle[1].outputs[0].name}"),
-                hint="Remove one requirement, or build one with --no-deps against a published package.",
-            ) from None
+        order = self._in_order(jobs, parents)
         for job_id in order:
             inherited = (need for parent in parents[job_id] for need in (*jobs[parent].needs, parent))
             jobs[job_id] = replace(jobs[job_id], needs=tuple(dict.fromkeys(inherited)))
         return [jobs[job_id] for job_id in order]
+
+    def _in_order(self, jobs: dict[str, Job], parents: dict[str, list[str]]) -> list[str]:
+        """Where only a test requirement closes a circle, it is dropped from `parents`."""
+        while True:
+            try:
+                return list(TopologicalSorter(parents).static_order())
+            except CycleError as error:
+                circle = [jobs[job_id] for job_id in reversed(error.args[1])]
+            for job, parent in pairwise(circle):
+                if parent.id not in {each.id for each in self._parents(job, SECTIONS[:3])}:
+                    parents[job.id].remove(parent.id)
+                    text = (
+                        f"{job.id} is tested with a published {parent.recipe}, because that needs it in turn"
+                    )
+                    self._services.report(Notice(text, warning=True))
+                    break
+            else:
+                recipe = self._recipes[circle[0].recipe]
+                raise InputError(
+                    "these recipes need each other: " + " -> ".join(job.recipe for job in circle),
+                    file=recipe.file,
+                    line=recipe.line_of(containing=circle[1].outputs[0].name),
+                    hint="Remove one requirement, or build one with --no-deps against a published package.",
+                )
 
 
 def _provides(output: Output, spec: str, parent: Job) -> bool:

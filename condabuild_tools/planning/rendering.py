@@ -220,7 +220,10 @@ def _faults(
         for table in (build["requirements"], *(output["requirements"] for output in build["outputs"])):
             values += [spec for specs in table.values() for spec in specs]
         values += [str(value) for source in build["sources"] for value in source.values()]
+        # A script may say None of its own accord, so it counts only where a variable is pasted as it is.
+        pasted = [name for name in unset if re.search(rf"\{{\{{[\w. ]+\(.{name}.\)\s*\}}\}}", recipe.text)]
         yield from text_checks.unset_faults(recipe, values, unset)
+        yield from text_checks.unset_faults(recipe, build["scripts"], pasted)
 
 
 def keys_in(config_text: str) -> set[str]:

@@ -32,6 +32,7 @@ from condabuild_tools.workspace.recipes import Recipe
 _KEPT_WITH_OVERRIDE = ("patches", "folder", "target_directory")
 _REVISION_KEYS = ("git_rev", "git_tag", "git_branch", "rev", "tag", "branch")
 _MOVING = "a repository with no fixed revision"
+_DESCRIBES = r"GIT_(DESCRIBE|BUILD_STR)|git describe|scm|versioneer|vcs"
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _GIT_ACCESS = ("HOME", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_CONFIG_GLOBAL")
 
@@ -116,6 +117,8 @@ class JobSources:
                 found[url] = pin_commit(source, self._services, online=online).get(
                     "commit", "not yet fetched"
                 )
+                if re.search(_DESCRIBES, self._recipe.text):
+                    found[f"the tags of {url}"] = self._tags(url, online=online)
             elif urls_of(source) and not hashes_of(source) and online:
                 file = downloads.fetch(source, self._services.cache, self._services.report, again=True)
                 found[filename_of(source)] = sha256_of(file)
@@ -208,8 +211,20 @@ class JobSources:
             raise InputError(f"the source {place} does not exist", file=self._recipe.file, line=line)
         return Path(place) if place else None
 
+    def _tags(self, url: str, *, online: bool) -> str:
+        """A new tag on the same commit gives a recipe that reads tags a new version."""
+        memory = self._services.cache.hashes / f"git-tags-{digest(url)[:24]}.json"
+        if online or Path(url).is_absolute():
+            with contextlib.suppress(RecipesError):
+                write_json(memory, digest(process.output_of(["git", "ls-remote", "--tags", "--", url])))
+        return read_json(memory) or "not yet fetched"
+
     def _hash_local(self, path: Path, source: Source) -> dict[str, str]:
-        hashes = hash_tree(path, self._services.cache, self._services.workspace.generated)
+        services = self._services
+        # In the sandbox a link that leads out of the tree leads nowhere.
+        hashes = hash_tree(
+            path, services.cache, services.workspace.generated, follow_links=not services.sandboxed
+        )
         if (path / ".git").exists() and _reads_git(path, self._recipe):
             with contextlib.suppress(RecipesError):
                 hashes["its git commit"] = process.output_of(

@@ -65,6 +65,20 @@ class Resolver:
         return self._services.packages.run_exports(package, self._services.index.url_of(package))
 
     def solve(self, role: str, subdir: str, specs: Iterable[str]) -> Packages:
+        parts = [spec.rpartition("::") for spec in specs]
+        packages = self._answer(role, subdir, (spec for _, _, spec in parts))
+        for channel, _, spec in (part for part in parts if part[0]):
+            found = next((each for each in packages if each.name == name_of(spec)), None)
+            if (
+                found
+                and not found.is_local
+                and channel not in (found.channel, f"{found.channel}/{found.subdir}")
+            ):
+                hint = f"Put {channel} before {found.channel} under `sources` in channels.yaml."
+                raise RecipesError(f"`{channel}::{spec}` would come from {found.channel}", hint=hint)
+        return packages
+
+    def _answer(self, role: str, subdir: str, specs: Iterable[str]) -> Packages:
         wanted = sorted({for_tonight(spec, self._job, self.local) for spec in specs})
         if not wanted:
             return ()

@@ -41,12 +41,19 @@ def read_tests(unpacked: Path) -> PackageTests:
     return _from_rattler_build(info / "tests") if (info / "tests").is_dir() else _from_conda_build(info)
 
 
+def with_interpreters(requires: list[str], depends: list[str], script_suffixes: list[str]) -> list[str]:
+    """As conda-build does. Otherwise a script would run under whichever interpreter is on PATH."""
+    required = {name_of(spec) for spec in (*depends, *requires)}
+    packages = (_INTERPRETER_PACKAGES.get(suffix) for suffix in script_suffixes)
+    return [*requires, *(package for package in packages if package and package not in required)]
+
+
 def _from_conda_build(info: Path) -> PackageTests:
     folder, tests = info / "test", PackageTests()
     if (listing := folder / "test_time_dependencies.json").exists():
         tests.requires = json.loads(listing.read_bytes())
     depends = json.loads((info / "index.json").read_bytes()).get("depends", [])
-    required = {name_of(spec) for spec in (*depends, *tests.requires)}
+    suffixes = []
     for suffix, interpreter in _INTERPRETERS.items():
         if not (file := folder / f"run_test{suffix}").exists():
             continue
@@ -56,9 +63,8 @@ def _from_conda_build(info: Path) -> PackageTests:
             if "(begin) ---" not in text and len(tests.imports) == text.count("\nimport "):
                 continue
         tests.scripts.append(Script(file.name, f"{interpreter} {file.name}", folder))
-        # conda-build adds it too. Otherwise the test would run under whichever one is on PATH.
-        if (package := _INTERPRETER_PACKAGES.get(suffix)) and package not in required:
-            tests.requires.append(package)
+        suffixes.append(suffix)
+    tests.requires = with_interpreters(tests.requires, depends, suffixes)
     rendered = info / "recipe" / "meta.yaml"
     if rendered.exists() and re.search(
         r"^  downstreams:", rendered.read_text(errors="replace"), re.MULTILINE

@@ -88,7 +88,10 @@ class Workspace:
         channels = [getattr(target, "path", None) for target in self.channels.targets.values()]
         if (shared := self.channels.build_cache) and not shared.is_s3:
             channels.append(shared.url)
-        named = (self.root / name for name in ("locks", "records", *channels) if name)
+        # A project may have folders of its own by these names.
+        ours = {"locks": "locks/*/*--*.yaml", "records": "records/*/releases"}
+        channels += [name for name, pattern in ours.items() if any(self.root.glob(pattern))]
+        named = (self.root / name for name in channels if name)
         folders = (self.state, self.cache.root, *named)
         return frozenset(folder.resolve() for folder in folders)
 

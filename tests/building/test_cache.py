@@ -147,6 +147,8 @@ def test_a_git_branch_counts_by_its_commit(pit, tmp_path):
     outcome = pit.build()
     assert outcome.packages[0].name.startswith("thing-1.2-")
     assert content(outcome, tmp_path) == "two"
+    git(upstream, "tag", "--annotate", "--message=.", "2.0")
+    assert pit.plan().job["outputs"][0]["version"] == "2.0"
 
 
 def test_an_old_solve_is_refreshed_and_says_so(pit):
@@ -159,3 +161,17 @@ def test_an_old_solve_is_refreshed_and_says_so(pit):
     assert "solved again, as its last solve is over a day old: nothing moved" in outcome.err
     assert outcome.job["status"] == "cached"
     assert "solving" not in pit.build().err
+
+
+def test_inputs_that_are_easy_to_miss(pit, tmp_path):
+    pit.write("variants/cpu.yaml", "pins: {flavour: x}")
+    pit.recipe("thing", "source: {path: ../..}\nbuild:\n  script: bash $RECIPE_DIR/scripts/go.sh\n")
+    pit.write("recipes/thing/scripts/go.sh", "echo $flavour $(cat linked records/own) > $PREFIX/out.txt")
+    pit.write("records/own", "kept")
+    (tmp_path / "target").write_text("one ")
+    (pit.root / "linked").symlink_to(tmp_path / "target")
+    assert content(pit.build(), tmp_path) == "x one kept\n"
+    (tmp_path / "target").write_text("two")
+    assert pit.plan().job["reason"] == "source changed: linked"
+    pit.edit("variants/cpu.yaml", "x", "y")
+    assert "pin flavour: x -> y" in pit.plan().job["reason"]

@@ -135,3 +135,22 @@ def test_the_wrong_host_tool_is_refused_and_the_right_one_is_an_input(pit, tmp_p
     assert not (pit.cache / "renders").exists()
     pit.build(env=install("2.1"))
     assert pit.build(env=install("2.2")).job["reason"].startswith("host tool frob: 2.1")
+
+
+def test_a_circle_through_a_test_requirement_is_no_cycle(pit):
+    pit.recipe("core", "test:\n  requires: [plugin]\n")
+    pit.recipe("plugin", "requirements:\n  run: [core]\n")
+    outcome = pit.plan()
+    assert [job["needs"] for job in outcome.jobs.values()] == [[], ["core/cpu/linux-64"]]
+    assert "tested with a published plugin" in outcome.err
+
+
+def test_a_requirement_that_names_a_channel_comes_from_it_or_fails(pit):
+    pit.recipe(
+        "right", "requirements:\n  host: [conda-forge::libzlib]\ntest:\n  requires: [conda-forge::libffi]\n"
+    )
+    pit.write("recipes/right/run_test.py", "")
+    pit.recipe("wrong", "requirements:\n  host: [elsewhere::libzlib]\n")
+    right, wrong = pit.plan("--solve", status=1).jobs.values()
+    assert {"libffi", "python"} <= {package["name"] for package in right["environments"]["test"]}
+    assert wrong["reason"] == "`elsewhere::libzlib` would come from conda-forge"

@@ -92,6 +92,7 @@ def test_selectors_that_something_defines_are_accepted(pit):
         ("requirements:\n  hots:\n    - zlib\n", 5, "Did you mean `host`?"),
         ("outputs:\n  - name: a\n    test:\n      command:\n        - x\n", 7, "Did you mean `commands`?"),
         ("build:\n  script:\n    - pip install .[extra]\n", 6, "put the value in quotes"),
+        ("build:\n  script: echo {{ environ.get('ARCHES') }}\n", 5, "ARCHES is not set"),
         ("{% set other = 1.10 %}\n", 4, "read as the number 1.1"),
         ("build:\n  number: {{ nubmer }}\n", 5, "'nubmer' is undefined"),
         ("build:\n  string: {{ environ['FLAVOUR'] }}\n", 5, "FLAVOUR is not set"),

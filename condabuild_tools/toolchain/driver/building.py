@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 from conda_build import build, environ, render, utils
@@ -35,7 +36,7 @@ def run(
         subdir,
         build_subdir,
         channel_urls=tuple(channels),
-        output_folder=os.path.join(folder, "output"),  # noqa: PTH118
+        output_folder=str(Path(folder, "output")),
         clobber_sections_file=clobber_file,
     )
     (rendered,) = render.render_recipe(
@@ -62,7 +63,7 @@ def run(
             notest=True,
             provision_only=action == "provision",
         )
-    if action == "provision" and not os.path.exists(os.path.join(top.config.work_dir, "build_env_setup.sh")):  # noqa
+    if action == "provision" and not Path(top.config.work_dir, "build_env_setup.sh").exists():
         build.write_build_scripts(top, ":", "")
 
 
@@ -73,7 +74,15 @@ def _describe(output: Any) -> dict[str, Any]:
         "index": {**index, "subdir": "noarch" if output.noarch or output.noarch_python else index["subdir"]},
         "run_exports": exports if isinstance(exports, dict) else {"weak": utils.ensure_list(exports)},
         "test_requires": requirements_of(output)["test"],
+        "test_suffixes": [Path(name).suffix for name in _test_scripts(output)],
     }
+
+
+def _test_scripts(output: Any) -> list[str]:
+    if not output.is_output:
+        return [file.name for file in Path(output.path).glob("run_test.*")]
+    described = (each for each in output.get_section("outputs") if each.get("name") == output.name())
+    return [each["test"]["script"] for each in described if (each.get("test") or {}).get("script")]
 
 
 def _environment_owners(top: Any, outputs: list[Any]) -> list[Any]:

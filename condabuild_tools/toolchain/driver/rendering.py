@@ -82,6 +82,12 @@ def _describe(top: Any, merged: Pins) -> dict[str, Any]:
         "sources": top.get_section("source"),
         "settings": top.get_section("extra").get("recipes"),
         "script_env": sorted({name for m in (top, *outputs) for name in m.get_value("build/script_env", [])}),
+        "scripts": [
+            str(line)
+            for each in (top, *outputs)
+            for key in ("build/script", "test/commands")
+            for line in ensure_list(each.get_value(key, []))
+        ],
         "unknown_keys": list(_unknown_keys(top.meta)),
         "text": render.output_yaml(top),
         "outputs": [

@@ -146,7 +146,8 @@ def _as_conda_build_solves(spec: Any) -> str:
     name, *rest = parsed.conda_build_form().split()
     if rest and re.fullmatch(r"[\d.]+", rest[0]) and (len(rest) == 1 or "*" in rest[1]):
         rest[0] += ".*"
-    return " ".join([name, *rest])
+    channel = parsed.get_exact_value("channel")
+    return " ".join([f"{channel.name}::{name}" if channel else name, *rest])
 
 
 def _files_under(folder: str, relative: str) -> Iterator[str]:

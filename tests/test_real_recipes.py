@@ -55,7 +55,7 @@ def debian_source(package):
         pytest.param("psutil 5.9.8 py312*", lambda: sdist("psutil", "5.9.8"), id="C extension"),
         pytest.param("iniconfig 2.0.0 pyhd8ed1ab_1", lambda: sdist("iniconfig", "2.0.0"), id="noarch"),
         pytest.param(
-            "pycparser 2.22 pyh29332c3_1", lambda: sdist("pycparser", "2.22"), id="noarch recipe.yaml"
+            "packaging 25.0 pyh29332c3_1", lambda: sdist("packaging", "25.0"), id="noarch recipe.yaml"
         ),
         pytest.param("bzip2 1.0.8 hda65f42_10", lambda: debian_source("bzip2/bookworm"), id="C with patches"),
         pytest.param(
@@ -67,6 +67,8 @@ def debian_source(package):
 )
 def test_it_rebuilds_to_its_published_filename(pit, spec, source):
     name, record = add_published_recipe(pit.root, spec)
+    # An old noarch package would otherwise be tested with a Python that came years after it.
+    pit.edit("variants/published.yaml", '"pins"', '"constraints": ["python <3.13"], "pins"')
 
     built = pit.build(name, "--variant", "published", "--source", f"{name}={source()}")
 

@@ -21,6 +21,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Progress, Report
 from condabuild_tools.core.files import copy_atomically, local_path, read_json, replacing, write_json
 from condabuild_tools.core.package import Package
+from condabuild_tools.toolchain import archive_head
 from condabuild_tools.workspace.cache import Cache
 
 PARALLEL_DOWNLOADS = 8
@@ -54,9 +55,12 @@ class PackageStore:
         from ruamel.yaml import YAML
 
         names = ["info/run_exports.json", "info/run_exports.yaml"]
+        found = None
         if (folder := self._place(package, "")).exists():
             found = {name: (folder / name).read_bytes() for name in names if (folder / name).exists()}
-        else:
+        elif package.filename.endswith(".tar.bz2") and not local_path(url):
+            found = await archive_head.info_files(self._client, url, names)
+        if found is None:
             path, reader = local_path(url), package_streaming.PackageArchive
             opened = await (reader.from_path(path) if path else reader.from_url(self._client, url))
             found = {name: content for name, content in (await opened.read_files(names)).items() if content}

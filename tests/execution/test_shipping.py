@@ -15,6 +15,8 @@ from condabuild_tools.core.job import Job
 from condabuild_tools.execution import parcels
 from condabuild_tools.execution.cluster import Cluster
 from condabuild_tools.execution.shipping import Shipping
+from condabuild_tools.planning.planner import make_plan
+from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.channels_file import BuildCache
@@ -114,3 +116,15 @@ def test_a_wrong_address_is_refused_before_anything_connects(address):
 )
 def test_a_platform_is_cross_compiled_only_where_it_has_no_worker(machines, builder):
     assert platforms.build_platform_for("linux-aarch64", machines) == builder
+
+
+def test_the_plan_builds_natively_where_the_farm_has_a_worker(pit, monkeypatch):
+    monkeypatch.setenv("RECIPES_CACHE_DIR", str(pit.cache))
+    pit.recipe("r", "requirements:\n  build:\n    - cross-tool  # [build_platform != target_platform]\n")
+    with Services(Workspace.find(pit.root), silent) as services:
+        native, cross = (
+            make_plan(Selection(platforms=("linux-aarch64",), machines=machines), services).jobs[0]
+            for machines in (("linux-64", "linux-aarch64"), ("linux-64",))
+        )
+    assert (native.build_subdir, native.specs("build")) == ("linux-aarch64", [])
+    assert (cross.build_subdir, cross.specs("build")) == ("linux-64", ["cross-tool"])

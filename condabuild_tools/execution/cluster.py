@@ -80,7 +80,7 @@ class Cluster:
     def _connected(self) -> Iterator[Any]:
         distributed = load_dask()
         # We say what went wrong ourselves, once.
-        for logger in map(logging.getLogger, ("distributed", "tornado")):
+        for logger in map(logging.getLogger, ("distributed", "distributed.client", "tornado")):
             logger.handlers, logger.propagate = [logging.NullHandler()], False
         with contextlib.ExitStack() as stack:
             if self._hosts:

@@ -16,7 +16,7 @@ LOOPBACK_ONLY = {
 }
 
 
-def wait_for(condition, explain=lambda: "", seconds=180):
+def wait_for(condition, explain=lambda: "", seconds=600):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, explain()

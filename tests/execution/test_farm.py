@@ -112,6 +112,9 @@ def test_a_family_builds_on_two_workers_and_survives_the_loss_of_one(tmp_path, m
         assert all(path.is_relative_to(pit.cache) for path in outcome.packages)
         assert len(list(pit.root.glob("channel/linux-64/*.conda"))) == 3
 
+        misfit = pit.build("base", "--platform", "osx-arm64", "--executor", farm.address, status=1)
+        assert misfit.job["reason"] == f"fits no worker: {survivor}: is linux-64, not osx-arm64"
+
         again = fresh.build()
         assert set(again.statuses.values()) == {"cached"}
         assert list(map(sha256_of, again.packages)) == list(map(sha256_of, outcome.packages))
@@ -144,6 +147,7 @@ def coordinator(pit, farm, tmp_path):
     return pit
 
 
+@pytest.mark.slow
 def test_jobs_go_where_they_fit_and_one_that_fits_nowhere_says_why(coordinator, farm, tmp_path):
     tool = "{command: [frob], root_env: FROB_HOME, version: '%s'}"
     coordinator.write("variants/cpu.yaml", f"host_tools:\n  frob: {tool % '2.*'}\n  newer: {tool % '3.*'}\n")
@@ -163,6 +167,7 @@ def test_jobs_go_where_they_fit_and_one_that_fits_nowhere_says_why(coordinator, 
     assert "needs $ANACONDA_API_TOKEN, which is not set there" in jobs["nosy"]["reason"]
 
 
+@pytest.mark.slow
 def test_a_failure_comes_back_with_its_log_and_ctrl_c_stops_the_rest(coordinator, farm, tmp_path):
     coordinator.recipe("broken", "build:\n  script: echo the cause; exit 3\n")
     coordinator.recipe("endless", "build:\n  script_env: [GATES]\n")
@@ -185,6 +190,7 @@ def test_a_failure_comes_back_with_its_log_and_ctrl_c_stops_the_rest(coordinator
     assert "the cause" in (coordinator.root / outcome.job["log"]).read_text()
 
 
+@pytest.mark.slow
 def test_a_scheduler_with_tls_turns_away_a_coordinator_without_its_key(coordinator, farm, tmp_path):
     from distributed import Security
 

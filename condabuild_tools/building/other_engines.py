@@ -91,7 +91,7 @@ def build_with_rattler(job: Job, bench: Workbench, sources: JobSources, lock: Lo
             path, _ = sources.handlers(folder, bench.log)["download"](entry)
             entries[position] = {**entry, "url": Path(path).as_uri()}
     text = file.read_text(encoding="utf-8")
-    if re.search(r"^\s+source:", text, re.MULTILINE):
+    if re.search(r"^[ -]+source:", text, re.MULTILINE):
         # Outputs with sources of their own: only their relative paths need mending.
         text = re.sub(
             r"(?m)(path:\s*)(\.\.\S*)", lambda m: m[1] + json.dumps(str(job.recipe_file.parent / m[2])), text

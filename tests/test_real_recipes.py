@@ -55,7 +55,9 @@ def debian_source(package):
         pytest.param("psutil 5.9.8 py312*", lambda: sdist("psutil", "5.9.8"), id="C extension"),
         pytest.param("iniconfig 2.0.0 pyhd8ed1ab_1", lambda: sdist("iniconfig", "2.0.0"), id="noarch"),
         pytest.param(
-            "packaging 25.0 pyh29332c3_1", lambda: sdist("packaging", "25.0"), id="noarch recipe.yaml"
+            "platformdirs 4.3.7 pyh29332c3_0",
+            lambda: sdist("platformdirs", "4.3.7"),
+            id="noarch recipe.yaml",
         ),
         pytest.param("bzip2 1.0.8 hda65f42_10", lambda: debian_source("bzip2/bookworm"), id="C with patches"),
         pytest.param(

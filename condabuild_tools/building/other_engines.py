@@ -21,6 +21,7 @@ from condabuild_tools.planning.staging import staged_folder, write_config
 from condabuild_tools.solving.workbench import Workbench
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.environments import BOA, program_in, provision
+from condabuild_tools.workspace.recipes import key_paths
 
 _CONDARC = {"solver": "libmamba", "channel_priority": "strict", "conda_build": {"pkg_format": "2"}}
 
@@ -91,7 +92,8 @@ def build_with_rattler(job: Job, bench: Workbench, sources: JobSources, lock: Lo
             path, _ = sources.handlers(folder, bench.log)["download"](entry)
             entries[position] = {**entry, "url": Path(path).as_uri()}
     text = file.read_text(encoding="utf-8")
-    if re.search(r"^[ -]+source:", text, re.MULTILINE):
+    paths = key_paths(text.split("\n"))
+    if any(keys[1:] and keys[-1] == "source" and "tests" not in keys for keys in paths):
         # Outputs with sources of their own: only their relative paths need mending.
         text = re.sub(
             r"(?m)(path:\s*)(\.\.\S*)", lambda m: m[1] + json.dumps(str(job.recipe_file.parent / m[2])), text

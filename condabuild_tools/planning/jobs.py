@@ -96,6 +96,9 @@ def _settings(cell: Cell, variant: Variant, selection: Selection, services: Serv
             settings = _with_pythons(settings, pythons, release.origin)
     if selection.pythons:
         chosen = [each for each in pythons or selection.pythons if _version(each) in selection.pythons]
+        if not chosen and cell.recipe not in selection.chosen_recipes(services.workspace):
+            # It is only needed, perhaps by a release's member, whose row can offer more Pythons.
+            return settings
         if not chosen:
             raise _UnsupportedError(f"it has Python {', '.join(pythons)} ({settings.pin_origins['python']})")
         settings = _with_pythons(settings, chosen, "--python")

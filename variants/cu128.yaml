@@ -3,7 +3,7 @@ extends: _cuda
 pins:
   cuda_version: "12.8"
   nvcc_from: conda
-  cudnn: "9.7.1"
+  cudnn: "9.10.2"
   mkl: "2024.2"
   c_compiler_version: "13"
   cxx_compiler_version: "13"

@@ -15,7 +15,7 @@ from pathlib import Path
 from rattler import MatchSpec, VirtualPackage, install, solve
 
 from tests.pytorch.sources import assembled
-from tests.pytorch.workspace import ShippedWorkspace
+from tests.pytorch.workspace import shipped_workspace
 from tests.support.programs import CACHE
 
 
@@ -27,6 +27,11 @@ def timed(step):
     start, cpu_at_start = time.monotonic(), cpu_seconds()
     yield
     print(f"{step}: {time.monotonic() - start:.0f} s, {cpu_seconds() - cpu_at_start:.0f} CPU s", flush=True)
+
+
+def build(workspace, *arguments):
+    if status := workspace.start("build", *arguments, stdout=None, stderr=None).wait():
+        raise SystemExit(status)
 
 
 async def install_from(channel, prefix):
@@ -49,16 +54,16 @@ def train_with_mkl(prefix, script):
 
 
 def main(folder):
-    workspace = ShippedWorkspace(folder)
+    workspace = shipped_workspace(folder)
     choice = ["--variant=cpu-minimal", f"--source=pytorch={assembled('pytorch')}"]
     with timed("Build, audit, test and publish"):
-        workspace.jobs("build", "pytorch", "cpuonly", *choice, "--publish=local", stderr=None)
+        build(workspace, "pytorch", "cpuonly", *choice, "--publish=local")
 
     asyncio.run(install_from(folder / "channel", folder / "environment"))
     train_with_mkl(folder / "environment", folder / "recipes/pytorch/train.py")
 
     with timed("Rebuild with only the version changed"):
-        workspace.jobs("build", "pytorch", *choice, "--version=1.13.1.post1", stderr=None)
+        build(workspace, "pytorch", *choice, "--version=1.13.1.post1")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from conda_package_streaming.extract import extract
 
 from tests.pytorch.sources import assembled
-from tests.pytorch.workspace import ShippedWorkspace, only
+from tests.pytorch.workspace import shipped_workspace
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +30,7 @@ CUDA_FILES = [
 @pytest.mark.parametrize(("recipe", "release"), [("torchvision", "1.13.1"), ("torchaudio", "2.6.0")])
 def test_a_domain_library_builds_and_passes_its_checks(tmp_path, recipe, release):
     choice = ["--variant=cpu", f"--release={release}", f"--source={recipe}={assembled(recipe)}"]
-    job = only(ShippedWorkspace(tmp_path).jobs("build", recipe, "--no-deps", "--force", *choice), recipe)
+    job = shipped_workspace(tmp_path).build(recipe, "--no-deps", "--force", *choice).job
     assert job["status"] == "built"
     assert re.search(r"on cpu, .*: ok", Path(job["log"]).read_text())
 
@@ -38,9 +38,10 @@ def test_a_domain_library_builds_and_passes_its_checks(tmp_path, recipe, release
 def test_the_extension_holds_the_variants_architectures(tmp_path):
     toolkit = assembled("cuda")
     choice = ["--variant=cu118", "--release=2.1.2", "--python=3.10"]
-    [job] = ShippedWorkspace(tmp_path).jobs(
-        "build", "torch-extension", "--no-deps", "--force", *choice, env={"CUDA_HOME": toolkit}
-    )
+    workspace = shipped_workspace(tmp_path)
+    job = workspace.build(
+        "torch-extension", "--no-deps", "--force", *choice, env={"CUDA_HOME": str(toolkit)}
+    ).job
     assert job["status"] == "built"
 
     extract(job["packages"][0], tmp_path / "package")
@@ -57,13 +58,12 @@ def test_pytorch_configures_for_cuda_and_compiles_kernels(tmp_path):
         f"--source=pytorch={assembled('pytorch')}",
     ]
     command = ["bash", Path(__file__).with_name("compile_cuda_sample.sh"), *CUDA_FILES]
-    result = ShippedWorkspace(tmp_path).run(
-        "shell", "pytorch", *choice, "--", *command, env={"CUDA_HOME": assembled("cuda")}
+    result = shipped_workspace(tmp_path).run(
+        "shell", "pytorch", *choice, "--", *command, env={"CUDA_HOME": str(assembled("cuda"))}
     )
-    (tmp_path / "shell.log").write_text(result.stdout + result.stderr)
-    assert result.returncode == 0, result.stderr
+    (tmp_path / "shell.log").write_text(result.out + result.err)
 
     for found in (r"CUDA version +: 11\.8", r"cuDNN version +: 8\.9\.7", "Compiling with MAGMA support"):
-        assert re.search(found, result.stdout + result.stderr), found
+        assert re.search(found, result.out + result.err), found
     for file in CUDA_FILES:
-        assert f"compiled {file} for {' '.join(CU118_ARCHITECTURES)}" in result.stdout
+        assert f"compiled {file} for {' '.join(CU118_ARCHITECTURES)}" in result.out

@@ -1,6 +1,6 @@
 """What it costs to schedule jobs that do nothing, on this machine and on a Dask farm on 127.0.0.1.
 
-    python benchmarks/scheduling.py [--jobs 250 500 1000 2000] [--repeats 3]
+    python benchmarks/scheduling.py [--jobs 250 500 1000] [--repeats 3]
 
 The jobs form families of ten, in which nine need the first. On Dask they take the real way through placement,
 the scheduler and two worker processes; only the build itself, and with it all file transfer, is left out.
@@ -104,7 +104,7 @@ def farm():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--jobs", type=int, nargs="+", default=[250, 500, 1000, 2000])
+    parser.add_argument("--jobs", type=int, nargs="+", default=[250, 500, 1000])
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
     print(f"{'executor':<10}{'jobs':>6}{'seconds':>10}{'ms a job':>10}   (median of {given.repeats})")

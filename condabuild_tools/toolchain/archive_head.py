@@ -28,7 +28,8 @@ async def info_files(client: rattler.Client, url: str, names: Collection[str]) -
     with contextlib.suppress(Exception):
         await package_streaming.download_to_writer(client, url, head)
     head.seek(0)
-    found, has_index = {}, False
+    found: dict[str, bytes] = {}
+    has_index = False
     with contextlib.suppress(tarfile.TarError, EOFError), tarfile.open(fileobj=head, mode="r|bz2") as tar:
         for member in tar:
             if member.name.partition("/")[0] != "info":

@@ -1,8 +1,10 @@
 """`recipes workers start|list|stop`."""
 
 import getpass
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
@@ -10,8 +12,8 @@ from typing import Any
 
 import click
 
-from condabuild_tools import __version__
 from condabuild_tools.cli.session import Session, command
+from condabuild_tools.core.errors import InputError
 from condabuild_tools.execution.ec2 import PLATFORMS, Ec2, Launch, Machine
 
 LONGEST_LIFETIME = timedelta(days=7)
@@ -27,12 +29,18 @@ def _lifetime(context: click.Context, parameter: click.Parameter, text: str) -> 
 
 
 def _own_requirements() -> list[str]:
-    """Dask wants one version everywhere, and so do we."""
-    try:
-        dask = [f"distributed=={metadata.version('distributed')}"]
-    except metadata.PackageNotFoundError:
-        dask = []
-    return [f"condabuild-tools[dask,s3]=={__version__}", *dask]
+    """The commit that this was installed from. By name alone, pip could find a stranger's package."""
+    origin: dict[str, Any] = {}
+    with suppress(metadata.PackageNotFoundError):
+        origin = json.loads(metadata.distribution("condabuild-tools").read_text("direct_url.json") or "{}")
+    if "vcs_info" not in origin or not origin["url"].startswith("https://"):
+        hint = "Add --install 'condabuild-tools[dask,s3] @ URL', with a wheel's or a git+https address."
+        raise InputError("the machines cannot install `recipes` from where this copy came", hint=hint)
+    requirements = [f"condabuild-tools[dask,s3] @ git+{origin['url']}@{origin['vcs_info']['commit_id']}"]
+    # Dask wants one version everywhere.
+    with suppress(metadata.PackageNotFoundError):
+        requirements.append(f"distributed=={metadata.version('distributed')}")
+    return requirements
 
 
 region_option = click.option("--region", metavar="REGION", help="By default from your AWS configuration.")
@@ -66,14 +74,14 @@ all_option = click.option("--all", "every_fleet", is_flag=True, help="Every flee
     "requirements",
     metavar="REQUIREMENT",
     multiple=True,
-    default=_own_requirements,
-    help="What pip installs; by default this version of the tool.",
+    help="What pip installs; by default the git commit that this copy came from.",
 )
 @click.option("--dry-run", is_flag=True, help="Check and show, but start nothing.")
 @fleet_option
 @region_option
 def start(session: Session, region: str | None, dry_run: bool, **given: Any) -> None:
     """Start EC2 machines that join a scheduler as workers."""
+    given["requirements"] = given["requirements"] or _own_requirements()
     machines = Ec2(region).start(Launch(**given), dry_run=dry_run)
     _show(session, machines)
     if not dry_run:

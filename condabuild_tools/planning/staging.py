@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.files import read_text
+from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.files import read_text, sha256_of
 from condabuild_tools.core.job import Relabel
 from condabuild_tools.planning import recipe_text
-from condabuild_tools.planning.tree_hashes import hash_tree
+from condabuild_tools.planning.tree_hashes import HASH_DIGITS, hash_tree
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
@@ -84,6 +84,9 @@ def stage(
             target.symlink_to(files[name].removeprefix("-> "))
         else:
             shutil.copyfile(recipe.folder / name, target)
+            if sha256_of(target)[:HASH_DIGITS] != files[name].removesuffix("+x"):
+                # Or the new content would be cached, and shared, under the old one's key.
+                raise RecipesError("changed during the run", file=recipe.folder / name, hint="Run it again.")
             target.chmod(0o755 if files[name].endswith("+x") else 0o644)
             if name in ("build.sh", "run_test.sh") and os.name != "nt":
                 _use_unix_line_ends(target)

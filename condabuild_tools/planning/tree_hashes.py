@@ -11,6 +11,7 @@ from condabuild_tools.core.files import digest, read_json, sha256_of, write_json
 from condabuild_tools.workspace.cache import Cache
 
 IGNORED_NAMES = frozenset({".git", ".hg", ".svn", "__pycache__", ".DS_Store", ".recipes"})
+HASH_DIGITS = 32
 MAX_DEPTH = 100
 # A file can change twice within one tick of a coarse clock, so a recent one is not remembered.
 _SETTLED_NS = 2_000_000_000
@@ -37,7 +38,7 @@ def hash_tree(
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
             known_stamp, checksum = remembered.get(name, ("", ""))
             if known_stamp != stamp:
-                checksum = sha256_of(path)[:32]
+                checksum = sha256_of(path)[:HASH_DIGITS]
             if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
                 settled[name] = [stamp, checksum]
             hashes[name] = checksum + ("+x" if status.st_mode & stat.S_IXUSR else "")

@@ -118,3 +118,9 @@ def test_the_toolchain_installs_after_a_kill_and_under_two_runs(pit):
     logs = [run.communicate()[1] for run in runs]
     assert [run.returncode for run in runs] == [0, 0]
     assert sum("Installing conda-build" in log for log in logs) == 1
+
+
+def test_a_recipe_edited_during_the_run_is_not_cached_as_the_old_one(pit):
+    child = pit.recipe("child", "requirements:\n  run: [parent]\n")
+    pit.recipe("parent", f"build:\n  script: echo >> {child}\n")
+    assert "changed during the run" in pit.build(status=1).jobs["child/cpu/linux-64"]["reason"]

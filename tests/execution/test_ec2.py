@@ -32,7 +32,8 @@ def ec2():
         server.stop()
 
 
-def workers(*words, status=0):
+def workers(*words, status=0, install=("--install", "./recipes.whl")):
+    words = (*words, *install) if words[0] == "start" else words
     done = CliRunner().invoke(recipes, ["workers", *words, "--json"])
     assert done.exit_code == status, done.output
     return json.loads(done.stdout)["machines"] if not status else done.stderr
@@ -101,6 +102,7 @@ def test_nothing_starts_on_a_dry_run_or_a_wrong_command(ec2):
         (["dask://host:1; reboot"], "not the address of a scheduler"),
     ]:
         assert cause in workers("start", *words, "--fleet", "none", status=2)
+    assert "Add --install" in workers("start", SCHEDULER, "--fleet", "none", status=2, install=())
     assert workers("list", "--fleet", "none") == []
 
 

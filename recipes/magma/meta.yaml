@@ -38,6 +38,8 @@ requirements:
     - cuda-cudart-dev                             # [nvcc_from == "conda"]
     - libcublas-dev                               # [nvcc_from == "conda"]
     - libcusparse-dev                             # [nvcc_from == "conda"]
+  run:
+    - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
 
 test:
   files:

@@ -29,6 +29,7 @@ requirements:
   run:
     - python
     - pytorch {{ pytorch_version }}.* *{{ accelerator }}*
+    - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
     - {{ pin_compatible("cuda-cudart", min_pin="x.x") }}  # [nvcc_from == "conda"]
 
 test:

@@ -32,6 +32,7 @@ requirements:
     - python
     - pytorch {{ pytorch_version }}.* *{{ accelerator }}*
     - pysoundfile >=0.10,<1
+    - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
     - {{ pin_compatible("cuda-cudart", min_pin="x.x") }}  # [nvcc_from == "conda"]
 
 test:

@@ -36,6 +36,7 @@ requirements:
     - pillow >=9,<13
     - requests >=2,<3
     - {{ pin_compatible("libnvjpeg", min_pin="x.x") }}    # [nvcc_from == "conda"]
+    - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
     - {{ pin_compatible("cuda-cudart", min_pin="x.x") }}  # [nvcc_from == "conda"]
 
 test:

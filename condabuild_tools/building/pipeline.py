@@ -82,6 +82,9 @@ class JobRun:
         self.services = services
         self.cpu_count = cpu_count
         self.folder = work_folder(job.id, services)
+        if options.goal != "build":
+            # So that it neither waits for a running build nor removes what a failed one left.
+            self.folder = self.folder.with_name(f"solve-{self.folder.name}")
         self.variables = {**user_variables(job.passed_env, services), **job.env}
         self._state = services.workspace.job_state(job.id)
         log_name = "build.log" if options.goal == "build" else "solve.log"
@@ -137,9 +140,6 @@ class JobRun:
     @contextlib.contextmanager
     def _fresh_folder(self) -> Iterator[None]:
         is_building = self.options.goal == "build"
-        if not is_building:
-            # The folder of a failed build stays for `recipes shell`.
-            self.folder = self.folder.with_name(f"solve-{self.folder.name}")
         remove(self.folder)
         self.folder.mkdir(parents=True)
         try:
@@ -184,6 +184,8 @@ class JobRun:
             key: value
             for key, value in self._last_inputs.items()
             if key.startswith(("package:", "parent:", "constraint:"))
+            # A plan needs no host tool, so one that is not found says nothing.
+            or (key.removeprefix("host tool: ") in self.job.host_tools and key not in self.inputs)
         }
         reason = self.why({**self.inputs, **solved})
         if reason != _EVICTED:

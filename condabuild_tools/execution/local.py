@@ -98,7 +98,8 @@ def run_locally(
     capacity: int | None = None,
     on_result: Callable[[JobResult], None] = lambda _: None,
 ) -> list[JobResult]:
-    with LocalExecutor(options, services, capacity) as executor:
+    # Planning a job starts no process, so more threads would only contend.
+    with LocalExecutor(options, services, 1 if options.goal == "plan" else capacity) as executor:
         if options.goal == "build":
             threading.Thread(target=executor.download_ahead, args=[plan], daemon=True).start()
         return schedule(plan, executor, services.report, on_result)

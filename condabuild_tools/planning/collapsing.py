@@ -1,8 +1,10 @@
 """Jobs that would write the same file: built once if they are alike, and refused if they are not."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
@@ -29,8 +31,13 @@ _VARIABLE = re.compile(r"""(?:\$(?:ENV)?[{(]?|%|(?:environ(?:\.get\(|\[)|getenv\
 
 def script_text(job: Job) -> str:
     """The recipe and the scripts among its files."""
-    names = (name for name in job.files if name.endswith(_SCRIPT_SUFFIXES))
-    files = (job.recipe_file.parent / name for name in names if name != "conda_build_config.yaml")
+    scripts = tuple(item for item in job.files.items() if item[0].endswith(_SCRIPT_SUFFIXES))
+    return _text_of(job.recipe_file.parent, scripts)
+
+
+@functools.lru_cache(maxsize=1024)
+def _text_of(folder: Path, names_and_hashes: tuple[tuple[str, str], ...]) -> str:
+    files = (folder / name for name, _ in names_and_hashes if name != "conda_build_config.yaml")
     return "\n".join(file.read_text(errors="replace") for file in files if file.is_file())
 
 

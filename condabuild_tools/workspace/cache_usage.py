@@ -73,7 +73,7 @@ def choose(candidates: Sequence[Entry], older_than: float | None, max_size: int 
 def discard(entry: Entry) -> bool:
     """False if a running job holds it. It is renamed first, so that no run ever finds half of it."""
     doomed = entry.path.with_name(f".{uuid.uuid4().hex}.partial")
-    lock = Path(f"{entry.path.with_name(entry.path.name.removeprefix('solve-'))}.lock")
+    lock = Path(f"{entry.path}.lock")
     try:
         with FileLock(lock, timeout=0) if lock.exists() else contextlib.nullcontext():
             entry.path.rename(doomed)

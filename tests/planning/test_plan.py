@@ -135,6 +135,7 @@ def test_the_wrong_host_tool_is_refused_and_the_right_one_is_an_input(pit, tmp_p
     assert not (pit.cache / "renders").exists()
     pit.build(env=install("2.1"))
     assert pit.build(env=install("2.2")).job["reason"].startswith("host tool frob: 2.1")
+    assert "host tool" not in pit.plan().job["reason"]
 
 
 def test_a_circle_through_a_test_requirement_is_no_cycle(pit):

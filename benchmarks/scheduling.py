@@ -69,7 +69,7 @@ class EmptyJobsOnFarm:
     def __init__(self, placement):
         self._placement = placement
 
-    def submit(self, job, parents, alongside):
+    def submit(self, job, parents):
         ticket, done = Ticket(job.id, Needs(job.build_subdir), "", print), Future()
         ticket.answer.add_done_callback(
             lambda answer: done.set_result(

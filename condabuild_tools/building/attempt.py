@@ -119,6 +119,8 @@ class Attempt:
                 + ", ".join(f"{p.name} {p.version} {p.build}" for p in self._lock.packages(role))
             )
         self.bench.download(self._lock.packages("build", "host"))
+        # By now, the jobs that started with this one and had nothing to do are gone.
+        self.bench.variables["CPU_COUNT"] = str(run.cpu_count())
 
     def _build(self) -> tuple[Artifact, ...]:
         """Finish the packages and store them. The `mamba` engine has built them by now."""

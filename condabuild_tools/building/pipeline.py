@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,10 +33,12 @@ from condabuild_tools.solving.virtual_packages import has_gpu
 from condabuild_tools.workspace.recipes import Recipe
 
 _EVICTED = "its last build is not in the cache"
+#: The job's share of the cores, at the moment of asking.
+CpuCount = Callable[[], int]
 
 
 def run_job(
-    job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services, cpu_count: int
+    job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services, cpu_count: CpuCount
 ) -> JobResult:
     """`parents` are the packages of all the jobs that it needs."""
     started = time.monotonic()
@@ -54,7 +56,7 @@ def cached_result(
     job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services
 ) -> JobResult | None:
     """The result, if the cache has it at a glance. This machine need not be able to build the job."""
-    run = JobRun(job, parents, options, services, 1)
+    run = JobRun(job, parents, options, services, lambda: 1)
     with contextlib.suppress(RecipesError):
         run.prepare()
         return run._without_conda_build()
@@ -74,7 +76,12 @@ def last_artifacts(job: Job, services: Services) -> tuple[Artifact, ...] | None:
 
 class JobRun:
     def __init__(
-        self, job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services, cpu_count: int
+        self,
+        job: Job,
+        parents: Sequence[Artifact],
+        options: BuildOptions,
+        services: Services,
+        cpu_count: CpuCount,
     ) -> None:
         self.job = job
         self.parents = parents
@@ -201,13 +208,11 @@ class JobRun:
 
     def test_key(self, artifacts: Sequence[Artifact], lock: Lock, *, test: bool) -> str:
         hashes = {each.package.filename: each.sha256 for each in (*self.parents, *artifacts)}
-        installed = (
-            sorted(hashes.get(p.filename) or p.hash for p in lock.packages("run", "test")) if test else None
-        )
+        installed = sorted(hashes.get(p.filename) or p.hash for p in lock.packages("run", "test"))
         can_run = test and self.job.subdir != self.job.build_subdir and _can_emulate(self.job.subdir)
         gpu = bool(test and self.job.gpu_tests) and has_gpu()
         facts = [[each.sha256 for each in artifacts], installed, self.job.audit, can_run, gpu]
-        return digest([*facts, *self.job.wheel_variants])[:24]
+        return digest([*facts, *self.job.wheel_variants, *([] if test else ["--no-test"])])[:24]
 
     def verdict_on(self, artifacts: Sequence[Artifact], key: str, lock: Lock) -> Verdict | None:
         """Tests that passed also answer a run that asks for none."""
@@ -253,7 +258,7 @@ class JobRun:
 
     def script_variables(self) -> dict[str, str]:
         """What the recipe's scripts get beyond the allow-list."""
-        variables = {**self.variables, "CPU_COUNT": str(self.cpu_count)}
+        variables = {**self.variables, "CPU_COUNT": str(self.cpu_count())}
         for tool in self.tools:
             variables["PATH"] = os.pathsep.join(
                 [str(tool.program.parent), variables.get("PATH", os.environ["PATH"])]

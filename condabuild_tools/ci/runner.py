@@ -53,7 +53,7 @@ def build_job(job: Job, inbox: Inbox, options: BuildOptions, services: Services)
         parents = inbox.parents(job)
     except RecipesError as error:
         return JobResult(job, "blocked", str(error))
-    return run_job(job, parents, options, services, cores())
+    return run_job(job, parents, options, services, cores)
 
 
 def test_job(job: Job, inbox: Inbox, services: Services) -> JobResult:

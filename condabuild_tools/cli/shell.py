@@ -51,7 +51,7 @@ def shell(
                     show_failures(session, results)
                     return status
                 parents = [artifact for result in results for artifact in result.artifacts]
-                job_shell.provision(JobRun(job, parents, options, services, cores()))
+                job_shell.provision(JobRun(job, parents, options, services, cores))
         session.display.pause()
         # From here on Ctrl-C belongs to the shell.
         signal.signal(signal.SIGINT, lambda *_: None)

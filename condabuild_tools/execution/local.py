@@ -49,6 +49,8 @@ class LocalExecutor:
         self._services = services
         self._pool = ThreadPoolExecutor(self.capacity)
         self._started: set[str] = set()
+        #: The running jobs that share the cores. A noarch job would hold its share idle.
+        self._compiling: set[str] = set()
         self._ended = threading.Event()
 
     def __enter__(self) -> Self:
@@ -60,10 +62,20 @@ class LocalExecutor:
             process.stop_all()
         self._pool.shutdown(cancel_futures=True)
 
-    def submit(self, job: Job, parents: Sequence[Artifact], alongside: int) -> "Future[JobResult]":
+    def submit(self, job: Job, parents: Sequence[Artifact]) -> "Future[JobResult]":
         self._started.add(job.id)
-        share = max(1, cores() // alongside)
-        return self._pool.submit(run_job, job, parents, self._options, self._services, share)
+        if job.platform != "noarch":
+            self._compiling.add(job.id)
+        return self._pool.submit(self._run, job, parents)
+
+    def _run(self, job: Job, parents: Sequence[Artifact]) -> JobResult:
+        def share() -> int:
+            return max(1, cores() // len(self._compiling | {job.id}))
+
+        try:
+            return run_job(job, parents, self._options, self._services, share)
+        finally:
+            self._compiling.discard(job.id)
 
     def download_ahead(self, plan: Plan) -> None:
         """While early jobs compile, fetch what later ones will probably need. A miss costs only bandwidth."""

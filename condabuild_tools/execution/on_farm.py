@@ -51,7 +51,7 @@ class FarmExecutor:
             process.stop_all()
         self._transfers.shutdown(cancel_futures=True)
 
-    def submit(self, job: Job, parents: Sequence[Artifact], alongside: int) -> "Future[JobResult]":
+    def submit(self, job: Job, parents: Sequence[Artifact]) -> "Future[JobResult]":
         done: Future[JobResult] = Future()
         services, started = self._services, time.monotonic()
         path = services.workspace.job_state(job.id) / "build.log"

@@ -84,7 +84,7 @@ def _fulfil(order: Order, root: Path, cache: Cache, cpu_count: int) -> Outcome:
         for parent in parents:
             if parent.path:
                 shared.get_build(order.parent_wheels.get(parent.sha256, {}), parent.path.parent.parent)
-        result = run_job(job, parents, order.options, services, cpu_count)
+        result = run_job(job, parents, order.options, services, lambda: cpu_count)
 
     kept = f"\nWork folder, on the worker: {result.work_folder}" if result.work_folder else ""
     result = replace(

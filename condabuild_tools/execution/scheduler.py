@@ -16,8 +16,7 @@ class Executor(Protocol):
     #: How many jobs it takes at a time.
     capacity: int
 
-    def submit(self, job: Job, parents: Sequence[Artifact], alongside: int) -> "Future[JobResult]":
-        """`alongside` is how many jobs, this one included, are about to share the executor."""
+    def submit(self, job: Job, parents: Sequence[Artifact]) -> "Future[JobResult]": ...
 
 
 def schedule(
@@ -55,8 +54,7 @@ def schedule(
             else:
                 running += 1
                 parents = [artifact for need in job.needs for artifact in results[need].artifacts]
-                alongside = min(executor.capacity, running + len(ready))
-                executor.submit(job, parents, alongside).add_done_callback(finished.put)
+                executor.submit(job, parents).add_done_callback(finished.put)
         if running:
             running -= 1
             conclude(finished.get().result())

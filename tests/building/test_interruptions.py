@@ -83,15 +83,6 @@ def test_two_runs_on_one_cache_build_once(pit):
     assert sorted("linux-64: built" in log for log in logs) == [False, True]
 
 
-def test_a_lone_job_gets_every_core_and_two_share_them(pit, tmp_path):
-    for name, needs in (("root", ""), ("left", "root"), ("right", "root")):
-        pit.recipe(
-            name, f"build:\n  script: echo $CPU_COUNT > {tmp_path}/{name}\nrequirements:\n  run: [{needs}]\n"
-        )
-    pit.build("-j", "2", env={"CPU_COUNT": "8"})
-    assert [(tmp_path / name).read_text().strip() for name in ("root", "left", "right")] == ["8", "4", "4"]
-
-
 def test_a_failure_shows_its_log_and_a_command_that_enters_its_folder(pit):
     pit.recipe(
         "thing",

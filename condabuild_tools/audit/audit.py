@@ -20,6 +20,8 @@ _CHECKS = (
     linking.forbidden_libraries,
     linking.forbidden_packages,
     portability.rpaths,
+    portability.libraries_named_by_path,
+    linking.programs_with_no_rpath,
     portability.build_paths,
     portability.architectures,
     portability.glibc_floor,
@@ -62,9 +64,7 @@ def audit_package(
 
 def rules_in(metadata: Metadata) -> AuditRules:
     """The rules and allowances of the recipe that a package was built from."""
-    settings = metadata.extra.get("recipes")
-    rules = settings.get("audit") if isinstance(settings, dict) else None
-    return Document(metadata.file, rules or None).validate(AuditRules)
+    return Document(metadata.file, metadata.settings.get("audit") or None).validate(AuditRules)
 
 
 def _build_folder_of(metadata: Metadata) -> str | None:

@@ -29,19 +29,20 @@ class Metadata:
     index: dict[str, Any]
     #: Each file's entry in paths.json, by path.
     paths: dict[str, dict[str, Any]]
-    #: The recipe's `extra` section.
-    extra: dict[str, Any]
+    #: The recipe's `extra: recipes:` section.
+    settings: dict[str, Any]
     recipe_text: str
 
     @classmethod
     def read(cls, package: Path) -> "Metadata":
         if not archive.is_package(package):
             raise InputError("is not a conda package", file=package, hint="Name a .conda or .tar.bz2 file.")
-        info = archive.read_info(
-            package, "info/index.json", "info/paths.json", "info/about.json", *_RECIPE_FILES
-        )
+        names = ("info/index.json", "info/paths.json", "info/about.json")
+        # A package has one of the recipe files; waiting for both would unpack a whole .tar.bz2.
+        info = archive.read_info(package, *names, *_RECIPE_FILES, at_most=len(names) + 1)
         try:
             index = {"subdir": "noarch", "depends": []} | json.loads(info["info/index.json"])
+            index["depends"] = [str(spec) for spec in index["depends"] or ()]
             listed = json.loads(info.get("info/paths.json", "{}")).get("paths", [])
             paths = {entry["_path"]: entry for entry in listed}
             extra = dict(json.loads(info.get("info/about.json", "{}")).get("extra") or {})
@@ -52,7 +53,8 @@ class Metadata:
                 f"has damaged metadata ({error!r})", file=package, hint="Build or download it again."
             ) from error
         recipe = next((info[name] for name in _RECIPE_FILES if name in info), b"")
-        return cls(package, index, paths, extra, recipe.decode(errors="replace"))
+        settings = extra["recipes"] if isinstance(extra.get("recipes"), dict) else {}
+        return cls(package, index, paths, settings, recipe.decode(errors="replace"))
 
     @cached_property
     def requirements(self) -> dict[str, str]:
@@ -82,25 +84,26 @@ def specs_by_name(specs: Iterable[str]) -> dict[str, str]:
 
 def read_contents(metadata: Metadata, build_folder: str | None) -> Contents:
     contents = Contents([], [])
-    for member, stream in archive.members(metadata.file, "pkg"):
-        if stream is None or member.name.endswith(_HARMLESS) or member.name.startswith("info/"):
-            continue
-        replaced = metadata.paths.get(member.name, {}).get("prefix_placeholder")
-        search = _Search(build_folder, replaced)
-        chunks = search.through(stream)
-        head = next(chunks, b"")
-        platform = platform_of(head)
-        if platform and head.startswith(ELF_MAGIC):
-            with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as seekable:
-                for chunk in chain([head], chunks):
-                    seekable.write(chunk)
-                contents.binaries.append(read_elf(member.name, platform, seekable))
-        elif platform:
-            contents.binaries.append(Binary(member.name, platform))
-        for _ in chunks:
-            pass
-        if search.found:
-            contents.leaking.append(member.name)
+    with archive.reading(metadata.file):
+        for member, stream in archive.members(metadata.file, "pkg"):
+            if stream is None or member.name.endswith(_HARMLESS) or member.name.startswith("info/"):
+                continue
+            replaced = metadata.paths.get(member.name, {}).get("prefix_placeholder")
+            search = _Search(build_folder, replaced)
+            chunks = search.through(stream)
+            head = next(chunks, b"")
+            platform = platform_of(head)
+            if platform and head.startswith(ELF_MAGIC):
+                with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as seekable:
+                    for chunk in chain([head], chunks):
+                        seekable.write(chunk)
+                    contents.binaries.append(read_elf(member.name, platform, seekable))
+            elif platform:
+                contents.binaries.append(Binary(member.name, platform))
+            for _ in chunks:
+                pass
+            if search.found:
+                contents.leaking.append(member.name)
     return contents
 
 

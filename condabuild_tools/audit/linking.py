@@ -38,6 +38,7 @@ def unprovided_libraries(evidence: Evidence) -> Iterator[Fault]:
                     binary.path in evidence.loaded
                     and library not in _COMPILER_RUNTIMES
                     and not _uses_system_packages(evidence.metadata.recipe_text)
+                    and not any(glob.endswith("/*") for glob in _whitelist(evidence.metadata))
                 )
                 yield Fault("missing-library", text, sure, library, binary.path)
             elif owners and not owners & direct:
@@ -51,14 +52,31 @@ def _is_meant_to_be_optional(library: str, metadata: Metadata) -> bool:
     constrained = map(name_of, metadata.index.get("constrains") or [])
     if any(word == part.removeprefix("lib") for name in constrained for part in (name, *name.split("-"))):
         return True
+    # Whether a library is one of a whitelisted folder's cannot be told from its name.
+    by_name = (glob for glob in _whitelist(metadata) if not re.fullmatch(r"/.*/\*", glob))
+    return any(fnmatchcase(library, file_name(glob)) for glob in by_name)
+
+
+def _whitelist(metadata: Metadata) -> list[str]:
     lists = re.findall(r"missing_dso_(?:white|allow)list:\n((?: *- .*\n)+)", metadata.recipe_text)
-    globs = (line.strip().removeprefix("- ").strip("'\"") for line in "".join(lists).splitlines())
-    return any(fnmatchcase(library, file_name(glob)) for glob in globs)
+    return [line.strip().removeprefix("- ").strip("'\"") for line in "".join(lists).splitlines()]
 
 
 def _uses_system_packages(rendered_recipe: str) -> bool:
     """Whether it was built against repackaged system libraries (CDTs), which users then supply."""
     return bool(re.search(r"-(cos\d|conda)-(x86_64|aarch64|ppc64le)\b(?!-)", rendered_recipe))
+
+
+def programs_with_no_rpath(evidence: Evidence) -> Iterator[Fault]:
+    for binary in evidence.native:
+        sought = [
+            library
+            for library in binary.needed
+            if not ("/" in library or library in _COMPILER_RUNTIMES or _FROM_THE_SYSTEM.fullmatch(library))
+        ]
+        if sought and not binary.rpaths and binary.path.startswith("bin/"):
+            text = f"has no RPATH, so it looks for {sought[0]} only on the system. Link it with $LDFLAGS."
+            yield Fault("rpath", text, False, sought[0], binary.path)
 
 
 def unused_requirements(evidence: Evidence) -> Iterator[Fault]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from condabuild_tools.audit.binaries import version_numbers
+from condabuild_tools.audit.binaries import Binary, version_numbers
 from condabuild_tools.audit.evidence import Evidence, Fault
 
 # conda itself runs on nothing older, so a package need not declare it.
@@ -12,15 +12,32 @@ _ASSUMED_GLIBC = (2, 17)
 
 def rpaths(evidence: Evidence) -> Iterator[Fault]:
     for binary in evidence.native:
-        replaced = evidence.metadata.paths.get(binary.path, {}).get("prefix_placeholder")
-        relocatable = ("$ORIGIN", "${ORIGIN}", *filter(None, [replaced]))
+        relocatable = _relocatable_starts(evidence, binary)
         fixed = [entry for entry in binary.rpaths if not entry.startswith(relocatable)]
         has_no_other = len(fixed) == len(binary.rpaths) and binary.path in evidence.loaded
         for entry in fixed:
-            in_build = evidence.build_folder is not None and entry.startswith(evidence.build_folder)
             where = entry if entry.startswith("/") else f"the working folder (`{entry}`)"
             text = f"searches for libraries in {where}. Make its RPATH relative to $ORIGIN."
-            yield Fault("rpath", text, in_build and has_no_other, entry, binary.path)
+            yield Fault("rpath", text, _is_in_build(evidence, entry) and has_no_other, entry, binary.path)
+
+
+def libraries_named_by_path(evidence: Evidence) -> Iterator[Fault]:
+    """A library with no SONAME is recorded by the path that the linker was given, and sought only there."""
+    for binary in evidence.native:
+        for path in (each for each in binary.needed if "/" in each):
+            if not path.startswith(_relocatable_starts(evidence, binary)):
+                text = f"loads {path} by that very path. Give the library a SONAME, or link it with -l."
+                sure = _is_in_build(evidence, path) and binary.path in evidence.loaded
+                yield Fault("rpath", text, sure, path, binary.path)
+
+
+def _relocatable_starts(evidence: Evidence, binary: Binary) -> tuple[str, ...]:
+    replaced = evidence.metadata.paths.get(binary.path, {}).get("prefix_placeholder")
+    return ("$ORIGIN", "${ORIGIN}", *filter(None, [replaced]))
+
+
+def _is_in_build(evidence: Evidence, path: str) -> bool:
+    return evidence.build_folder is not None and path.startswith(evidence.build_folder)
 
 
 def build_paths(evidence: Evidence) -> Iterator[Fault]:

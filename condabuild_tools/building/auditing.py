@@ -27,7 +27,8 @@ def audit_files(
     artifacts = [Artifact.from_file(file) for file in files]
     for file, own, artifact in zip(files, own_rules, artifacts, strict=True):
         job = job_for_file(artifact, variant)
-        merged = (variant.on(job.subdir).audit if variant else AuditRules()).merged(own).merged(rules)
+        of_variant = variant.on(job.subdir).audit if variant else AuditRules()
+        merged = of_variant.overruled_by(own).overruled_by(rules)
         with _requirements(artifact, artifacts, job, services) if install else nullcontext() as prefix:
             yield file, audit_package(file, merged, prefix=prefix, build_folder=None)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from condabuild_tools.audit.contents import Metadata
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.verification import failure_in, verify
 from condabuild_tools.core import archive, platforms
@@ -22,7 +23,9 @@ from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import detected
 from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.workspace.recipes import RecipeSettings
 from condabuild_tools.workspace.variants import Variant
+from condabuild_tools.workspace.yaml_file import Document
 
 
 def job_for_file(artifact: Artifact, variant: Variant | None) -> Job:
@@ -31,6 +34,7 @@ def job_for_file(artifact: Artifact, variant: Variant | None) -> Job:
     subdir = artifact.package.subdir if artifact.package.subdir != "noarch" else platforms.native()
     name = archive.stem(artifact.path.name)
     job = Job(name, artifact.name, artifact.path, variant.name if variant else "", subdir, platforms.native())
+    job = replace(job, gpu_tests=_gpu_tests_in(artifact.path))
     if variant is None:
         gpu = {key: version for key, (version, _) in detected().items() if key == "__cuda"}
         return replace(job, virtual_packages=gpu)
@@ -38,6 +42,12 @@ def job_for_file(artifact: Artifact, variant: Variant | None) -> Job:
     return replace(
         job, constraints=settings.constraints, virtual_packages=settings.virtual_packages, env=settings.env
     )
+
+
+def _gpu_tests_in(package: Path) -> tuple[str, ...]:
+    listed = Metadata.read(package).settings.get("gpu_tests")
+    settings = Document(package, {"gpu_tests": listed or []}).validate(RecipeSettings)
+    return tuple(settings.gpu_tests)
 
 
 @contextlib.contextmanager

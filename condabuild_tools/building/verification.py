@@ -24,16 +24,16 @@ def verify(
     findings: list[dict[str, Any]] = []
     for artifact in artifacts:
         assert artifact.path
-        fresh = FreshTest(artifact, job, bench) if test else None
-        if fresh:
-            fresh.install()
-        prefix = fresh.prefix if fresh else None
+        fresh = FreshTest(artifact, job, bench)
+        fresh.install()
         for finding in (
-            audit_package(artifact.path, rules, prefix=prefix, build_folder=bench.folder) if audit else ()
+            audit_package(artifact.path, rules, prefix=fresh.prefix, build_folder=bench.folder)
+            if audit
+            else ()
         ):
             bench.log(f"audit: {finding.rule}: {finding.message}")
             findings.append({"package": artifact.path.name, **asdict(finding)})
-        tests += fresh.run() if fresh else [CheckResult(artifact.path.name, "tests", "not run", "--no-test")]
+        tests += fresh.run() if test else [CheckResult(artifact.path.name, "tests", "not run", "--no-test")]
         if failure_in(Verdict(tuple(tests), tuple(findings))):
             break
     return Verdict(tuple(tests), tuple(findings))

@@ -23,7 +23,8 @@ def stem(filename: str) -> str:
 
 
 @contextmanager
-def _reading(package: Path) -> Iterator[None]:
+def reading(package: Path) -> Iterator[None]:
+    """Turns the many errors of a damaged archive into one that names it."""
     try:
         yield
     except FileNotFoundError as error:
@@ -42,26 +43,26 @@ def members(package: Path, component: str) -> Iterator[tuple[tarfile.TarInfo, IO
     from conda_package_streaming.package_streaming import stream_conda_component
 
     is_one_tar = package.name.endswith(".tar.bz2")
-    with _reading(package), package.open("rb") as stream:
+    with reading(package), package.open("rb") as stream:
         for tar, member in stream_conda_component(package.name, stream, component):
             if not is_one_tar or member.name.startswith("info/") == (component == "info"):
                 yield member, tar.extractfile(member) if member.isfile() else None
 
 
-def read_info(package: Path, *names: str) -> dict[str, bytes]:
+def read_info(package: Path, *names: str, at_most: int | None = None) -> dict[str, bytes]:
     """Those of the named files (`info/index.json`, ...) that the package holds."""
     found: dict[str, bytes] = {}
-    with _reading(package):
+    with reading(package):
         for member, content in members(package, "info"):
             if content and member.name in names:
                 found[member.name] = content.read()
-                if len(found) == len(names):
+                if len(found) == (at_most or len(names)):
                     break
     return found
 
 
 def read_index(package: Path) -> dict[str, Any]:
-    with _reading(package):
+    with reading(package):
         index: dict[str, Any] = json.loads(read_info(package, "info/index.json")["info/index.json"])
     return index
 
@@ -73,7 +74,7 @@ def extract(package: Path, folder: Path, *components: str) -> None:
 
     folder.mkdir(parents=True, exist_ok=True)
     wanted = ("pkg",) if package.name.endswith(".tar.bz2") else components or ("info", "pkg")
-    with _reading(package), package.open("rb") as stream:
+    with reading(package), package.open("rb") as stream:
         for component in wanted:
             stream.seek(0)
             extract_stream(stream_conda_component(package.name, stream, component), folder)

@@ -92,7 +92,9 @@ def _settings(cell: Cell, variant: Variant, selection: Selection, services: Serv
         settings = _pinned(settings, release.pins, release.origin)
         if supported := release.row.python:
             shared = [each for each in pythons if _version(each) in supported]
-            pythons = supported if selection.pythons else shared or supported[-1:]
+            # The variant's own entries are kept where they will do, since other pins may be zipped with them.
+            asks_for_others = not set(selection.pythons) <= set(map(_version, shared))
+            pythons = supported if asks_for_others else shared or supported[-1:]
             settings = _with_pythons(settings, pythons, release.origin)
     if selection.pythons:
         chosen = [each for each in pythons or selection.pythons if _version(each) in selection.pythons]
@@ -157,7 +159,7 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         relabel=request.relabel,
         files=request.files,
         rendered=build["text"],
-        audit=settings.audit.merged(own.audit).model_dump(exclude_defaults=True),
+        audit=settings.audit.overruled_by(own.audit).model_dump(exclude_defaults=True),
         gpu_tests=tuple(own.gpu_tests),
         wheel=own.wheel.model_dump() if own.wheel else {},
         optional=own.optional or variant.inherited("optional"),

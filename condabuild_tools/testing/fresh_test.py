@@ -44,7 +44,7 @@ class FreshTest:
     def run(self) -> Iterator[CheckResult]:
         """Call `install` first."""
         tests, subdir = self._tests, self._job.subdir
-        gpu_tests = [Script(f"GPU: {command}", command) for command in self._job.gpu_tests]
+        gpu_tests = [Script(f"GPU: {command}", command, tests.files) for command in self._job.gpu_tests]
         if not (tests.imports or tests.scripts or gpu_tests or tests.unsupported):
             yield CheckResult(self._name, "install", "untested", "it installs, but has no tests")
             return

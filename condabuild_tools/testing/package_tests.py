@@ -34,6 +34,8 @@ class PackageTests:
     requires: list[str] = field(default_factory=list)
     #: Tests of kinds that we do not run.
     unsupported: list[str] = field(default_factory=list)
+    #: The test's own files; in a recipe.yaml, those of the first test that has any.
+    files: Path | None = None
 
 
 def read_tests(unpacked: Path) -> PackageTests:
@@ -49,7 +51,8 @@ def with_interpreters(requires: list[str], depends: list[str], script_suffixes: 
 
 
 def _from_conda_build(info: Path) -> PackageTests:
-    folder, tests = info / "test", PackageTests()
+    folder = info / "test"
+    tests = PackageTests(files=folder if folder.is_dir() else None)
     if (listing := folder / "test_time_dependencies.json").exists():
         tests.requires = json.loads(listing.read_bytes())
     depends = json.loads((info / "index.json").read_bytes()).get("depends", [])
@@ -96,6 +99,7 @@ def _from_rattler_build(folder: Path) -> PackageTests:
             tests.scripts += [Script(f"library {each}", f'Rscript -e "library({each})"') for each in names]
         elif "package_contents" not in test:  # rattler-build checks those while it packages.
             tests.unsupported.append(next(iter(test)))
+    tests.files = next((script.files for script in tests.scripts if script.files), None)
     return tests
 
 

@@ -25,6 +25,7 @@ RULE_NAMES = (
     "forbidden-package",
     "size",
 )
+_LIMITS = ("max_glibc", "cxx11_abi", "cuda_architectures", "max_size")
 _UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 
@@ -91,6 +92,12 @@ class AuditRules(PackageRules):
         """Both sets of rules. Lists add up; where both set one limit, that of `other` holds."""
         both = _merge(self.model_dump(exclude_defaults=True), other.model_dump(exclude_defaults=True))
         return AuditRules.model_validate(both)
+
+    def overruled_by(self, other: "AuditRules") -> "AuditRules":
+        """As `merged`, but a limit of `other` also replaces those set here for single packages."""
+        lifted = {key: None for key in _LIMITS if getattr(other, key) is not None}
+        packages = {glob: rules.model_copy(update=lifted) for glob, rules in self.packages.items()}
+        return self.model_copy(update={"packages": packages}).merged(other)
 
     def for_package(self, name: str) -> "AuditRules":
         rules = self

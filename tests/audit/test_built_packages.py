@@ -48,6 +48,22 @@ def test_each_rule_is_tripped_by_the_faulty_package_alone(built):
     assert "audit missing-library" in job["reason"]
 
 
+def test_no_test_leaves_no_rule_out(built):
+    pit, job, _ = built
+    assert pit.build("--no-test", status=1).job["audit"] == job["audit"]
+
+
+@pytest.mark.parametrize(
+    ("file", "fails", "said"),
+    [("bin/by-path", True, "by that very path"), ("bin/no-rpath", False, "has no RPATH")],
+)
+def test_a_program_that_cannot_find_a_library_which_is_there(built, file, fails, said):
+    _, job, _ = built
+    assert [each["fails"] for each in job["audit"] if file in each["files"] and said in each["message"]] == [
+        fails
+    ]
+
+
 def test_audit_installs_the_requirements_and_takes_rules_from_the_package(built):
     pit, _, packages = built
 
@@ -70,7 +86,7 @@ def test_allowances_and_fail_on(built):
     command = ("audit", "--json", "--no-install", "--rules", rules, packages["faulty"])
     assert rules_of(pit.run(*command, status=1).json["audits"][0]) == {"rpath"}
 
-    pit.edit("rules.yaml", "bin/other", "bin/f*, lib/*")
+    pit.edit("rules.yaml", "bin/other", "bin/f*, bin/*-*, lib/*")
     assert pit.run(*command).json["audits"][0]["findings"] == []
 
 
@@ -80,7 +96,7 @@ def test_diff_shows_dependencies_files_and_sizes(built):
     shown = pit.run("diff", packages["sound"], packages["faulty"]).out
     sizes = pit.run("diff", "--json", packages["sound"], packages["faulty"]).json["diff"]["sizes"]
 
-    for line in ("- base  *", "+ middle  *", "files: 5 added, 1 removed, 0 changed", "- bin/sound"):
+    for line in ("- base  *", "+ middle  *", "files: 7 added, 1 removed, 0 changed", "- bin/sound"):
         assert line in shown
     assert (sizes[0]["old"], sizes[0]["new"]) == tuple(
         packages[n].stat().st_size for n in ("sound", "faulty")

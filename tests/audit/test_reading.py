@@ -1,10 +1,13 @@
+import random
 import struct
+import zipfile
 
 import pytest
 
 from condabuild_tools.audit.audit import audit_package
 from condabuild_tools.workspace.audit_rules import AuditRules
 from tests.channels.packages import write_archive, write_package
+from tests.support.programs import conda_forge_prefix
 from tests.support.published import download, published_record
 
 CHUNK = 1 << 20
@@ -50,6 +53,31 @@ def test_a_cut_file_is_refused_by_name(pit, command):
     package = write_package(pit.root, "demo")
     package.write_bytes(package.read_bytes()[:100])
     assert "demo-1.0-0.conda: is not a whole" in pit.run(command, package, package, status=2).err
+
+
+def test_a_damaged_payload_is_refused_by_name(pit):
+    package = write_package(pit.root, "demo", payload=random.Random(0).randbytes(CHUNK))
+    with zipfile.ZipFile(package) as whole:
+        parts = {name: whole.read(name) for name in whole.namelist()}
+    with zipfile.ZipFile(package, "w") as cut:
+        for name, content in parts.items():
+            cut.writestr(name, content[: CHUNK // 2])
+    assert "demo-1.0-0.conda: is not a whole" in pit.run("audit", "--no-install", package, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("glob", "failures"), [("*/libother.so", [True]), ("/opt/vendor/lib/*", [False]), ("*/libz.so.1", [])]
+)
+def test_a_whitelisted_folder_does_not_hide_a_missing_library(tmp_path, glob, failures):
+    info = {
+        "info/index.json": INDEX.replace(b"osx-arm64", b"linux-64"),
+        "info/recipe/meta.yaml": f"build:\n  missing_dso_whitelist:\n    - '{glob}'\n".encode(),
+    }
+    needs_zlib = (conda_forge_prefix("libpng") / "lib/libpng16.so").read_bytes()
+    package = write_archive(tmp_path / "demo-1-0.conda", info, {"lib/libpng16.so": needs_zlib})
+    (tmp_path / "empty/conda-meta").mkdir(parents=True)
+    found = findings(package, prefix=tmp_path / "empty")
+    assert [each.fails for each in found if each.rule == "missing-library"] == failures
 
 
 @pytest.mark.slow

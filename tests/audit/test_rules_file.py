@@ -28,6 +28,12 @@ def test_rules_for_one_package_leave_the_others_alone():
     assert given.for_package("pytorch").max_size == 1_000_000
 
 
+def test_a_recipes_limit_replaces_the_one_that_the_variant_has_for_its_package():
+    variant = rules("packages:\n  torch: {max_size: 1 kB, max_glibc: 2.17}")
+    both = variant.overruled_by(rules("max_size: 1 MB")).for_package("torch")
+    assert (both.max_size, both.max_glibc) == (1_000_000, "2.17")
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [

@@ -1,8 +1,10 @@
 import json
+import os
 from xml.etree import ElementTree
 
 from condabuild_tools.core.archive import members
 from condabuild_tools.core.files import remove
+from tests.support.workspaces import REPOSITORY
 
 
 def python_recipe(pit, module_text, test):
@@ -49,6 +51,20 @@ def test_no_tests_and_no_gpu_are_not_reported_as_passes(pit):
     jobs = pit.build(env={"CUDA_VISIBLE_DEVICES": ""}).jobs
     assert outcomes(jobs["bare/cpu/linux-64"]) == {"install": "untested"}
     assert outcomes(jobs["gpu/cpu/linux-64"]) == {"GPU: false": "not run"}
+
+
+def test_gpu_tests_get_the_tests_files_and_travel_with_the_package(pit, tmp_path):
+    pit.recipe("gpu", "test:\n  files: [train.sh]\nextra:\n  recipes:\n    gpu_tests: [sh train.sh]\n")
+    pit.write("recipes/gpu/train.sh", "true")
+    # Python imports this at its start. It stands in for the driver.
+    pit.write(
+        "site/sitecustomize.py",
+        "from condabuild_tools.solving import virtual_packages\nvirtual_packages.has_gpu = lambda: True",
+    )
+    path = os.pathsep.join([str(pit.root / "site"), str(REPOSITORY)])
+    built = pit.build(env={"PYTHONPATH": path})
+    assert outcomes(built.job) == {"GPU: sh train.sh": "passed"}
+    assert list(outcomes(pit.run("test", "--json", *built.packages).job)) == ["GPU: sh train.sh"]
 
 
 def test_any_package_file_can_be_tested_outside_a_workspace(pit, tmp_path):

@@ -11,6 +11,10 @@ $CC -shared -fPIC base.c -o "$PREFIX/lib/vendored/libbase-0123abcd.so"
 
 echo 'int base(void); int main(void) { return base(); }' > sound.c
 $CC sound.c $LDFLAGS -lbase -o "$PREFIX/bin/sound"
+$CC -shared -fPIC base.c -o libnameless.so
+$CC sound.c $LDFLAGS "$SRC_DIR/libnameless.so" -o "$PREFIX/bin/by-path"
+cp "$PREFIX/bin/sound" "$PREFIX/bin/no-rpath"
+patchelf --remove-rpath "$PREFIX/bin/no-rpath"
 
 # memcpy's current symbol version is 2.14.
 cat > faulty.c <<'END'

@@ -8,6 +8,7 @@ requirements:
     - {{ compiler('c') }}
     - {{ compiler('cxx') }}
     - {{ stdlib('c') }}
+    - patchelf
 
 outputs:
   - name: base
@@ -30,8 +31,10 @@ outputs:
         - sound
   - name: faulty
     files:
+      - bin/by-path
       - bin/faulty
       - bin/foreign
+      - bin/no-rpath
       - lib/libstrings.so
       - lib/vendored
       - share/where.txt

@@ -100,7 +100,9 @@ def run(command: Sequence[str | Path], *, env: Mapping[str, str], cwd: Path, log
         return process.wait()
 
 
-def output_of(command: Sequence[str | Path], *, cwd: Path | None = None, timeout: float = 120) -> str:
+def output_of(
+    command: Sequence[str | Path], *, cwd: Path | None = None, timeout: float = 120, or_stderr: bool = False
+) -> str:
     """What a short, trusted command such as `git rev-parse` prints."""
     words = [str(part) for part in command]
     env = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
@@ -112,4 +114,4 @@ def output_of(command: Sequence[str | Path], *, cwd: Path | None = None, timeout
         raise RecipesError(f"`{words[0]}` could not be run: {error}") from error
     if done.returncode:
         raise RecipesError(f"`{' '.join(words)}` failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout.decode(errors="replace")
+    return (done.stdout or (done.stderr if or_stderr else b"")).decode(errors="replace")

@@ -34,11 +34,18 @@ def find_tool(name: str, declared: Mapping[str, Any]) -> FoundTool:
     seen = []
     for root, how in _roots(declared):
         program = shutil.which(root / command[0])
-        banner = _banner(program, *command[1:]) if program else ""
+        if program is None:
+            seen.append(f"none in {root} ({how})")
+            continue
+        try:
+            banner = _banner(program, *command[1:])
+        except RecipesError as error:
+            seen.append(f"one that does not run ({how}): {error}")
+            continue
         version = re.search(declared["pattern"], banner)
-        if program and version and specs.matches(wanted, version[1]):
+        if version and specs.matches(wanted, version[1]):
             return FoundTool(name, version[1], root, Path(program), variable, banner)
-        seen.append(f"{name} {version[1]} at {program} ({how})" if version else f"none in {root} ({how})")
+        seen.append(f"{name} {version[1] if version else 'of no known version'} at {program} ({how})")
     places = " or ".join(declared["search"]) or "a folder on PATH"
     pointer = (
         f"Set {variable} to the folder that holds its {command[0]}, or install" if variable else "Install"
@@ -62,10 +69,7 @@ def _roots(declared: Mapping[str, Any]) -> Iterator[tuple[Path, str]]:
 
 @functools.cache
 def _banner(*command: str) -> str:
-    try:
-        return output_of(command, timeout=30)
-    except RecipesError:
-        return ""
+    return output_of(command, timeout=30, or_stderr=True)
 
 
 def check_can_build(selection: Selection, workspace: Workspace) -> None:

@@ -3,14 +3,25 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from condabuild_tools.core.errors import InputError, place, suggest
 from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.formats import Versioned
 from condabuild_tools.workspace.variants import Pins, Scalar, VersionText
 from condabuild_tools.workspace.yaml_file import Strict, TextOrList
+
+
+def _orderable(name: str) -> str:
+    from rattler import Version
+
+    try:
+        Version(name)
+    except Exception:
+        raise ValueError(f"`{name}` is not a version, such as 1.13.1") from None
+    return name
 
 
 class Row(Strict):
@@ -21,7 +32,7 @@ class Row(Strict):
 
 
 class ReleasesFile(Versioned):
-    families: dict[str, dict[VersionText, Row]] = Field(default={})
+    families: dict[str, dict[Annotated[VersionText, AfterValidator(_orderable)], Row]] = Field(default={})
 
 
 @dataclass(frozen=True)

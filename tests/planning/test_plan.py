@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from tests.support.workspaces import PINS
 
 EXTENSION = "requirements:\n  host: [python, {0}]\n  run: [python, {0}]\n"
@@ -94,6 +96,28 @@ def test_the_newest_release_that_supports_the_variant_is_chosen(pit):
     assert "no release named `2`" in pit.plan("--release", "2", status=2).err
 
 
+def test_choosing_a_releases_python_keeps_the_pins_zipped_with_it(pit):
+    pit.write("variants/cpu.yaml", "pins: {python: [3.11, 3.12], mark: [a, b]}\nzip_keys: [[python, mark]]")
+    pit.write(
+        "recipes/releases.yaml", "families: {suite: {1: {versions: {core: 1}, python: [3.10, 3.11, 3.12]}}}"
+    )
+    pit.recipe("core", "requirements:\n  host: [python]\n", version="1{{ mark }}")
+    assert pit.plan("--python", "3.11").job["outputs"][0]["version"] == "1a"
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("recipes/releases.yaml", "families:\n  suite:\n    1..2: {versions: {}}"),
+        ("variants/cpu.yaml", "host_tools:\n  frob:\n    version: '>=2,,<3'"),
+    ],
+)
+def test_a_malformed_version_is_refused_with_its_line(pit, file, text):
+    pit.recipe("core")
+    pit.write(file, text)
+    assert f"{file}:3: " in pit.plan(status=2).err
+
+
 def test_changes_select_their_jobs_and_all_downstream(pit):
     pit.write("variants/cpu.yaml", "pins: {flavour: plain}")
     pit.recipe("base")
@@ -136,6 +160,21 @@ def test_the_wrong_host_tool_is_refused_and_the_right_one_is_an_input(pit, tmp_p
     pit.build(env=install("2.1"))
     assert pit.build(env=install("2.2")).job["reason"].startswith("host tool frob: 2.1")
     assert "host tool" not in pit.plan().job["reason"]
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("echo frob 3.0 >&2", "found frob 3.0 at"),
+        ("echo no libfrob >&2; exit 127", "does not run ($FROB_HOME)"),
+        ("echo hello", "frob of no known version at"),
+    ],
+)
+def test_a_host_tool_that_is_there_is_not_reported_as_absent(pit, script, said):
+    pit.write("frob", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    pit.write("variants/cpu.yaml", "host_tools: {frob: {version: 2.*, command: [frob], root_env: FROB_HOME}}")
+    pit.recipe("uses", "extra:\n  recipes:\n    host_tools: [frob]\n")
+    assert said in pit.build(status=2, env={"FROB_HOME": str(pit.root)}).err
 
 
 def test_a_circle_through_a_test_requirement_is_no_cycle(pit):

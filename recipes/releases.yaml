@@ -6,7 +6,8 @@ families:
       versions: {pytorch: 1.11.0, torchvision: 0.12.0, torchaudio: 0.11.0, torch-extension: 0.1.0}
       variants: [cpu, cu102*, cu113*]
       python: ["3.8", "3.9", "3.10"]
-      pins: &old {cmake: "3.24", libprotobuf: "3.20", numpy: "1.23", setuptools: "65", sleef: 3.5.1}
+      # With protobuf 3.20, a build with assertions on needs a symbol that the library lacks.
+      pins: &old {cmake: "3.24", libprotobuf: "3.21", numpy: "1.23", setuptools: "65", sleef: 3.5.1}
     "1.12.1":
       versions: {pytorch: 1.12.1, torchvision: 0.13.1, torchaudio: 0.12.1, torch-extension: 0.1.0}
       variants: [cpu, cu102*, cu113*, cu116*]

@@ -20,6 +20,7 @@ env:
   USE_CUDA: "0"
   USE_ROCM: "0"
   USE_MPI: "0"
+  USE_NUMA: "0"             # or it links the machine's libnuma
   USE_DISTRIBUTED: "1"
   USE_GLOO_WITH_OPENSSL: "1"
   BUILD_TEST: "0"

@@ -39,6 +39,7 @@ requirements:
     - libcublas-dev                               # [nvcc_from == "conda"]
     - libcusparse-dev                             # [nvcc_from == "conda"]
   run:
+    - {{ pin_compatible("libopenblas") }}         # [blas_impl == "openblas"]
     - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
 
 test:

@@ -3,9 +3,11 @@
 import argparse
 import os
 import sys
+from pathlib import Path
 
 import numpy
 import torch
+from torch.utils import cpp_extension
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--version", required=True)
@@ -28,6 +30,8 @@ def switched_on(name):
 expect("version", str(torch.__version__), wanted.version)
 if sys.platform == "linux":
     expect("C++11 ABI", torch.compiled_with_cxx11_abi(), os.environ.get("_GLIBCXX_USE_CXX11_ABI") != "0")
+headers = Path(cpp_extension.include_paths()[0])
+expect("headers for extensions", (headers / "torch/extension.h").is_file())
 
 torch.manual_seed(0)
 matrix = torch.randn(64, 64, dtype=torch.float64)

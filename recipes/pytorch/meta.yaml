@@ -48,6 +48,7 @@ requirements:
     - pip
     - pyyaml
     - setuptools
+    - six
     - typing_extensions
     - wheel <0.46
     - eigen 3.4.*                                 # [unix]
@@ -84,7 +85,9 @@ requirements:
     - python
     - pytorch-mutex 1.0 {{ accelerator }}
     - typing_extensions >=4,<5
+    - _openmp_mutex >=4.5,<5                                              # [linux]
     - {{ pin_compatible("mkl", min_pin="x.x", max_pin="x") }}             # [blas_impl == "mkl"]
+    - {{ pin_compatible("libopenblas") }}                                 # [blas_impl == "openblas"]
     - {{ pin_compatible("cudatoolkit", min_pin="x.x", max_pin="x.x") }}   # [nvcc_from == "machine"]
     - {{ pin_compatible("cuda-version", min_pin="x.x", max_pin="x") }}    # [nvcc_from == "conda"]
 {% if not pytorch_version.startswith("1.") %}
@@ -94,8 +97,14 @@ requirements:
     - networkx >=2.5,<4
     - sympy >=1.13.1,<2
 {% endif %}
+{% if pytorch_version.startswith(("1.", "2.0.", "2.1.")) %}
+  run_constrained:
+    - setuptools <70    # torch.utils.cpp_extension imports a module that 70 removed
+{% endif %}
 
 test:
+  requires:
+    - setuptools
   files:
     - check_build.py
     - train.py
@@ -129,6 +138,7 @@ extra:
     audit:
       require_libraries:
         - libgomp.so*|libomp.so*|libiomp5.so*
+        - libmagma.so*      # [magma_from != "none"]
       forbid_libraries:     # Gloo takes OpenSSL's headers, and loads the library only when asked for TLS
         - libssl.so*
         - libcrypto.so*

@@ -28,6 +28,7 @@ requirements:
     - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
     - cuda-version {{ cuda_version }}.*           # [nvcc_from == "conda"]
     - cuda-libraries-dev                          # [nvcc_from == "conda"]
+    - cuda-nvtx-dev                               # [nvcc_from == "conda"]
   run:
     - python
     - pytorch {{ pytorch_version }}.* *{{ accelerator }}*

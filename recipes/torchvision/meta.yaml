@@ -61,3 +61,8 @@ extra:
     gpu_tests:
       - python check.py cuda
 {% endif %}
+{% if accelerator == "cuda" %}
+    audit:
+      require_libraries:
+        - libnvjpeg.so*
+{% endif %}

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Run in `recipes shell pytorch`: configure for CUDA, then compile the .cu files named in the arguments.
 set -euo pipefail
-source "$RECIPE_DIR/environment.sh"
 
 # The assembled source lacks the submodules for these.
 for part in BUILD_CAFFE2 BUILD_FUNCTORCH USE_DISTRIBUTED USE_EXPERIMENTAL_CUDNN_V8_API USE_FBGEMM USE_GLOO_WITH_OPENSSL \
-  USE_ITT USE_KINETO USE_MKLDNN USE_NNPACK USE_NUMA USE_PYTORCH_QNNPACK USE_QNNPACK USE_XNNPACK; do
+  USE_ITT USE_KINETO USE_MKLDNN USE_NNPACK USE_PYTORCH_QNNPACK USE_QNNPACK USE_XNNPACK; do
   export "$part=0"
 done
+source "$RECIPE_DIR/environment.sh"
 "$PYTHON" setup.py build --cmake-only
 
 cd build

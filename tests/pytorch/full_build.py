@@ -21,12 +21,9 @@ from tests.support.programs import CACHE
 
 @contextmanager
 def timed(step):
-    def cpu_seconds():
-        return os.times().children_user + os.times().children_system
-
-    start, cpu_at_start = time.monotonic(), cpu_seconds()
+    start = time.monotonic()
     yield
-    print(f"{step}: {time.monotonic() - start:.0f} s, {cpu_seconds() - cpu_at_start:.0f} CPU s", flush=True)
+    print(f"{step}: {time.monotonic() - start:.0f} s", flush=True)
 
 
 def build(workspace, *arguments):

@@ -31,6 +31,11 @@ def find_tool(name: str, declared: Mapping[str, Any]) -> FoundTool:
     """Raises InputError, saying what was found, what is needed and how to point to it."""
     command, variable = declared["command"], declared["root_env"]
     wanted = specs.as_prefix(f"{name} {declared['version']}")
+    try:
+        specs.parse(wanted)
+    except ValueError:
+        message = f"needs {name} `{declared['version']}`, which is not a version spec"
+        raise InputError(message, hint="In the variant's `host_tools`, write one such as 11.6.*") from None
     seen = []
     for root, how in _roots(declared):
         program = shutil.which(root / command[0])

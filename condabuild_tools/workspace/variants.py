@@ -42,11 +42,6 @@ def _virtual_name(name: str) -> str:
     return name
 
 
-def _version_spec(spec: str) -> str:
-    specs.parse(specs.as_prefix(f"tool {spec}"))
-    return spec
-
-
 def _pattern_with_group(pattern: str) -> str:
     try:
         if re.compile(pattern).groups < 1:
@@ -69,9 +64,7 @@ Pins = dict[Identifier, Annotated[TextOrList, Field(min_length=1)]]
 class HostTool(Strict):
     """A program that conda cannot supply."""
 
-    version: Annotated[Scalar, AfterValidator(_version_spec)] = Field(
-        default="*", description="A conda version spec, such as 11.6.*"
-    )
+    version: Scalar = Field(default="*", description="A conda version spec, such as 11.6.*")
     command: list[str] = Field(default=[], description="Prints the version; relative to the tool's root")
     pattern: Annotated[str, AfterValidator(_pattern_with_group)] = Field(
         default=r"(\d+(?:\.\d+)+)", description="A regular expression whose first group is the version"

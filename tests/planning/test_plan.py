@@ -105,17 +105,16 @@ def test_choosing_a_releases_python_keeps_the_pins_zipped_with_it(pit):
     assert pit.plan("--python", "3.11").job["outputs"][0]["version"] == "1a"
 
 
-@pytest.mark.parametrize(
-    ("file", "text"),
-    [
-        ("recipes/releases.yaml", "families:\n  suite:\n    1..2: {versions: {}}"),
-        ("variants/cpu.yaml", "host_tools:\n  frob:\n    version: '>=2,,<3'"),
-    ],
-)
-def test_a_malformed_version_is_refused_with_its_line(pit, file, text):
+def test_a_malformed_release_is_refused_with_its_line(pit):
     pit.recipe("core")
-    pit.write(file, text)
-    assert f"{file}:3: " in pit.plan(status=2).err
+    pit.write("recipes/releases.yaml", "families:\n  suite:\n    1..2: {versions: {}}")
+    assert "recipes/releases.yaml:3: " in pit.plan(status=2).err
+
+
+def test_a_malformed_host_tool_version_is_refused(pit):
+    pit.write("variants/cpu.yaml", "host_tools: {frob: {version: '>=2,,<3', command: [frob]}}")
+    pit.recipe("uses", "extra:\n  recipes:\n    host_tools: [frob]\n")
+    assert "under cpu needs frob `>=2,,<3`, which is not a version spec" in pit.build(status=2).err
 
 
 def test_changes_select_their_jobs_and_all_downstream(pit):

@@ -33,6 +33,7 @@ requirements:
     - python
     - pytorch {{ pytorch_version }}.* *{{ accelerator }}*
     - pysoundfile >=0.10,<1
+    - _openmp_mutex >=4.5,<5                      # [linux]
     - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
     - {{ pin_compatible("cuda-cudart", min_pin="x.x") }}  # [nvcc_from == "conda"]
 

@@ -89,3 +89,30 @@ def test_cmake_with_a_precompiled_header_hits_and_is_never_stale(pit):
         for job in (first, in_another_folder)
     ]
     assert len(folders[0]) == len(folders[1]) == 1 and folders[0] != folders[1]
+
+
+@pytest.mark.slow
+def test_it_hits_for_cuda_under_cmake(pit):
+    pit.recipe(
+        "thing",
+        """
+        source: {path: src}
+        build:
+          script: cmake -G Ninja -B build -DCMAKE_CUDA_ARCHITECTURES=86 . && ninja -v -C build
+        requirements:
+          build: ["{{ compiler('cxx') }}", cuda-nvcc 12.8.*, cmake, ninja]
+        """,
+    )
+    pit.write(
+        "recipes/thing/src/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(thing CUDA)\nadd_library(thing OBJECT fill.cu)\n",
+    )
+    pit.write("recipes/thing/src/fill.cu", "__global__ void fill(float* x) { x[threadIdx.x] = 1; }\n")
+
+    def compilations(version):
+        job = pit.build("--no-test", "--version", version).job
+        assert re.search(r"ccache \S+nvcc .*fill\.cu", Path(job["log"]).read_text())
+        return job["compiler_cache"]
+
+    first, second = compilations("1.0.dev1"), compilations("1.0.dev2")
+    assert second == {"hits": sum(first.values()), "misses": 0}

@@ -1,6 +1,6 @@
 """Real sources and a real CUDA 11.8 toolkit, for a machine that reaches package registries only.
 
-    python -m tests.pytorch.sources pytorch|torchvision|torchaudio|cuda
+    python -m tests.pytorch.sources pytorch|torchvision|torchvision2|torchaudio|cuda
 
 prints the folder, which is assembled once and kept in the cache.
 """
@@ -96,6 +96,11 @@ def torchvision(tree, scratch):
     untar(DEBIAN.source("pytorch-vision/bookworm"), tree)
 
 
+def torchvision2(tree, scratch):
+    """0.21.0, for PyTorch 2."""
+    untar(DEBIAN.source("pytorch-vision/trixie"), tree)
+
+
 def torchaudio(tree, scratch):
     """2.6.0."""
     untar(DEBIAN.source("pytorch-audio/trixie"), tree)
@@ -125,7 +130,9 @@ def cuda(tree, scratch):
             (tree / "lib64" / library.name).symlink_to(library)
 
 
-ASSEMBLERS = {assemble.__name__: assemble for assemble in (pytorch, torchvision, torchaudio, cuda)}
+ASSEMBLERS = {
+    assemble.__name__: assemble for assemble in (pytorch, torchvision, torchvision2, torchaudio, cuda)
+}
 
 
 def assembled(name):

@@ -35,6 +35,36 @@ def test_a_domain_library_builds_and_passes_its_checks(tmp_path, recipe, release
     assert re.search(r"on cpu, .*: ok", Path(job["log"]).read_text())
 
 
+@pytest.mark.parametrize(
+    ("recipe", "source"), [("torchvision", "torchvision2"), ("torchaudio", "torchaudio")]
+)
+def test_a_domain_library_builds_with_nvcc_from_conda(tmp_path, recipe, source):
+    """Against conda-forge's PyTorch 2.5.1 for CUDA 12.6, and for one architecture to save time."""
+    workspace = shipped_workspace(tmp_path)
+    workspace.write(
+        "variants/cu128-sm86.yaml",
+        """
+        extends: cu128
+        pins: {python: "3.11"}
+        constraints: [magma >=2, nccl >=2]
+        env: {TORCH_CUDA_ARCH_LIST: "8.6"}
+        audit: {cuda_architectures: "8.6"}
+        """,
+    )
+    workspace.edit(
+        "recipes/releases.yaml",
+        "pytorch: 2.7.1, torchvision: 0.22.1, torchaudio: 2.7.1",
+        "pytorch: 2.5.1, torchvision: 0.21.0, torchaudio: 2.6.0",
+    )
+    choice = ["--variant=cu128-sm86", f"--source={recipe}={assembled(source)}"]
+    job = workspace.build(recipe, "--no-deps", "--force", *choice).job
+    assert job["status"] == "built"
+
+    rules = workspace.write("rules.yaml", "cuda_architectures: [9.0]")
+    audit = workspace.run("audit", "--no-install", "--rules", rules, *job["packages"], status=1)
+    assert "no device code for 9.0, only for 8.6" in audit.out
+
+
 def test_the_extension_holds_the_variants_architectures(tmp_path):
     toolkit = assembled("cuda")
     choice = ["--variant=cu118", "--release=2.1.2", "--python=3.10"]

@@ -10,6 +10,9 @@ source:
 build:
   number: 0
   string: py{{ CONDA_PY }}_{{ variant_name.replace("-", "_") }}_{{ PKG_BUILDNUM }}
+  # PyTorch's CMake files ask for it, but nothing here calls it.
+  ignore_run_exports_from:                        # [nvcc_from == "conda"]
+    - cuda-nvtx-dev                               # [nvcc_from == "conda"]
 
 requirements:
   build:

@@ -36,10 +36,15 @@ def test_a_domain_library_builds_and_passes_its_checks(tmp_path, recipe, release
 
 
 @pytest.mark.parametrize(
-    ("recipe", "source"), [("torchvision", "torchvision2"), ("torchaudio", "torchaudio")]
+    ("recipe", "source", "options"),
+    [
+        ("torchvision", "torchvision2", []),
+        ("torchaudio", "torchaudio", ["--no-test"]),  # it will not load beside a PyTorch for another CUDA 12
+    ],
+    ids=["torchvision", "torchaudio"],
 )
-def test_a_domain_library_builds_with_nvcc_from_conda(tmp_path, recipe, source):
-    """Against conda-forge's PyTorch 2.5.1 for CUDA 12.6, and for one architecture to save time."""
+def test_a_domain_library_builds_with_nvcc_from_conda(tmp_path, recipe, source, options):
+    """Against conda-forge's PyTorch 2.5.1 for an earlier CUDA 12, and for one architecture to save time."""
     workspace = shipped_workspace(tmp_path)
     workspace.write(
         "variants/cu128-sm86.yaml",
@@ -56,7 +61,7 @@ def test_a_domain_library_builds_with_nvcc_from_conda(tmp_path, recipe, source):
         "pytorch: 2.7.1, torchvision: 0.22.1, torchaudio: 2.7.1",
         "pytorch: 2.5.1, torchvision: 0.21.0, torchaudio: 2.6.0",
     )
-    choice = ["--variant=cu128-sm86", f"--source={recipe}={assembled(source)}"]
+    choice = ["--variant=cu128-sm86", f"--source={recipe}={assembled(source)}", *options]
     job = workspace.build(recipe, "--no-deps", "--force", *choice).job
     assert job["status"] == "built"
 

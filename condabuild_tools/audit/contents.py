@@ -91,20 +91,26 @@ def read_contents(metadata: Metadata, build_folder: str | None) -> Contents:
             replaced = metadata.paths.get(member.name, {}).get("prefix_placeholder")
             search = _Search(build_folder, replaced)
             chunks = search.through(stream)
-            head = next(chunks, b"")
-            platform = platform_of(head)
-            if platform and head.startswith(ELF_MAGIC):
-                with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as seekable:
-                    for chunk in chain([head], chunks):
-                        seekable.write(chunk)
-                    contents.binaries.append(read_elf(member.name, platform, seekable))
-            elif platform:
-                contents.binaries.append(Binary(member.name, platform))
+            if binary := _as_binary(member.name, chunks):
+                contents.binaries.append(binary)
             for _ in chunks:
                 pass
             if search.found:
                 contents.leaking.append(member.name)
     return contents
+
+
+def _as_binary(path: str, chunks: Iterator[bytes]) -> Binary | None:
+    head = next(chunks, b"")
+    platform = platform_of(head)
+    if not platform:
+        return None
+    if not head.startswith(ELF_MAGIC):
+        return Binary(path, platform)
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES) as seekable:
+        for chunk in chain([head], chunks):
+            seekable.write(chunk)
+        return read_elf(path, platform, seekable)
 
 
 class _Search:

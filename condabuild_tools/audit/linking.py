@@ -17,6 +17,8 @@ _FROM_THE_SYSTEM = re.compile(
 )
 # Nearly every system has these, and compilers add their packages whether or not the linker kept them.
 _COMPILER_RUNTIMES = {"libgcc_s.so.1", "libstdc++.so.6"}
+# Whether a library is one of a whitelisted folder's cannot be told from its name.
+_WHOLE_FOLDER = re.compile(r"/.*/\*")
 # auditwheel renames what it bundles: libgomp-a34b3233.so.1.
 _VERSION_AND_HASH = re.compile(r"(-[0-9a-f]{8})?\.so(\.[\w.]+)?$")
 
@@ -38,7 +40,7 @@ def unprovided_libraries(evidence: Evidence) -> Iterator[Fault]:
                     binary.path in evidence.loaded
                     and library not in _COMPILER_RUNTIMES
                     and not _uses_system_packages(evidence.metadata.recipe_text)
-                    and not any(glob.endswith("/*") for glob in _whitelist(evidence.metadata))
+                    and not any(map(_WHOLE_FOLDER.fullmatch, _whitelist(evidence.metadata)))
                 )
                 yield Fault("missing-library", text, sure, library, binary.path)
             elif owners and not owners & direct:
@@ -52,8 +54,7 @@ def _is_meant_to_be_optional(library: str, metadata: Metadata) -> bool:
     constrained = map(name_of, metadata.index.get("constrains") or [])
     if any(word == part.removeprefix("lib") for name in constrained for part in (name, *name.split("-"))):
         return True
-    # Whether a library is one of a whitelisted folder's cannot be told from its name.
-    by_name = (glob for glob in _whitelist(metadata) if not re.fullmatch(r"/.*/\*", glob))
+    by_name = (glob for glob in _whitelist(metadata) if not _WHOLE_FOLDER.fullmatch(glob))
     return any(fnmatchcase(library, file_name(glob)) for glob in by_name)
 
 

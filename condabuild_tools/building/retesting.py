@@ -34,7 +34,6 @@ def job_for_file(artifact: Artifact, variant: Variant | None) -> Job:
     subdir = artifact.package.subdir if artifact.package.subdir != "noarch" else platforms.native()
     name = archive.stem(artifact.path.name)
     job = Job(name, artifact.name, artifact.path, variant.name if variant else "", subdir, platforms.native())
-    job = replace(job, gpu_tests=_gpu_tests_in(artifact.path))
     if variant is None:
         gpu = {key: version for key, (version, _) in detected().items() if key == "__cuda"}
         return replace(job, virtual_packages=gpu)
@@ -44,10 +43,11 @@ def job_for_file(artifact: Artifact, variant: Variant | None) -> Job:
     )
 
 
-def _gpu_tests_in(package: Path) -> tuple[str, ...]:
-    listed = Metadata.read(package).settings.get("gpu_tests")
-    settings = Document(package, {"gpu_tests": listed or []}).validate(RecipeSettings)
-    return tuple(settings.gpu_tests)
+def with_gpu_tests(job: Job) -> Job:
+    """A file's job, with the GPU tests that the file names."""
+    listed = Metadata.read(job.recipe_file).settings.get("gpu_tests")
+    settings = Document(job.recipe_file, {"gpu_tests": listed or []}).validate(RecipeSettings)
+    return replace(job, gpu_tests=tuple(settings.gpu_tests))
 
 
 @contextlib.contextmanager

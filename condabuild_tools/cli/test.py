@@ -23,7 +23,7 @@ from condabuild_tools.core.package import Artifact
 def test(session: Session, subjects: tuple[str, ...], junit: Path | None, **given: Any) -> int:
     """Test package files, or what recipes last built, in fresh environments."""
     from condabuild_tools.building.pipeline import last_artifacts
-    from condabuild_tools.building.retesting import job_for_file, retest
+    from condabuild_tools.building.retesting import job_for_file, retest, with_gpu_tests
     from condabuild_tools.planning.planner import make_plan
     from condabuild_tools.testing.junit import write_junit
 
@@ -32,7 +32,9 @@ def test(session: Session, subjects: tuple[str, ...], junit: Path | None, **give
     session.workspace = workspace = session.workspace_or_none_needed()
     selection = job_options.selection_from(recipes, given)
     variants = selection.chosen_variants(workspace) if files and selection.variants else [None]
-    work = [(job_for_file(file, variant), [file], files) for file in files for variant in variants]
+    work = [
+        (with_gpu_tests(job_for_file(file, variant)), [file], files) for file in files for variant in variants
+    ]
     with job_options.services_from(session, given) as services:
         jobs = make_plan(selection, services).runnable if recipes else []
         built = {job.id: list(last_artifacts(job, services) or ()) for job in jobs}

@@ -42,10 +42,9 @@ def find_tool(name: str, declared: Mapping[str, Any]) -> FoundTool:
         if program is None:
             seen.append(f"none in {root} ({how})")
             continue
-        try:
-            banner = _banner(program, *command[1:])
-        except RecipesError as error:
-            seen.append(f"one that does not run ({how}): {error}")
+        banner = _banner(program, *command[1:])
+        if isinstance(banner, RecipesError):
+            seen.append(f"one that does not run ({how}): {banner}")
             continue
         version = re.search(declared["pattern"], banner)
         if version and specs.matches(wanted, version[1]):
@@ -73,8 +72,12 @@ def _roots(declared: Mapping[str, Any]) -> Iterator[tuple[Path, str]]:
 
 
 @functools.cache
-def _banner(*command: str) -> str:
-    return output_of(command, timeout=30, or_stderr=True)
+def _banner(*command: str) -> str | RecipesError:
+    """A failure is returned so that it is remembered too: every job asks, and a hang costs the timeout."""
+    try:
+        return output_of(command, timeout=30, or_stderr=True)
+    except RecipesError as error:
+        return error
 
 
 def check_can_build(selection: Selection, workspace: Workspace) -> None:

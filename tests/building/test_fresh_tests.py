@@ -1,10 +1,9 @@
 import json
-import os
 from xml.etree import ElementTree
 
 from condabuild_tools.core.archive import members
 from condabuild_tools.core.files import remove
-from tests.support.workspaces import REPOSITORY
+from tests.execution.farm import LOOPBACK_ONLY
 
 
 def python_recipe(pit, module_text, test):
@@ -53,16 +52,10 @@ def test_no_tests_and_no_gpu_are_not_reported_as_passes(pit):
     assert outcomes(jobs["gpu/cpu/linux-64"]) == {"GPU: false": "not run"}
 
 
-def test_gpu_tests_get_the_tests_files_and_travel_with_the_package(pit, tmp_path):
+def test_gpu_tests_get_the_tests_files_and_travel_with_the_package(pit):
     pit.recipe("gpu", "test:\n  files: [train.sh]\nextra:\n  recipes:\n    gpu_tests: [sh train.sh]\n")
     pit.write("recipes/gpu/train.sh", "true")
-    # Python imports this at its start. It stands in for the driver.
-    pit.write(
-        "site/sitecustomize.py",
-        "from condabuild_tools.solving import virtual_packages\nvirtual_packages.has_gpu = lambda: True",
-    )
-    path = os.pathsep.join([str(pit.root / "site"), str(REPOSITORY)])
-    built = pit.build(env={"PYTHONPATH": path})
+    built = pit.build(env={**LOOPBACK_ONLY, "PRETEND_GPU": "1"})
     assert outcomes(built.job) == {"GPU: sh train.sh": "passed"}
     assert list(outcomes(pit.run("test", "--json", *built.packages).job)) == ["GPU: sh train.sh"]
 

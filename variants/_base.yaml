@@ -22,7 +22,6 @@ env:
   USE_MPI: "0"
   USE_NUMA: "0"             # or it links the machine's libnuma
   USE_DISTRIBUTED: "1"
-  USE_GLOO_WITH_OPENSSL: "1"
   BUILD_TEST: "0"
   _GLIBCXX_USE_CXX11_ABI: "1"
 audit:
@@ -36,5 +35,3 @@ per_platform:
       cxx_compiler_version: "19.29"
       c_stdlib: vs
       c_stdlib_version: "2019"
-    env:
-      USE_GLOO_WITH_OPENSSL: "0"

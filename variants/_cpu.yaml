@@ -3,4 +3,4 @@ audit:
   forbid_packages: [cudatoolkit, cuda-*, cudnn, nccl, libcublas]
   forbid_libraries: [libcuda.so*, libcudart.so*, libcublas*, libcudnn*]
   packages:
-    pytorch: {max_size: 150 MB}
+    "*torch": {max_size: 150 MB}

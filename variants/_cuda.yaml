@@ -7,7 +7,7 @@ env:
   TORCH_NVCC_FLAGS: -Xfatbin -compress-all
 audit:
   packages:
-    pytorch: {max_size: 1.5 GB}
+    "*torch": {max_size: 1.5 GB}
 ci:
   test_runner: [self-hosted, linux, gpu]
 per_platform:

@@ -6,4 +6,4 @@ env:
   DEBUG: "1"
 audit:
   packages:
-    pytorch: {max_size: 2 GB}
+    "*torch": {max_size: 2 GB}

@@ -32,7 +32,6 @@ per_platform:
     env:
       CMAKE_OSX_ARCHITECTURES: arm64
       MACOSX_DEPLOYMENT_TARGET: "11.0"
-      USE_GLOO_WITH_OPENSSL: "0"
       USE_MKLDNN: "0"
       USE_NNPACK: "0"
       USE_QNNPACK: "0"

@@ -19,4 +19,4 @@ audit:
   allow:
     missing-library: [libamd*, libhip*, libhsa*, libMIOpen*, librccl*, libroc*]
   packages:
-    pytorch: {max_size: 1.5 GB}
+    "*torch": {max_size: 1.5 GB}

@@ -18,7 +18,7 @@ from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import remove, replacing
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.planning.downloads import Source, fetch, hashes_of, urls_of
+from condabuild_tools.fetching.downloads import Source, fetch, hashes_of, urls_of
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 

@@ -12,8 +12,8 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import read_text, replacing, write_atomically
 from condabuild_tools.core.job import Job
+from condabuild_tools.fetching.downloads import urls_of
 from condabuild_tools.planning.collapsing import script_text
-from condabuild_tools.planning.downloads import urls_of
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.recipe_text import expand_flow_lists
 from condabuild_tools.planning.rendering import conda_forge_keys, keys_in
@@ -45,7 +45,9 @@ def export_recipe(
         _add_own_pins(inner, jobs, services)
         if not staged:
             _write_feedstock_files(recipe, jobs, partial)
-    if used := sorted(set(re.findall(r"\w+", script_text(jobs[0]))) & set(jobs[0].env)):
+    if used := sorted(
+        set(re.findall(r"\w+", script_text(jobs[0].recipe_file.parent, jobs[0].files))) & set(jobs[0].env)
+    ):
         text = f"a feedstock has no variant to set {', '.join(used)}: set them in `build: script_env`"
         services.report(Notice(text, warning=True))
     return Recipe(recipe.name, target / inner.relative_to(partial) / recipe.file.name)
@@ -53,7 +55,7 @@ def export_recipe(
 
 def _jobs_of_one_variant(recipe: Recipe, variant: str | None, services: Services) -> list[Job]:
     selection = Selection((str(recipe.file),), (variant,) if variant else (), no_deps=True)
-    jobs = make_plan(selection, services).runnable
+    jobs = make_plan(selection, services, online=False).runnable
     if len(variants := sorted({job.variant for job in jobs})) > 1:
         raise InputError("a feedstock takes the pins of one variant", hint=f"Add --variant {variants[0]}.")
     return jobs

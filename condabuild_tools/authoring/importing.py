@@ -12,11 +12,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from condabuild_tools.authoring.destination import new_recipe_folder
-from condabuild_tools.authoring.package_index import without_credentials
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.files import read_text, replacing, sha256_of
 from condabuild_tools.core.process import output_of
+from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.workspace import Workspace
 

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from condabuild_tools.authoring.destination import new_recipe_folder
 from condabuild_tools.authoring.other_tools import ask
-from condabuild_tools.authoring.package_index import find_sdist, index_url, without_credentials
+from condabuild_tools.authoring.package_index import find_sdist, index_url
 from condabuild_tools.authoring.python_recipe import UNDECIDED_LICENCE, as_yaml, python_recipe
 from condabuild_tools.authoring.recipe_edit import with_entry
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import copy_atomically, read_text, replacing, sha256_of, write_atomically
-from condabuild_tools.planning.downloads import fetch
+from condabuild_tools.core.secrets import without_credentials
+from condabuild_tools.fetching.downloads import fetch
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import GRAYSKULL
 from condabuild_tools.workspace.recipes import Recipe

@@ -8,12 +8,13 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from urllib.parse import urlsplit
+from urllib.parse import urldefrag
 
 from packaging.version import InvalidVersion, Version
 
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.process import output_of
+from condabuild_tools.core.secrets import without_credentials
 
 TIMEOUT_SECONDS = 60
 
@@ -28,14 +29,7 @@ class Sdist:
 
     @property
     def public_url(self) -> str:
-        return without_credentials(self.url)
-
-
-def without_credentials(url: str) -> str:
-    parts = urlsplit(url)
-    if not parts.scheme.startswith("http"):
-        return url
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
+        return without_credentials(urldefrag(self.url).url)
 
 
 @functools.cache

@@ -11,8 +11,8 @@ from packaging.version import InvalidVersion, Version
 from condabuild_tools.authoring.package_index import find_sdist
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.process import output_of
-from condabuild_tools.planning.downloads import urls_of
-from condabuild_tools.planning.sources import git_url
+from condabuild_tools.fetching.downloads import urls_of
+from condabuild_tools.fetching.git_source import git_url
 
 INDEX_PREFIX = "pypi:"
 # The two forms of a file's address on the index: by project name, and by hash.

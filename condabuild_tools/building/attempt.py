@@ -132,18 +132,20 @@ class Attempt:
             self._start_building()
             other_engines.build_with_conda(run.options.engine, job, self.bench, run.sources, self._lock)
         elif cache := self._conda_build.compiler_cache:
-            run.result = replace(run.result, compiler_cache=cache.statistics())
+            run.result = replace(
+                run.result, compiler_cache=cache.statistics(), compilations=self._conda_build.compilations
+            )
         files = built_files(run.folder)
+        for file in (file for file in files if file.suffix == ".conda"):
+            finishing.rewrite_info(
+                file, lambda index: final_index(index, job, self._resolver.local), self._moment
+            )
         try:
             for file in files:
-                finishing.refuse_leaks(file, secrets_in(run.variables))
+                finishing.refuse_leaks(file, secrets_in(run.variables) | run.sources.credentials())
         except RecipesError:
             remove(run.folder)
             raise
-        for file in (file for file in files if file.suffix == ".conda"):
-            finishing.rewrite_index(
-                file, lambda index: final_index(index, job, self._resolver.local), self._moment
-            )
         artifacts = [Artifact.from_file(file) for file in files]
         if missing := {output.name for output in job.outputs} - {artifact.name for artifact in artifacts}:
             raise RecipesError(f"the build ended without a package for {', '.join(sorted(missing))}")

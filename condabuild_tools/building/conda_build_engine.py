@@ -37,6 +37,8 @@ class CondaBuildRun:
         self._collected: set[Path] = set()
         #: May be set until `decide` returns.
         self.compiler_cache: CompilerCache | None = None
+        #: By filename, the compiler cache's `hits` and `misses` since the package before it.
+        self.compilations: dict[str, dict[str, int]] = {}
 
     def run(self, decide: Decide, needs_source: bool) -> None:
         job, bench = self._job, self._bench
@@ -59,13 +61,14 @@ class CondaBuildRun:
             "clobber_file": self._sources.clobber_file(bench.folder),
         }
         handlers: dict[str, Callable[..., Any]] = {
-            **self._sources.handlers(bench.folder, bench.log),
+            **self._sources.handlers(bench.folder),
             "solve": self._solve,
             "run_exports": lambda filename: self._resolver.run_exports(self._offered[filename]),
             "planned": self._planned,
             "resolved": resolved,
             "link": self._link,
             "activation": self._activation,
+            "packaging": self._count_compilations,
         }
         sandbox = bench.services.sandbox
         try:
@@ -114,6 +117,15 @@ class CondaBuildRun:
         noarch = (archive.stem(package.filename) for package in unpacked if package.subdir == "noarch")
         records = (read_json(folder / "conda-meta" / f"{name}.json") or {} for name in noarch)
         return [file for record in records for file in record.get("files", ()) if file.endswith(".py")]
+
+    def _count_compilations(self, filename: str) -> None:
+        """What the recipe's top-level script compiled counts for the first package."""
+        totals = self.compiler_cache.statistics() if self.compiler_cache else {}
+        if totals:
+            earlier = list(self.compilations.values())
+            counts = {key: total - sum(each[key] for each in earlier) for key, total in totals.items()}
+            self.compilations[filename] = counts
+            self._bench.log(f"--- {filename}: {sum(counts.values())} compilations, {counts['hits']} cached")
 
     def _activation(self, prefixes: list[str]) -> str:
         # conda-build's scripts can call `conda`, though nothing else of its environment.

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import tarfile
 import zipfile
@@ -14,7 +15,9 @@ import zstandard
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import replacing
+from condabuild_tools.core.secrets import without_credentials
 
+_RECIPE_TEXT = re.compile(r"info/recipe/(parent/)?[^/]+\.yaml(\.template)?")
 _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
 
@@ -41,8 +44,8 @@ def _find(stream: IO[bytes], secrets: Mapping[str, str]) -> str | None:
     return None
 
 
-def rewrite_index(package: Path, change: Callable[[dict[str, Any]], dict[str, Any]], moment: int) -> None:
-    """Change info/index.json, and give all the metadata one time. The payload is copied as it is."""
+def rewrite_info(package: Path, change: Callable[[dict[str, Any]], dict[str, Any]], moment: int) -> None:
+    """Change info/index.json, take passwords out of the recipe's URLs, and give all metadata one time."""
     with replacing(package) as partial, zipfile.ZipFile(package) as old, zipfile.ZipFile(partial, "w") as new:
         for entry in old.infolist():
             with (
@@ -50,12 +53,12 @@ def rewrite_index(package: Path, change: Callable[[dict[str, Any]], dict[str, An
                 new.open(zipfile.ZipInfo(entry.filename, _ZIP_EPOCH), "w", force_zip64=True) as target,
             ):
                 if entry.filename.startswith("info-"):
-                    _rewrite_info(source, target, change, moment)
+                    _rewrite_members(source, target, change, moment)
                 else:
                     shutil.copyfileobj(source, target, _CHUNK)
 
 
-def _rewrite_info(source: IO[bytes], target: IO[bytes], change: Callable[[Any], Any], moment: int) -> None:
+def _rewrite_members(source: IO[bytes], target: IO[bytes], change: Callable[[Any], Any], moment: int) -> None:
     with (
         tarfile.open(fileobj=zstandard.ZstdDecompressor().stream_reader(source), mode="r|") as old,
         zstandard.ZstdCompressor(level=9).stream_writer(target, closefd=False) as compressed,
@@ -66,6 +69,10 @@ def _rewrite_info(source: IO[bytes], target: IO[bytes], change: Callable[[Any], 
             if content and member.name == "info/index.json":
                 index = {**change(json.load(content)), "timestamp": moment * 1000}
                 data = json.dumps(index, indent=2, sort_keys=True).encode()
+                member.size, content = len(data), io.BytesIO(data)
+            elif content and _RECIPE_TEXT.fullmatch(member.name):
+                # Latin-1 gives back every byte that the pattern leaves.
+                data = without_credentials(content.read().decode("latin-1")).encode("latin-1")
                 member.size, content = len(data), io.BytesIO(data)
             member.mtime = moment
             member.pax_headers = {

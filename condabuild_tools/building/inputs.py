@@ -56,8 +56,11 @@ def own_inputs(
         "setting: platform": f"{job.subdir} on {job.build_subdir}",
         "setting: toolchain": digest([_PIPELINE, driver_identity(), engine == "boa" and BOA.specs])[:8],
     }
-    if job.source_override and job.source_override.is_relative_to(recipe_folder):
-        inputs["setting: --source"] = job.source_override.relative_to(recipe_folder).as_posix()
+    given = [(choice.position, choice.path) for choice in job.source_choices if choice.path]
+    for number, (position, path) in enumerate(given):
+        if path.is_relative_to(recipe_folder):
+            which = "" if (number, position) == (0, None) else f" {number} {position}"
+            inputs[f"setting: --source{which}"] = path.relative_to(recipe_folder).as_posix()
     if moment := os.environ.get("SOURCE_DATE_EPOCH"):
         inputs["setting: SOURCE_DATE_EPOCH"] = moment
     return inputs

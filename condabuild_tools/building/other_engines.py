@@ -10,18 +10,19 @@ import re
 from pathlib import Path
 
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import link_or_copy, write_json
+from condabuild_tools.core.files import digest, link_or_copy, write_json
+from condabuild_tools.core.git import git, link_tree
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.specs import as_prefix, name_of
-from condabuild_tools.planning import downloads, recipe_text
+from condabuild_tools.fetching import downloads
+from condabuild_tools.planning import v1_sources
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import staged_folder, write_config
 from condabuild_tools.solving.workbench import Workbench
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.environments import BOA, program_in, provision
-from condabuild_tools.workspace.recipes import key_paths
 
 _CONDARC = {"solver": "libmamba", "channel_priority": "strict", "conda_build": {"pkg_format": "2"}}
 
@@ -37,7 +38,8 @@ def build_with_conda(engine: str, job: Job, bench: Workbench, sources: JobSource
     home = folder / "home"
     write_json(home / ".condarc", _CONDARC)
     sources.place(folder)
-    _seed_source_cache(job, bench)
+    _seed_source_cache(job, bench, sources)
+    _redirect_git(bench, sources.repositories, home / ".gitconfig")
     command: list[str | Path] = [program_in(prefix, "conda-mambabuild" if is_boa else "conda-build")]
     command += [staged_folder(folder, job.recipe), "--croot", folder, "--output-folder", folder / "output"]
     command += ["--override-channels", "-c", _locked_channel(job, bench, lock).as_uri(), "--no-build-id"]
@@ -89,17 +91,9 @@ def build_with_rattler(job: Job, bench: Workbench, sources: JobSources, lock: Lo
     entries = sources.entries(folder)
     for position, entry in enumerate(entries):
         if downloads.urls_of(entry):
-            path, _ = sources.handlers(folder, bench.log)["download"](entry)
+            path, _ = sources.handlers(folder)["download"](entry)
             entries[position] = {**entry, "url": Path(path).as_uri()}
-    text = file.read_text(encoding="utf-8")
-    paths = key_paths(text.split("\n"))
-    if any(keys[1:] and keys[-1] == "source" and "tests" not in keys for keys in paths):
-        # Outputs with sources of their own: only their relative paths need mending.
-        text = re.sub(
-            r"(?m)(path:\s*)(\.\.\S*)", lambda m: m[1] + json.dumps(str(job.recipe_file.parent / m[2])), text
-        )
-    elif entries:
-        text = recipe_text.replace_section(text, "source", json.dumps(entries))
+    text = v1_sources.with_sources(file.read_text(encoding="utf-8"), entries, job.recipe_file.parent)
     file.write_text(text, encoding="utf-8")
     write_json(folder / "variants.yaml", job.config)
     configs = [path for path in (staged / "variants.yaml", folder / "variants.yaml") if path.exists()]
@@ -165,12 +159,38 @@ def _locked_channel(job: Job, bench: Workbench, lock: Lock) -> Path:
     return channel
 
 
-def _seed_source_cache(job: Job, bench: Workbench) -> None:
+def _seed_source_cache(job: Job, bench: Workbench, sources: JobSources) -> None:
     """Under the names that conda-build looks for, so that it downloads nothing."""
     for source in job.sources:
         if (hashes := downloads.hashes_of(source)) and "://" in "".join(downloads.urls_of(source)):
-            file = downloads.fetch(source, bench.services.cache, bench.services.report)
+            file = sources.download(source)
             name = re.sub(
                 r"(\.(?:tar\.)?[^.]+)$", rf"_{hashes[min(hashes)][:10]}\1", downloads.filename_of(source)
             )
             link_or_copy(file, bench.folder / "src_cache" / name, copy=bench.services.sandboxed)
+
+
+def _redirect_git(bench: Workbench, repositories: list[tuple[str, Path]], config: Path) -> None:
+    """Have conda-build clone each git source and submodule from the job's own checkout of it."""
+    if not repositories:
+        return
+    # The longest match wins, so this keeps a source that holds the job's folder from redirecting it too.
+    settings = {f"url.{bench.folder}/.insteadOf": f"{bench.folder}/"}
+    servers: dict[str, Path] = {}
+    for url, checkout in repositories:
+        server = servers.setdefault(url, checkout)
+        settings[f"url.{server}.insteadOf"] = url
+        if server != checkout:
+            # One URL can be needed at several commits.
+            git(
+                "fetch",
+                "--update-shallow",
+                checkout,
+                f"HEAD:refs/heads/also-{digest(checkout)[:12]}",
+                cwd=server,
+            )
+        if (checkout / ".git" / "lfs" / "objects").exists():
+            link_tree(checkout / ".git" / "lfs" / "objects", bench.folder / "lfs" / "objects", copy=False)
+            settings |= {**bench.services.git.lfs_settings(), "lfs.storage": str(bench.folder / "lfs")}
+    for key, value in settings.items():
+        git("config", "--file", config, key, value)

@@ -26,7 +26,7 @@ from condabuild_tools.core.results import JobResult, Status
 from condabuild_tools.planning.collapsing import check_shared_solve
 from condabuild_tools.planning.host_tools import find_tool
 from condabuild_tools.planning.rendering import user_variables
-from condabuild_tools.planning.sources import JobSources, pin_commit
+from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.solving.lock_file import lock_from_json
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import has_gpu
@@ -112,10 +112,8 @@ class JobRun:
             except RecipesError:
                 if is_building:
                     raise
-        self.job = job = replace(
-            job, sources=tuple(pin_commit(s, self.services, online=is_building) for s in job.sources)
-        )
-        self.sources = JobSources(job.sources, self.recipe, job.source_override, self.services)
+        self.sources = JobSources(job.sources, self.recipe, job.source_choices, self.services)
+        self.job = job = replace(job, sources=self.sources.pin(online=is_building))
         self.fingerprint = self.sources.fingerprint(online=is_building)
         self.inputs = job_inputs.own_inputs(
             job, self.options.engine, self.fingerprint, self.variables, self.tools

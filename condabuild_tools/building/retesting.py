@@ -47,7 +47,7 @@ def with_gpu_tests(job: Job) -> Job:
     """A file's job, with the GPU tests that the file names."""
     listed = Metadata.read(job.recipe_file).settings.get("gpu_tests")
     settings = Document(job.recipe_file, {"gpu_tests": listed or []}).validate(RecipeSettings)
-    return replace(job, gpu_tests=tuple(settings.gpu_tests))
+    return replace(job, gpu_tests=settings.gpu_tests)
 
 
 @contextlib.contextmanager

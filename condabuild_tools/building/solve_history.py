@@ -25,10 +25,10 @@ class SolveHistory:
         self._options = options
         self._services = services
         self._folder = services.workspace.job_state(job.id)
-        committed = services.workspace.lock_file(job.id)
-        self._committed = (
-            committed if committed.exists() and not (options.ignore_lock or options.as_of) else None
-        )
+        # A job that has taken over each Python's job starts from the lock of one of them.
+        locks = (services.workspace.lock_file(each) for each in (job.id, *job.python_ids))
+        is_wanted = not (options.ignore_lock or options.as_of)
+        self._committed = next((file for file in locks if is_wanted and file.exists()), None)
         self._last: dict[str, Any] = read_json(self._folder / "solve.json") or {}
         folders = (source for source in services.source_outlines if source.url.startswith("file:"))
         #: All but the recipe that a solve depends on. A change in a local channel counts at once.

@@ -34,9 +34,11 @@ class _PlanFile(BaseModel):
 
     date: str | None
     jobs: dict[str, _Planned]
+    #: The commit of each git ref, since a version may be read from a source while a recipe is rendered.
+    refs: dict[str, str] = {}
 
 
-def write_plan(folder: Path, plan: Plan, date: str | None) -> None:
+def write_plan(folder: Path, plan: Plan, date: str | None, refs: dict[str, str]) -> None:
     jobs = {
         job.id: _Planned(
             recipe=job.recipe,
@@ -48,7 +50,9 @@ def write_plan(folder: Path, plan: Plan, date: str | None) -> None:
         )
         for job in plan.runnable
     }
-    write_atomically(folder / PLAN_FILE, encode_document(_PlanFile(date=date, jobs=jobs).model_dump()))
+    write_atomically(
+        folder / PLAN_FILE, encode_document(_PlanFile(date=date, jobs=jobs, refs=refs).model_dump())
+    )
 
 
 def planned_job(folder: Path, job_id: str, services: Services) -> Job:
@@ -57,6 +61,7 @@ def planned_job(folder: Path, job_id: str, services: Services) -> Job:
     if job_id not in plan.jobs:
         raise InputError(f"has no job `{job_id}`", file=path, hint=suggest(job_id, plan.jobs))
     planned = plan.jobs[job_id]
+    services.git.refs.commits.update(plan.refs)
     selection = Selection(
         (planned.recipe,),
         (planned.variant,),
@@ -64,7 +69,9 @@ def planned_job(folder: Path, job_id: str, services: Services) -> Job:
         no_deps=True,
         relabel=Relabel(nightly_date=plan.date),
     )
-    job = next((job for job in make_plan(selection, services).runnable if job.id == job_id), None)
+    job = next(
+        (job for job in make_plan(selection, services, online=False).runnable if job.id == job_id), None
+    )
     if job is None or len(job.sources) != len(planned.commits):
         raise InputError(f"`{job_id}` is not the job that was planned", hint="Check out the same commit.")
     sources = tuple(

@@ -8,7 +8,7 @@ import click
 from condabuild_tools.cli.diff_text import diff_lines
 from condabuild_tools.cli.display import styled_level
 from condabuild_tools.cli.session import Session, command
-from condabuild_tools.core.errors import EXIT_FAILED, InputError, suggest
+from condabuild_tools.core.errors import EXIT_FAILED
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -38,9 +38,7 @@ def audit(
     from condabuild_tools.workspace.audit_rules import AuditRules
 
     workspace = session.workspace_or_none_needed()
-    if variant and variant not in workspace.variants:
-        raise InputError(f"no variant named `{variant}`", hint=suggest(variant, workspace.variants))
-    chosen = workspace.variants[variant] if variant else None
+    chosen = workspace.variant(variant) if variant else None
     rules = yaml_file.load(rules_file).validate(AuditRules) if rules_file else AuditRules()
     results = session.document["audits"] = []
     with Services(workspace, session.report, channels=channels) as services:

@@ -68,18 +68,16 @@ def build(
         from condabuild_tools.channels.targets import open_channel
 
         open_channel(session.workspace, target, writing=not dry_run)
+    if target or holder:
+        from condabuild_tools.release import existing
     check_can_build(selection, session.workspace)
     changed: dict[str, str] = {}
     with job_options.services_from(session, given) as services:
         if not options.locked:
             services.expect_solving()
         plan = make_plan(selection, services)
-        if target or holder or output_folder:
-            from condabuild_tools.release import existing, provenance
-
-            plan = provenance.with_fixed_commits(plan, services)
-            if holder:
-                plan, changed = existing.skip_existing(plan, holder, services)
+        if holder:
+            plan, changed = existing.skip_existing(plan, holder, services)
         results = run_plan(session, plan, options, services, given["jobs"])
         notes = existing.input_notes(results, services) if target else {}
     if not results:

@@ -56,7 +56,7 @@ def generate(session: Session, check: bool) -> None:
 
     workspace = session.workspace
     with _services(session) as services:
-        waves = waves_of(make_plan(ci_selection(workspace), services), workspace)
+        waves = waves_of(make_plan(ci_selection(workspace), services, online=False), workspace)
     files = workflow_files(workspace, waves, session.report)
     stale = stale_files(files)
     session.document |= {"files": list(files), "stale": stale}
@@ -88,7 +88,6 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
     from condabuild_tools.ci.plan_file import write_plan
     from condabuild_tools.ci.scope import ci_selection
     from condabuild_tools.planning.planner import make_plan
-    from condabuild_tools.release.provenance import with_fixed_commits
 
     workspace = session.workspace
     if date and purpose != "nightly":
@@ -98,10 +97,10 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
         ci_selection(workspace), changed_since=changed_since or None, relabel=Relabel(nightly_date=date)
     )
     with _services(session) as services:
-        planned = with_fixed_commits(make_plan(selection, services), services)
+        planned = make_plan(selection, services)
     outputs = waves_of(planned, workspace).outputs()
     check_room(workspace, outputs)
-    write_plan(outbox, planned, date)
+    write_plan(outbox, planned, date, services.git.refs.commits)
     if file := os.environ.get("GITHUB_OUTPUT"):
         with Path(file).open("a", encoding="utf-8") as stream:
             stream.writelines(f"{k}={v}\n" for k, v in {"count": len(planned.runnable), **outputs}.items())

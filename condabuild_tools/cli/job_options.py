@@ -11,7 +11,7 @@ import click
 from condabuild_tools.building.options import COMPILER_CACHES, ENGINES, BuildOptions
 from condabuild_tools.cli.executor_option import executor_option
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.job import Relabel
+from condabuild_tools.core.job import Relabel, SourceChoice
 
 if TYPE_CHECKING:
     from condabuild_tools.cli.session import Session
@@ -43,11 +43,24 @@ def _version(context: click.Context, parameter: click.Parameter, value: str | No
     return value
 
 
-def _sources(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, Path]:
-    pairs = [value.partition("=") for value in values]
-    if not all(name and path for name, _, path in pairs):
-        raise click.BadParameter("write it as RECIPE=PATH")
-    return {name: Path(path).expanduser().resolve() for name, _, path in pairs}
+def _source_choices(
+    context: click.Context, parameter: click.Parameter, values: tuple[str, ...]
+) -> list[tuple[str, SourceChoice]]:
+    """Read each RECIPE=VALUE or RECIPE:NUMBER=VALUE of --source or --ref."""
+    choices = []
+    for value in values:
+        parts = re.fullmatch(r"([^=]+?)(?::([1-9]\d{0,3}))?=(.+)", value)
+        if not parts:
+            raise click.BadParameter(f"write it as {parameter.metavar}")
+        position = int(parts[2]) - 1 if parts[2] else None
+        if parameter.name == "sources":
+            choice = SourceChoice(path=Path(parts[3]).expanduser().resolve(), position=position)
+        elif re.search(r"^-|[\s*?\[\\:]", parts[3]):
+            raise click.BadParameter(f"`{parts[3]}` is not the name of a branch, tag or commit")
+        else:
+            choice = SourceChoice(ref=parts[3], position=position)
+        choices.append((parts[1], choice))
+    return choices
 
 
 def _stack(*decorators: Decorator) -> Decorator:
@@ -79,8 +92,15 @@ choosing_jobs = _stack(
         "--source",
         "sources",
         metavar="RECIPE=PATH",
-        callback=_sources,
-        help="A checkout or archive to build.",
+        callback=_source_choices,
+        help="A checkout or archive to build; RECIPE:2=PATH for its second source.",
+    ),
+    _many(
+        "--ref",
+        "refs",
+        metavar="RECIPE=REF",
+        callback=_source_choices,
+        help="A branch, tag or commit of its git source.",
     ),
     click.option("--version", metavar="VERSION", callback=_version, help="Give the packages this version."),
     click.option("--build-number", type=click.IntRange(0), metavar="N", help="Give them this build number."),
@@ -113,19 +133,15 @@ building_jobs = _stack(
 def selection_from(recipes: tuple[str, ...], given: dict[str, Any]) -> "Selection":
     from condabuild_tools.planning.selection import Selection
 
-    keys = (
-        "variants",
-        "pythons",
-        "platforms",
-        "changed_since",
-        "release",
-        "no_deps",
-        "sources",
-        "variant_files",
-    )
+    keys = ("variants", "pythons", "platforms", "changed_since", "release", "no_deps", "variant_files")
+    sources: dict[str, tuple[SourceChoice, ...]] = {}
+    for name, choice in (*given["sources"], *given["refs"]):
+        sources[name] = (*sources.get(name, ()), choice)
     labels = Relabel(version=given["version"], build_number=given["build_number"])
     machines = given["executor"].platforms if given.get("executor") else ()
-    return Selection(recipes, relabel=labels, machines=machines, **{key: given[key] for key in keys})
+    return Selection(
+        recipes, sources=sources, relabel=labels, machines=machines, **{key: given[key] for key in keys}
+    )
 
 
 def options_from(given: dict[str, Any], **fixed: Any) -> BuildOptions:

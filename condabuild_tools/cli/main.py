@@ -23,6 +23,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "plan": "plan:plan",
         "render": "plan:render",
         "lock": "plan:lock",
+        "fetch": "fetch:fetch",
         "test": "test:test",
         "shell": "shell:shell",
     },
@@ -36,6 +37,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "publish": "publish:publish",
         "nightly": "nightly:nightly",
         "channel": "channel:channel",
+        "bundle": "bundle:bundle",
     },
     "Write recipes": {
         "new": "new:new",

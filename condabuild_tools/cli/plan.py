@@ -23,7 +23,7 @@ def _planned(
     options = job_options.options_from(given, **fixed)
     session.display.shows_endings = False
     with job_options.services_from(session, given) as services:
-        jobs = make_plan(job_options.selection_from(recipes, given), services)
+        jobs = make_plan(job_options.selection_from(recipes, given), services, online=False)
         results = run_plan(session, jobs, options, services, given["jobs"])
     session.display.pause()
     show_failures(session, results)
@@ -76,7 +76,7 @@ def render(session: Session, recipe: str, export: Path | None, **given: Any) -> 
         from condabuild_tools.planning.planner import make_plan
 
         with job_options.services_from(session, given) as services:
-            jobs = make_plan(job_options.selection_from((recipe,), given), services).runnable
+            jobs = make_plan(job_options.selection_from((recipe,), given), services, online=False).runnable
             commands = export_jobs([job for job in jobs if job.recipe == name], export.resolve(), services)
         session.document["jobs"] = [
             JobResult(job, "planned").to_json() | {"command": line} for job, line in commands

@@ -72,12 +72,11 @@ def _build(
     from condabuild_tools.planning.host_tools import check_can_build
     from condabuild_tools.planning.planner import make_plan
     from condabuild_tools.release.existing import built_files, input_notes
-    from condabuild_tools.release.provenance import with_fixed_commits
 
     selection = job_options.selection_from(recipes, given)
     check_can_build(selection, session.workspace)
     with job_options.services_from(session, given) as services:
-        plan = with_fixed_commits(make_plan(selection, services), services)
+        plan = make_plan(selection, services)
         results = run_plan(session, plan, job_options.options_from(given), services, given["jobs"])
         show_results(session, results)
         if exit_status(results):

@@ -36,7 +36,7 @@ def test(session: Session, subjects: tuple[str, ...], junit: Path | None, **give
         (with_gpu_tests(job_for_file(file, variant)), [file], files) for file in files for variant in variants
     ]
     with job_options.services_from(session, given) as services:
-        jobs = make_plan(selection, services).runnable if recipes else []
+        jobs = make_plan(selection, services, online=False).runnable if recipes else []
         built = {job.id: list(last_artifacts(job, services) or ()) for job in jobs}
         if missing := [job for job in jobs if not built[job.id]]:
             raise InputError(

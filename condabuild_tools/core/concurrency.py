@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.process import check_not_stopping
 
 if TYPE_CHECKING:
@@ -39,6 +40,26 @@ def locked(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[N
         yield
     finally:
         lock.release()
+
+
+class Once(Generic[Result]):
+    """Computes a value once for each key, however many threads ask. A RecipesError is remembered too."""
+
+    def __init__(self) -> None:
+        self._locks: dict[object, threading.Lock] = {}
+        self._outcomes: dict[object, Result | RecipesError] = {}
+
+    def get(self, key: object, compute: Callable[[], Result]) -> Result:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._outcomes:
+                try:
+                    self._outcomes[key] = compute()
+                except RecipesError as error:
+                    self._outcomes[key] = error
+        outcome = self._outcomes[key]
+        if isinstance(outcome, RecipesError):
+            raise outcome
+        return outcome
 
 
 @functools.cache

@@ -15,6 +15,8 @@ from typing import Any
 from condabuild_tools.core.errors import InputError, RecipesError
 
 MAX_TEXT_BYTES = 1 << 20
+#: How many folders deep a source may be.
+MAX_DEPTH = 100
 
 
 @contextmanager

@@ -52,6 +52,16 @@ class Relabel:
 
 
 @dataclass(frozen=True)
+class SourceChoice:
+    """What --source (`path`) or --ref (`ref`) puts in the place of one of a recipe's sources."""
+
+    path: Path | None = None
+    ref: str = ""
+    #: Which source, from 0. Choices without one take the sources in order.
+    position: int | None = None
+
+
+@dataclass(frozen=True)
 class Job:
     id: str
     recipe: str
@@ -75,10 +85,10 @@ class Job:
     #: Variables taken from the user's environment. Only names: the values may be secrets.
     passed_env: tuple[str, ...] = ()
     host_tools: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    #: The rendered `source` entries, with local paths made absolute and --source applied.
+    #: The rendered `source` entries, with local paths made absolute, `source_choices` applied, and the
+    #: `commit` of each git source once it is known.
     sources: tuple[Mapping[str, Any], ...] = ()
-    #: What --source put in place of the recipe's first source.
-    source_override: Path | None = None
+    source_choices: tuple[SourceChoice, ...] = ()
     #: Whether the recipe reads its source while it is rendered.
     reads_source: bool = False
     relabel: Relabel = Relabel()
@@ -86,7 +96,8 @@ class Job:
     files: Mapping[str, str] = field(default_factory=dict)
     rendered: str = ""
     audit: Mapping[str, Any] = field(default_factory=dict)
-    gpu_tests: tuple[str, ...] = ()
+    #: Commands, by a glob of the packages that they test.
+    gpu_tests: Mapping[str, list[str]] = field(default_factory=dict)
     #: The recipe's `wheel` settings, if it has any.
     wheel: Mapping[str, Any] = field(default_factory=dict)
     optional: bool = False
@@ -115,6 +126,13 @@ class Job:
         patterns = self.wheel.get("variants", ()) if self.platform.startswith(("noarch", "linux-")) else ()
         variants = (self.variant, *self.shared_with)
         return [name for name in variants if any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+    @property
+    def python_ids(self) -> list[str]:
+        """For a job that builds its outputs for each Python, the ids that a job for one Python would have."""
+        pins = (output.pins["python"] for output in self.outputs if "python" in output.pins)
+        versions = () if "python" in self.pins else dict.fromkeys(pin.split()[0] for pin in pins)
+        return [f"{self.id}/py{version.removesuffix('.*')}" for version in versions]
 
     def specs(self, *sections: str) -> list[str]:
         """What the recipe and its outputs require in these sections."""

@@ -44,6 +44,8 @@ class JobResult:
     findings: tuple[Mapping[str, Any], ...] = ()
     #: Compiler cache `hits` and `misses`.
     compiler_cache: Mapping[str, int] = field(default_factory=dict)
+    #: The same by filename, for what was compiled since the package before it.
+    compilations: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     #: Kept after a failure.
     work_folder: Path | None = None
     seconds: float = 0.0
@@ -83,6 +85,7 @@ class JobResult:
             "tests": [asdict(test) for test in self.tests],
             "audit": list(self.findings),
             "compiler_cache": dict(self.compiler_cache),
+            "compilations": {name: dict(counts) for name, counts in self.compilations.items()},
             "seconds": round(self.seconds, 2),
         }
         if self.worker:

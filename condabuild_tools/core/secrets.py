@@ -15,6 +15,7 @@ _SECRET_NAME = re.compile(
 )
 _NAMES_A_PLACE = re.compile(r"_(FILE|PATH|DIR|URL)$", re.IGNORECASE)
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s:]*:[^/@\s]+(?=@)|(?<=/t/)[\w-]{16,}(?=/)")
+_USER_INFO = re.compile(r"""(?:(?<=http://)|(?<=https://)|(?<=ftp://))[^/\s"']+@""")
 # As in POSTGRES_PASSWORD=postgres on a CI runner: masking it would mangle names and paths.
 _ORDINARY_WORD = re.compile(r"[A-Za-z]{1,11}")
 _declared: set[str] = set()
@@ -50,6 +51,22 @@ def mask(text: str, secrets: Mapping[str, str] | None = None) -> str:
         if len(part) >= MIN_SECRET_LENGTH:
             text = text.replace(part, MASK)
     return _URL_CREDENTIALS.sub(MASK, text)
+
+
+def without_credentials(text: str) -> str:
+    """Take the user name and password out of each web URL in the text. A token may stand for either."""
+    return _USER_INFO.sub("", text)
+
+
+def credentials_in(url: str) -> dict[str, str]:
+    """By a description, the parts of a URL that no package may hold."""
+    found = _USER_INFO.search(url)
+    if not found:
+        return {}
+    label = f"the password for {without_credentials(url)}"
+    password = found[0].removesuffix("@").rpartition(":")[2]
+    is_telling = len(password) >= MIN_SECRET_LENGTH and not _ORDINARY_WORD.fullmatch(password)
+    return {label: password if is_telling else f"://{found[0]}"}
 
 
 def mask_data(data: object, secrets: Mapping[str, str] | None = None) -> object:

@@ -16,7 +16,6 @@ from condabuild_tools.building.shared_cache import VARIABLE, SharedCache, shared
 from condabuild_tools.core import process
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import JobStage, Notice
-from condabuild_tools.core.files import digest
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import JobResult
@@ -24,8 +23,9 @@ from condabuild_tools.execution.placement import Needs, Placement, Ticket
 from condabuild_tools.execution.scheduler import schedule
 from condabuild_tools.execution.shipping import Shipping
 from condabuild_tools.execution.worker_tasks import EVENT, OUTPUT
-from condabuild_tools.planning.sources import pin_commit
+from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.workspace import CHANNELS_FILE
 
 _TRANSFERS = 4
@@ -41,7 +41,6 @@ class FarmExecutor:
         self._services = services
         self._shipping = Shipping(options, services, _required(shared_cache(services), services))
         self._transfers = ThreadPoolExecutor(_TRANSFERS)
-        self._pinned: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -73,30 +72,27 @@ class FarmExecutor:
                 done.set_exception(error)
 
         def send() -> None:
-            pinned = replace(job, sources=tuple(map(self._pin, job.sources)))
+            sources = JobSources(
+                job.sources, Recipe(job.recipe, job.recipe_file), job.source_choices, services
+            )
+            # Raises what the plan could not find a commit for, and refuses what the sandbox may not read.
+            sources.pin(online=True)
             wants_gpu = bool(self._options.test and job.gpu_tests)
             # Only a worker knows whether the tests that passed include those that it could run.
-            if not wants_gpu and (cached := cached_result(pinned, parents, self._options, services)):
+            if not wants_gpu and (cached := cached_result(job, parents, self._options, services)):
                 return end(cached)
             tools = json.dumps(job.host_tools, sort_keys=True)
             needs = Needs(job.build_subdir, tools, self._shipping.secrets_for(job), wants_gpu)
-            ticket = Ticket(job.id, needs, self._shipping.order(pinned, parents), self._listener(job, log))
+            ticket = Ticket(job.id, needs, self._shipping.order(job, parents), self._listener(job, log))
 
             def take() -> None:
-                end(self._shipping.take(pinned, ticket.answer.result()), ticket.worker)
+                end(self._shipping.take(job, ticket.answer.result()), ticket.worker)
 
             ticket.answer.add_done_callback(lambda _: self._transfers.submit(guarded, take, ticket.worker))
             return self._placement.submit(ticket)
 
         self._transfers.submit(guarded, send)
         return done
-
-    def _pin(self, source: Any) -> Any:
-        """A branch that moves during the run must not give two workers two commits."""
-        key = digest(source)
-        return self._pinned.get(key) or self._pinned.setdefault(
-            key, pin_commit(source, self._services, online=True)
-        )
 
     def _listener(self, job: Job, log: JobLog) -> Callable[[str, str], None]:
         def hear(worker: str, line: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from condabuild_tools.building.store import BuildStore
 from condabuild_tools.channels.sources import resolve_sources
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import read_text
+from condabuild_tools.core.git import copy_repository
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import JobResult
@@ -24,7 +26,7 @@ from condabuild_tools.core.wheel import WHEELS, Wheel
 from condabuild_tools.execution import parcels
 from condabuild_tools.execution.orders import IN_PARCEL, Order, Outcome, read_state, write_state
 from condabuild_tools.planning.rendering import user_variables
-from condabuild_tools.planning.sources import JobSources
+from condabuild_tools.planning.sources import JobSources, is_staged
 from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain import script_environment
@@ -52,7 +54,7 @@ class Shipping:
         """Uploads all that the job needs, and returns its order as JSON."""
         workspace, recipe = self._services.workspace, Recipe(job.recipe, job.recipe_file)
         # Refuses the paths that a sandboxed recipe may not read, before any of them is packed.
-        JobSources(job.sources, recipe, job.source_override, self._services)
+        JobSources(job.sources, recipe, job.source_choices, self._services)
         # Two levels deep, as a recipe may name files that far above it.
         inside = f"above/{recipe.folder.parent.name or 'above'}/{recipe.folder.name}"
         sent = {"recipe": self._once(job.recipe_file, lambda: self._send_recipe(job, recipe, inside))}
@@ -60,7 +62,7 @@ class Shipping:
         def placed(key: str, value: Any) -> Any:
             if key not in _PLACE_KEYS or not isinstance(value, str) or not Path(value).is_absolute():
                 return value
-            if Path(value).is_relative_to(recipe.folder) and not key.startswith("git"):
+            if is_staged(Path(value), recipe) and not key.startswith("git"):
                 return f"{IN_PARCEL}recipe/{inside}/{Path(value).relative_to(recipe.folder).as_posix()}"
             return self._send_tree(Path(value), sent)
 
@@ -125,10 +127,19 @@ class Shipping:
         """Adds it to `sent`, and returns where the worker will find it."""
         if not root.exists():
             raise RecipesError(f"the source {root} does not exist")
-        files = parcels.files_under(root, self._services.workspace.generated)
         folder = f"tree-{len(sent)}"
-        sent[folder] = self._once(root, lambda: parcels.send(dict(files), self._shared, self._services.cache))
+        sent[folder] = self._once(root, lambda: self._pack_tree(root))
         return f"{IN_PARCEL}{folder}/{root.name}"
+
+    def _pack_tree(self, root: Path) -> str:
+        files = dict(parcels.files_under(root, self._services.workspace.generated))
+        with tempfile.TemporaryDirectory() as scratch:
+            if (root / ".git").is_file():
+                # The .git of a worktree or a submodule leads to a repository that the worker does not have.
+                copy_repository(root, Path(scratch))
+                own = parcels.files_under(Path(scratch, ".git"), frozenset())
+                files |= {f"{root.name}/{name}": path for name, path in own}
+            return parcels.send(files, self._shared, self._services.cache)
 
     def _send_parent(self, parent: Artifact) -> str | None:
         if not (path := parent.path):
@@ -167,6 +178,7 @@ class Shipping:
                 name: each for name, each in file.targets.items() if not isinstance(each, DirectoryTarget)
             },
             "mirrors": {name: url for name, url in file.mirrors.items() if url.startswith(("http", "s3:"))},
+            "source_mirrors": workspace.source_mirrors,
             "build_cache": self._shared.setting,
         }
         return file.model_copy(update=kept)

@@ -29,10 +29,10 @@ _SCRIPT_SUFFIXES = (
 _VARIABLE = re.compile(r"""(?:\$(?:ENV)?[{(]?|%|(?:environ(?:\.get\(|\[)|getenv\()\s*["'])(\w+)""")
 
 
-def script_text(job: Job) -> str:
+def script_text(recipe_folder: Path, files: Mapping[str, str]) -> str:
     """The recipe and the scripts among its files."""
-    scripts = tuple(item for item in job.files.items() if item[0].endswith(_SCRIPT_SUFFIXES))
-    return _text_of(job.recipe_file.parent, scripts)
+    scripts = tuple(item for item in files.items() if item[0].endswith(_SCRIPT_SUFFIXES))
+    return _text_of(recipe_folder, scripts)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -43,7 +43,7 @@ def _text_of(folder: Path, names_and_hashes: tuple[tuple[str, str], ...]) -> str
 
 def pins_in_scripts(job: Job) -> dict[str, object]:
     """conda-build exports every pin to scripts, yet looks for their use only in build.sh and bld.bat."""
-    named = set(_VARIABLE.findall(script_text(job)))
+    named = set(_VARIABLE.findall(script_text(job.recipe_file.parent, job.files)))
     return {key: value for key, value in job.config.items() if key in named and key != "target_platform"}
 
 
@@ -122,7 +122,7 @@ def _differences(
     if first.variant == second.variant:
         return
     yield from _unequal("", pins_in_scripts(first), pins_in_scripts(second))
-    words = set(re.findall(r"\w+", script_text(first)))
+    words = set(re.findall(r"\w+", script_text(first.recipe_file.parent, first.files)))
     yield from _unequal(
         "the variable ", *({k: v for k, v in job.env.items() if k in words} for job in (first, second))
     )

@@ -10,10 +10,11 @@ from pathlib import Path
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.planning.recipe_text import replace_section
+from condabuild_tools.fetching.downloads import Source
 from condabuild_tools.planning.staging import stage, write_config
+from condabuild_tools.planning.v1_sources import with_sources
 from condabuild_tools.solving.services import Services
-from condabuild_tools.workspace.recipes import Recipe, key_paths
+from condabuild_tools.workspace.recipes import Recipe
 
 
 def export_jobs(jobs: Sequence[Job], folder: Path, services: Services) -> list[tuple[Job, str]]:
@@ -70,23 +71,22 @@ def _write_additions(job: Job, folder: Path) -> None:
     if additions:
         write_config(folder / "recipe_append.yaml", additions)
     if _has_sources_elsewhere(job):
-        write_config(folder / "recipe_clobber.yaml", {"source": [dict(source) for source in job.sources]})
+        write_config(folder / "recipe_clobber.yaml", {"source": _exported_sources(job)})
 
 
 def _has_sources_elsewhere(job: Job) -> bool:
     """Whether the exported text alone would lead to another source, or to none."""
     paths = (Path(source.get(key) or "") for source in job.sources for key in ("path", "git_url", "git"))
-    return bool(job.source_override) or any(
+    return bool(job.source_choices) or any(
         path.is_absolute() and not path.is_relative_to(job.recipe_file.parent) for path in paths
     )
 
 
+def _exported_sources(job: Job) -> list[Source]:
+    return [{key: value for key, value in source.items() if key != "commit"} for source in job.sources]
+
+
 def _relocate_v1_sources(job: Job, file: Path) -> None:
-    if not _has_sources_elsewhere(job):
-        return
-    text = file.read_text(encoding="utf-8")
-    if ("outputs", "source") in key_paths(text.split("\n")):
-        hint = "Give the recipe one `source` section at its top, or move the sources into its folder."
-        raise InputError("an output's own local source cannot be exported", file=job.recipe_file, hint=hint)
-    sources = json.dumps([dict(source) for source in job.sources])
-    file.write_text(replace_section(text, "source", sources), encoding="utf-8")
+    if _has_sources_elsewhere(job):
+        text = with_sources(file.read_text(encoding="utf-8"), _exported_sources(job), job.recipe_file.parent)
+        file.write_text(text, encoding="utf-8")

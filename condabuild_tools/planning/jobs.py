@@ -7,16 +7,22 @@ from typing import Any
 
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.job import Constraint, Job, Output, Relabel
+from condabuild_tools.core.job import Constraint, Job, Output, Relabel, SourceChoice
+from condabuild_tools.planning.collapsing import script_text
 from condabuild_tools.planning.global_pinning import base_files
 from condabuild_tools.planning.rendering import Build, RenderRequest, render
 from condabuild_tools.planning.selection import Selection
-from condabuild_tools.planning.sources import localised
+from condabuild_tools.planning.source_choices import job_sources
+from condabuild_tools.planning.source_versions import version_on_branch
+from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.planning.text_checks import Fault
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe, RecipeSettings
+from condabuild_tools.workspace.releases import NotInReleaseError, Release, version_pin
 from condabuild_tools.workspace.variants import Resolved, Variant
 from condabuild_tools.workspace.yaml_file import Document
+
+_NEWER_THAN_ANY = "999.0.0"
 
 
 @dataclass(frozen=True)
@@ -43,11 +49,77 @@ def jobs_of(
     cell: Cell, files: Mapping[str, str], selection: Selection, labels: Relabel, services: Services
 ) -> tuple[list[Job], list[Fault]]:
     """Its jobs, or one that is skipped; and warnings."""
-    recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
     try:
-        settings = _settings(cell, variant, selection, services)
-    except _UnsupportedError as reason:
+        release = _release_of(cell, selection, labels, services)
+        on_branches = _versions_on_branches(cell, files, release, selection, labels, services)
+        return _jobs(cell, files, release, on_branches, selection, labels, services)
+    except (_UnsupportedError, NotInReleaseError) as reason:
         return [cell.skipped(str(reason))], []
+
+
+def _release_of(cell: Cell, selection: Selection, labels: Relabel, services: Services) -> Release | None:
+    recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
+    if not recipe.supports(variant.name):
+        raise _UnsupportedError(f"the recipe supports only {', '.join(recipe.scope.variants)}")
+    if not variant.supports(cell.subdir):
+        raise _UnsupportedError(f"the variant is only for {', '.join(variant.inherited('platforms'))}")
+    releases = services.workspace.releases
+    return releases.chosen(recipe.name, variant.name, selection.release, nightly=bool(labels.nightly_date))
+
+
+def _versions_on_branches(
+    cell: Cell,
+    files: Mapping[str, str],
+    release: Release | None,
+    selection: Selection,
+    labels: Relabel,
+    services: Services,
+) -> dict[str, str]:
+    """Read from their sources, for the members whose versions the recipe names. Others are not fetched."""
+    if release is None or not release.row.branches:
+        return {}
+    text = script_text(cell.recipe.folder, files)
+    # A member is rendered at some version to learn where its source is.
+    provisional = dict.fromkeys(release.row.branches, _NEWER_THAN_ANY)
+    versions = {}
+    for name in (name for name in release.row.branches if version_pin(name) in text):
+        member = cell.recipe if name == cell.recipe.name else services.workspace.recipe(name)
+        jobs, _ = _jobs(
+            replace(cell, recipe=member),
+            recipe_files(member, services),
+            release,
+            provisional,
+            selection,
+            Relabel(nightly_date=labels.nightly_date),
+            services,
+        )
+        if jobs[0].skip:
+            raise _UnsupportedError(jobs[0].skip if member == cell.recipe else f"{name} is skipped")
+        versions[name] = version_on_branch(jobs[0], release.row.version_file, services)
+    return versions
+
+
+def _source_choices(
+    recipe: Recipe, release: Release | None, selection: Selection
+) -> tuple[SourceChoice, ...]:
+    chosen = selection.sources.get(recipe.name, ())
+    branch = release.row.branches.get(recipe.name) if release else None
+    if branch and not any(choice.ref and not choice.position for choice in chosen):
+        return (SourceChoice(ref=branch), *chosen)
+    return chosen
+
+
+def _jobs(
+    cell: Cell,
+    files: Mapping[str, str],
+    release: Release | None,
+    on_branches: Mapping[str, str],
+    selection: Selection,
+    labels: Relabel,
+    services: Services,
+) -> tuple[list[Job], list[Fault]]:
+    recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
+    settings = _settings(cell, release, on_branches, selection, services)
     pins: dict[str, Any] = {**settings.pins, "variant_name": [variant.name]}
     if settings.zip_keys:
         pins["zip_keys"] = settings.zip_keys
@@ -58,7 +130,7 @@ def jobs_of(
         pins,
         settings.env,
         labels if recipe.scope.nightly else replace(labels, nightly_date=None),
-        selection.sources.get(recipe.name),
+        _source_choices(recipe, release, selection),
         base_files=base_files(variant, services),
         variant_files=selection.variant_files,
         machines=selection.machines,
@@ -72,24 +144,18 @@ def jobs_of(
     return jobs or [cell.skipped("the recipe skips it")], warnings
 
 
-def _settings(cell: Cell, variant: Variant, selection: Selection, services: Services) -> Resolved:
-    if not cell.recipe.supports(variant.name):
-        raise _UnsupportedError(f"the recipe supports only {', '.join(cell.recipe.scope.variants)}")
-    if not variant.supports(cell.subdir):
-        raise _UnsupportedError(f"the variant is only for {', '.join(variant.inherited('platforms'))}")
-    settings = variant.on(cell.subdir)
+def _settings(
+    cell: Cell,
+    release: Release | None,
+    on_branches: Mapping[str, str],
+    selection: Selection,
+    services: Services,
+) -> Resolved:
+    """The variant's settings, with the release's pins and the Pythons that were asked for."""
+    settings = services.workspace.variants[cell.variant].on(cell.subdir)
     pythons = settings.pins.get("python", [])
-    if family := services.workspace.releases.of(cell.recipe.name):
-        releases = [each for each in family if selection.release in (None, each.name)]
-        release = next((each for each in releases or family if each.supports(variant.name)), None)
-        if release is None or cell.recipe.name not in release.row.versions:
-            which = (
-                f"release {selection.release} does not support"
-                if selection.release
-                else "no release supports"
-            )
-            raise _UnsupportedError(f"{which} it under {variant.name}")
-        settings = _pinned(settings, release.pins, release.origin)
+    if release:
+        settings = _pinned(settings, release.pins(on_branches), release.origin)
         if supported := release.row.python:
             shared = [each for each in pythons if _version(each) in supported]
             # The variant's own entries are kept where they will do, since other pins may be zipped with them.
@@ -153,14 +219,14 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         host_tools={
             name: tool.model_dump() for name, tool in settings.host_tools.items() if name in own.host_tools
         },
-        sources=localised(build["sources"], recipe, request.source_override),
-        source_override=request.source_override,
+        sources=job_sources(build["sources"], recipe, request.source_choices),
+        source_choices=request.source_choices,
         reads_source=build.get("reads_source", False),
         relabel=request.relabel,
         files=request.files,
         rendered=build["text"],
         audit=settings.audit.overruled_by(own.audit).model_dump(exclude_defaults=True),
-        gpu_tests=tuple(own.gpu_tests),
+        gpu_tests=own.gpu_tests,
         wheel=own.wheel.model_dump() if own.wheel else {},
         optional=own.optional or variant.inherited("optional"),
     )
@@ -205,12 +271,13 @@ def _bind_escaping_pins(job: Job, settings: Resolved, recipe: Recipe) -> tuple[l
     """conda-build applies a pin only to a bare name, so `mkl >=2020` would escape `mkl: 2022.2`."""
     section = "host" if job.specs("host") else "build"
     own = {output.name for output in job.outputs}
+    used = {*job.pins, *(key for output in job.outputs for key in output.pins)}
     constraints, warnings = [], []
     for spec in job.specs(section):
         name = specs.name_of(spec)
         key = name.replace("-", "_")
         values = settings.pins.get(key, [])
-        if not values or key in job.pins or name in own or spec == name:
+        if not values or key in used or name in own or spec == name:
             continue
         fitting = [value for value in values if value[:1].isdigit() and specs.matches(spec, _version(value))]
         if fitting and (len(values) == 1 or job.platform == "noarch"):

@@ -8,24 +8,52 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from condabuild_tools.core import platforms, process, specs
-from condabuild_tools.core.errors import InputError, suggest
+from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Progress
 from condabuild_tools.core.job import SECTIONS, Job, Output, Plan, Relabel
+from condabuild_tools.fetching.git_refs import NoSuchRefError
+from condabuild_tools.fetching.git_source import git_url
 from condabuild_tools.planning.changes import Changes
 from condabuild_tools.planning.collapsing import collapse
 from condabuild_tools.planning.jobs import Cell, jobs_of
 from condabuild_tools.planning.selection import Selection
+from condabuild_tools.planning.source_versions import label_warning
+from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.planning.text_checks import Fault
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
 _WORTH_A_BAR = 20
+_LOOK_UPS_AT_ONCE = 8
 
 
-def make_plan(selection: Selection, services: Services) -> Plan:
-    """Empty only where `changed_since` found nothing to build; otherwise having no job is an InputError."""
-    return _Planner(selection, services).plan()
+def make_plan(selection: Selection, services: Services, *, online: bool = True) -> Plan:
+    """Plan the jobs, and fix the commit of each git source: when not `online`, as it was last seen.
+
+    The plan is empty only where `changed_since` found nothing to build; otherwise that is an InputError.
+    """
+    plan = _Planner(selection, services).plan()
+    if any(git_url(source) for job in plan.runnable for source in job.sources):
+        with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
+            jobs = pool.map(lambda job: _with_commits(job, services, online=online), plan.jobs)
+            plan = replace(plan, jobs=tuple(jobs))
+    warnings = (label_warning(job, services, online=online) for job in plan.runnable)
+    for warning in dict.fromkeys(filter(None, warnings)):
+        services.report(warning)
+    return plan
+
+
+def _with_commits(job: Job, services: Services, *, online: bool) -> Job:
+    sources = JobSources(job.sources, Recipe(job.recipe, job.recipe_file), job.source_choices, services)
+    is_chosen = any(choice.ref for choice in job.source_choices)
+    try:
+        return replace(job, sources=sources.pin(online=online))
+    except RecipesError as error:
+        if is_chosen and isinstance(error, NoSuchRefError):
+            raise InputError(error.message, hint=error.hint) from error
+        # The job will meet the same error, and fail alone.
+        return job
 
 
 class _Planner:
@@ -81,11 +109,13 @@ class _Planner:
     def _check_selection(self) -> None:
         if self._selection.release:
             self._workspace.releases.check_exists(self._selection.release)
-        for name, path in self._selection.sources.items():
+        for name, choices in self._selection.sources.items():
             if name not in self._recipes:
-                raise InputError(f"--source names no recipe: `{name}`", hint=suggest(name, self._recipes))
-            if not path.exists():
-                raise InputError(f"--source {name}={path}: no such file or folder")
+                flag = "--ref" if choices[0].ref else "--source"
+                raise InputError(f"{flag} names no recipe: `{name}`", hint=suggest(name, self._recipes))
+            for choice in choices:
+                if choice.path and not choice.path.exists():
+                    raise InputError(f"--source {name}={choice.path}: no such file or folder")
 
     def _labels(self, recipe: Recipe) -> Relabel:
         labels = self._selection.relabel

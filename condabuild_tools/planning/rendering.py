@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import JobOutput
 from condabuild_tools.core.files import digest, read_json, read_text, remove, write_json
-from condabuild_tools.core.job import Relabel
+from condabuild_tools.core.job import Relabel, SourceChoice
 from condabuild_tools.core.secrets import declare_secret, is_secret, mask, mask_data, secrets_in
 from condabuild_tools.planning import text_checks
-from condabuild_tools.planning.sources import JobSources, localised
+from condabuild_tools.planning.source_choices import job_sources
+from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import CONFIG_FILE, stage, stage_config, staged_folder
 from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
 from condabuild_tools.solving.services import Services
@@ -39,7 +40,7 @@ class RenderRequest:
     pins: Mapping[str, Any]
     env: Mapping[str, str]
     relabel: Relabel
-    source_override: Path | None = None
+    source_choices: tuple[SourceChoice, ...] = ()
     #: conda_build_config.yaml files that lose to the recipe's own, and ones that win over the pins.
     base_files: Sequence[Path] = ()
     variant_files: Sequence[Path] = ()
@@ -71,7 +72,7 @@ def render(request: RenderRequest, services: Services) -> tuple[list[Build], lis
     variables = {**user_variables(request.passed_names, services), **request.env}
     configs = [read_text(file) for file in (*request.base_files, *request.variant_files)]
     identity = [_RENDER_FORMAT, driver_identity(), platforms.native(), request.recipe.name, request.files]
-    identity += [request.subdir, request.pins, variables, configs, request.relabel, request.source_override]
+    identity += [request.subdir, request.pins, variables, configs, request.relabel, request.source_choices]
     identity.append(request.build_subdir)
     identity.append(services.sandboxed)
     memory = services.cache.renders / f"{digest(identity)[:32]}.json"
@@ -102,8 +103,8 @@ def _source_state(rendered: Mapping[str, Any], request: RenderRequest, services:
 
 
 def _job_sources(sources: list[Any], request: RenderRequest, services: Services) -> JobSources:
-    entries = localised(sources, request.recipe, request.source_override)
-    return JobSources(entries, request.recipe, request.source_override, services)
+    entries = job_sources(sources, request.recipe, request.source_choices)
+    return JobSources(entries, request.recipe, request.source_choices, services)
 
 
 def _render_afresh(request: RenderRequest, variables: dict[str, str], services: Services) -> dict[str, Any]:
@@ -114,11 +115,16 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
     def log(line: str) -> None:
         services.report(JobOutput(recipe.name, mask(line)))
 
+    # conda-build fetches sources only after `place_sources`, so their handlers are added there.
+    handlers: dict[str, Callable[..., Any]] = {}
+
     def place_sources(sources: list[Any]) -> Path | None:
         found = _job_sources(sources, request, services)
         found.place(folder)
+        handlers.update(found.handlers(folder))
         return found.clobber_file(folder)
 
+    handlers["place_sources"] = place_sources
     try:
         staged = stage(recipe, request.files, request.relabel, None, folder)
         base, files = (
@@ -134,14 +140,13 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
             "base": base,
             "files": files,
         }
-        fetchers = JobSources((), recipe, None, services).handlers(folder, log)
         rendered: dict[str, Any] = services.driver.run(
             "render_v1" if recipe.is_v1 else "render",
             arguments,
             folder=folder,
             variables=variables,
             log=log,
-            handlers={**fetchers, "place_sources": place_sources},
+            handlers=handlers,
             sandbox=services.sandbox,
         )
     except TaskError as error:

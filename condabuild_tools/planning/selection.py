@@ -7,7 +7,7 @@ from pathlib import Path
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, suggest
-from condabuild_tools.core.job import Relabel
+from condabuild_tools.core.job import Relabel, SourceChoice
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.workspace import Workspace
@@ -29,8 +29,8 @@ class Selection:
     no_deps: bool = False
     #: conda_build_config.yaml files that win over the variant.
     variant_files: tuple[Path, ...] = ()
-    #: By recipe name.
-    sources: Mapping[str, Path] = field(default_factory=dict)
+    #: --source and --ref, by recipe name.
+    sources: Mapping[str, tuple[SourceChoice, ...]] = field(default_factory=dict)
     #: A version or build number applies to the named recipes; a nightly date to what they need as well.
     relabel: Relabel = field(default_factory=Relabel)
 

@@ -1,127 +1,79 @@
-"""A recipe's sources: what exactly they are now, and how they get into a job's folder."""
+"""A job's sources: what exactly they are now, and how they get into its folder."""
 
-import contextlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from condabuild_tools.core import process
-from condabuild_tools.core.concurrency import locked
+from condabuild_tools.core import git, process
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice
-from condabuild_tools.core.files import (
-    confined,
-    copy_atomically,
-    digest,
-    local_path,
-    read_json,
-    remove,
-    sha256_of,
-    write_json,
-)
-from condabuild_tools.planning import downloads
-from condabuild_tools.planning.downloads import Source, filename_of, hashes_of, urls_of
+from condabuild_tools.core.files import confined, copy_atomically, digest, remove, sha256_of
+from condabuild_tools.core.job import SourceChoice
+from condabuild_tools.core.secrets import credentials_in
+from condabuild_tools.fetching import downloads
+from condabuild_tools.fetching.downloads import Source, filename_of, hashes_of, urls_of
+from condabuild_tools.fetching.git_source import GIT_KEYS, GitSource, at_ref, git_url
+from condabuild_tools.planning.source_choices import absolute
 from condabuild_tools.planning.staging import check_trusted_path, staged_folder, write_config
 from condabuild_tools.planning.tree_hashes import hash_tree
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
-_KEPT_WITH_OVERRIDE = ("patches", "folder", "target_directory")
-_REVISION_KEYS = ("git_rev", "git_tag", "git_branch", "rev", "tag", "branch")
+#: Starts the name of a part of a fingerprint that is git's refs rather than content.
+REFS_OF = "the git refs of "
 _MOVING = "a repository with no fixed revision"
-_DESCRIBES = r"GIT_(DESCRIBE|BUILD_STR)|git describe|scm|versioneer|vcs"
-_COMMIT = re.compile(r"[0-9a-f]{40}")
-_GIT_ACCESS = ("HOME", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_CONFIG_GLOBAL")
+_UNKNOWN = "not yet fetched"
 
 
-def git_url(source: Source) -> str | None:
-    url: str | None = source.get("git_url") or source.get("git")
-    return url
-
-
-def localised(sources: Sequence[Source], recipe: Recipe, override: Path | None) -> tuple[Source, ...]:
-    """With local paths made absolute, and `override` in place of the first source."""
-
-    def absolute(place: str) -> str:
-        if place.startswith("file://"):
-            place = str(local_path(place))
-        elif "://" in place or re.match(r"[\w.-]+@[\w.-]+:", place):
-            return place
-        return os.path.normpath(recipe.folder / Path(place).expanduser())
-
-    result = [
-        {
-            **source,
-            **{key: absolute(source[key]) for key in ("path", "git_url", "git") if source.get(key)},
-            **({"url": absolute(source["url"])} if isinstance(source.get("url"), str) else {}),
-        }
-        for source in sources
-    ]
-    if override:
-        kept = {key: value for key, value in (result or [{}])[0].items() if key in _KEPT_WITH_OVERRIDE}
-        result[:1] = [{**kept, "path" if override.is_dir() or recipe.is_v1 else "url": str(override)}]
-    return tuple(result)
-
-
-def pin_commit(source: Source, services: Services, *, online: bool) -> Source:
-    """Name the commit that a git source's branch or tag stands at; as last seen when not `online`."""
-    url = git_url(source)
-    revision = str(next((source[key] for key in _REVISION_KEYS if source.get(key)), "HEAD"))
-    if not url or "commit" in source:
-        return source
-    memory = services.cache.hashes / f"git-{digest([url, revision])[:24]}.json"
-    commit = revision if _COMMIT.fullmatch(revision) else read_json(memory)
-    if commit != revision and (online or Path(url).is_absolute()):
-        try:
-            commit = _commit_at(url, revision)
-            write_json(memory, commit)
-        except RecipesError as error:
-            if not commit:
-                raise RecipesError(
-                    error.message, hint="Or give a checkout with --source RECIPE=PATH."
-                ) from error
-            services.report(Notice(f"cannot reach {url}; using {revision} as last seen", warning=True))
-    return {**source, "commit": commit} if commit else source
-
-
-def _commit_at(url: str, revision: str) -> str:
-    listing = process.output_of(["git", "ls-remote", "--", url, revision, f"{revision}^{{}}"])
-    commits = {name: commit for commit, name in (line.split("\t") for line in listing.splitlines())}
-    names = (f"refs/tags/{revision}^{{}}", f"refs/tags/{revision}", f"refs/heads/{revision}", revision)
-    # What is no branch or tag is an abbreviated commit, which does not move.
-    return next((commits[name] for name in names if name in commits), revision)
+def is_staged(path: Path, recipe: Recipe) -> bool:
+    """Whether a local source travels with the recipe's files. Those leave .git behind."""
+    return path.is_relative_to(recipe.folder) and not (path / ".git").exists()
 
 
 class JobSources:
     def __init__(
-        self, sources: Sequence[Source], recipe: Recipe, override: Path | None, services: Services
+        self, sources: Sequence[Source], recipe: Recipe, choices: Sequence[SourceChoice], services: Services
     ) -> None:
-        self._sources = sources
+        self._sources = list(sources)
         self._recipe = recipe
         self._services = services
         self._hashed: dict[str, str] = {}
-        for source in sources[bool(override) :]:
-            self._check_allowed(source)
+        #: The URL and folder of each repository that `place` checked out, submodules included.
+        self.repositories: list[tuple[str, Path]] = []
+        given = {str(choice.path) for choice in choices if choice.path}
+        for source in sources:
+            if given.isdisjoint([source.get("path"), *urls_of(source)]):
+                self._check_allowed(source)
+
+    def pin(self, *, online: bool) -> tuple[Source, ...]:
+        """Fix the commit of each git source that has none yet."""
+        self._sources = [
+            self._services.git.pinned(source, online=online) if git_url(source) else source
+            for source in self._sources
+        ]
+        return tuple(self._sources)
 
     def fingerprint(self, *, online: bool) -> dict[str, str]:
-        """By name, a hash of each part of the sources that lies outside the recipe's folder."""
+        """By name, a hash of each part of the sources that is not among the recipe's files."""
         found: dict[str, str] = {}
-        for source in self._sources:
+        for source in self.pin(online=online):
             if path := self._local_path(source):
-                if not path.is_relative_to(self._recipe.folder):
+                if not is_staged(path, self._recipe):
                     found |= self._hash_local(path, source)
-            elif url := git_url(source):
-                found[url] = pin_commit(source, self._services, online=online).get(
-                    "commit", "not yet fetched"
-                )
-                if re.search(_DESCRIBES, self._recipe.text):
-                    found[f"the tags of {url}"] = self._tags(url, online=online)
+            elif repository := GitSource.of(source):
+                name = repository.public_url
+                # One repository can be a source twice, at two commits.
+                name += f" ({self._sources.index(source)})" if name in found else ""
+                found[name] = repository.commit or _UNKNOWN
+                refs = repository.commit and self._services.git.visible_refs(repository, online=online)
+                found[REFS_OF + name] = refs or _UNKNOWN
             elif urls_of(source) and not hashes_of(source) and online:
-                file = downloads.fetch(source, self._services.cache, self._services.report, again=True)
-                found[filename_of(source)] = sha256_of(file)
+                found[filename_of(source)] = sha256_of(self.download(source, again=True))
             elif {"hg_url", "svn_url"} & source.keys() and not (
                 source.get("hg_tag") or source.get("svn_rev")
             ):
@@ -129,24 +81,40 @@ class JobSources:
         self._hashed = self._hashed or found
         return found
 
+    def credentials(self) -> dict[str, str]:
+        """The passwords in the sources' URLs, by a description of each."""
+        urls = (url for source in self._sources for url in (git_url(source) or "", *urls_of(source)))
+        return {label: secret for url in urls for label, secret in credentials_in(url).items()}
+
+    def download(self, source: Source, *, again: bool = False) -> Path:
+        services = self._services
+        return downloads.fetch(source, services.cache, services.report, services.mirrors, again=again)
+
     def place(self, folder: Path) -> None:
-        """Copy local sources into the job's folder, so that an edit during the build changes nothing."""
-        for position, source in enumerate(self._sources):
-            if (path := self._local_path(source)) and not path.is_relative_to(self._recipe.folder):
-                self._copy(path, confined(self._place_of(path, folder, position), folder))
-        if not self.fingerprint(online=False).items() <= self._hashed.items():
+        """Check out git sources and copy local ones, so that an edit during the build changes nothing."""
+        for position, source in enumerate(self.pin(online=True)):
+            if path := self._local_path(source):
+                if not is_staged(path, self._recipe):
+                    self._copy(path, confined(self._place_of(path, folder, position), folder))
+            elif repository := GitSource.of(source):
+                self._check_out(repository, folder, position)
+        now = self.fingerprint(online=False)
+        if any(self._hashed.get(name) not in (value, _UNKNOWN) for name, value in now.items()):
             raise RecipesError("the source changed while the job was starting", hint="Run it again.")
 
     def entries(self, folder: Path) -> list[Source]:
         """The recipe's `source` section as the engine is to see it."""
         placed: list[Source] = []
         for position, source in enumerate(self._sources):
-            entry = {key: value for key, value in source.items() if key not in ("commit", "path_via_symlink")}
+            entry = {key: value for key, value in source.items() if key != "path_via_symlink"}
+            repository = GitSource.of(source)
             if path := self._local_path(source):
                 entry["path" if "path" in source else "url"] = str(self._place_of(path, folder, position))
-            elif _COMMIT.fullmatch(source.get("commit", "")) and not {"git_depth", "depth"} & source.keys():
-                entry = {key: value for key, value in entry.items() if key not in _REVISION_KEYS}
-                entry["rev" if "git" in source else "git_rev"] = source["commit"]
+            elif repository and self._recipe.is_v1:
+                entry = {key: value for key, value in entry.items() if key not in (*GIT_KEYS, "commit")}
+                entry |= {"path": str(_folder_of(folder, position)), "use_gitignore": False}
+            elif repository and repository.commit:
+                entry = {**at_ref(entry, repository.commit), "git_url": repository.public_url}
             placed.append(entry)
         return placed
 
@@ -156,53 +124,46 @@ class JobSources:
             return None
         return write_config(folder / "sources.yaml", {"source": self.entries(folder)})
 
-    def handlers(self, folder: Path, log: process.Log) -> dict[str, Callable[..., Any]]:
+    def handlers(self, folder: Path) -> dict[str, Callable[..., Any]]:
         """For the driver's calls. Their arguments come from the recipe's process, and are not trusted."""
 
         def download(source: Source) -> list[str]:
             self._check_allowed(source, folder)
-            file = downloads.fetch(source, self._services.cache, self._services.report)
             copy = confined(folder / "sources" / "downloads" / filename_of(source), folder)
-            copy_atomically(file, copy)
+            copy_atomically(self.download(source), copy)
             return [str(copy), copy.name]
 
-        def checkout(source: Source, destination: str) -> str | None:
-            self._check_allowed(source, folder)
-            self._checkout(source, confined(Path(destination), folder), log)
-            return shutil.which("git")
+        def checkout(source: Source) -> str:
+            keys = ("git_url", "git_rev", "folder")
+            for position, entry in enumerate(self.entries(folder)):
+                if all(entry.get(key) == source.get(key) for key in keys):
+                    return str(_folder_of(folder, position))
+            raise RecipesError("conda-build asked for a git source that is not in the plan")
 
         return {"download": download, "checkout": checkout}
 
-    def _checkout(self, source: Source, destination: Path, log: process.Log) -> None:
-        mirrors = self._services.cache.sources / "git" / digest(source["git_url"])[:16]
-        access = {
-            name: os.environ[name]
-            for name in _GIT_ACCESS
-            if name in os.environ and not self._services.sandboxed
-        }
-        scratch, unfinished = mirrors.with_suffix(".home"), mirrors.with_suffix(".cloning")
-        with locked(mirrors):
-            if unfinished.exists():
-                remove(mirrors)
-            if not mirrors.exists():
-                unfinished.touch()
-            self._services.driver.run(
-                "checkout",
-                {"source": source, "mirrors": mirrors, "destination": destination},
-                folder=scratch,
-                variables={**access, "GIT_TERMINAL_PROMPT": "0"},
-                log=log,
-            )
-            unfinished.unlink(missing_ok=True)
-            os.utime(mirrors)
+    def _check_out(self, source: GitSource, folder: Path, position: int) -> None:
+        """Git runs outside the job's folder, where a sandboxed recipe cannot plant a hook for it."""
+        target = confined(_folder_of(folder, position), folder)
+        with tempfile.TemporaryDirectory(prefix="checkout-", dir=folder.parent) as scratch:
+            checkout = Path(scratch, "checkout")
+            repositories = self._services.git.check_out(source, checkout)
+            remove(target)
+            target.parent.mkdir(exist_ok=True)
+            checkout.rename(target)
+        self.repositories += [(url, target / path) for url, path in repositories]
 
     def _check_allowed(self, source: Source, folder: Path | None = None) -> None:
         if self._services.sandboxed:
             for place in filter(None, (source.get("path"), git_url(source), *urls_of(source))):
                 if not re.match(r"https?://", place):
-                    (local,) = localised([{"path": place}], self._recipe, None)
-                    if not (folder and Path(local["path"]).resolve().is_relative_to(folder.resolve())):
-                        check_trusted_path(Path(local["path"]), self._recipe, self._services)
+                    local = Path(absolute(place, self._recipe))
+                    if not local.is_absolute():
+                        hint = "Use an https:// URL, or build a recipe that you trust without --sandbox."
+                        message = f"reads {place}, which the sandbox does not allow"
+                        raise InputError(message, file=self._recipe.file, hint=hint)
+                    if not (folder and local.resolve().is_relative_to(folder.resolve())):
+                        check_trusted_path(local, self._recipe, self._services)
 
     def _local_path(self, source: Source) -> Path | None:
         place = source.get("path") or next((url for url in urls_of(source)[:1] if "://" not in url), None)
@@ -211,52 +172,62 @@ class JobSources:
             raise InputError(f"the source {place} does not exist", file=self._recipe.file, line=line)
         return Path(place) if place else None
 
-    def _tags(self, url: str, *, online: bool) -> str:
-        """A new tag on the same commit gives a recipe that reads tags a new version."""
-        memory = self._services.cache.hashes / f"git-tags-{digest(url)[:24]}.json"
-        if online or Path(url).is_absolute():
-            with contextlib.suppress(RecipesError):
-                write_json(memory, digest(process.output_of(["git", "ls-remote", "--tags", "--", url])))
-        return read_json(memory) or "not yet fetched"
-
     def _hash_local(self, path: Path, source: Source) -> dict[str, str]:
         services = self._services
         # In the sandbox a link that leads out of the tree leads nowhere.
         hashes = hash_tree(
             path, services.cache, services.workspace.generated, follow_links=not services.sandboxed
         )
-        if (path / ".git").exists() and _reads_git(path, self._recipe):
-            with contextlib.suppress(RecipesError):
-                hashes["its git commit"] = process.output_of(
-                    ["git", "describe", "--tags", "--always"], cwd=path
-                )
         at = source.get("folder") or source.get("target_directory")
         at = at or (str(self._sources.index(source)) if len(self._sources) > 1 else "")
-        return {f"{at}/{name}" if at else name: checksum for name, checksum in hashes.items()}
+        found = {f"{at}/{name}" if at else name: checksum for name, checksum in hashes.items()}
+        if refs := self._refs_in(path, hashes):
+            found[REFS_OF + (at or "the checkout")] = digest(refs)
+        return found
+
+    def _refs_in(self, path: Path, files: Mapping[str, str]) -> dict[str, object]:
+        """By folder, the refs of the checkout and of each repository within it."""
+        if self._services.sandboxed or not path.is_dir():
+            return {}
+        folders = {name.rpartition("/")[0] for name in files}
+        folders |= {parent.as_posix() for name in folders for parent in Path(name).parents}
+        checkouts = sorted({Path(name) for name in {".", *folders} if (path / name / ".git").exists()})
+        refs: dict[str, object] = {}
+        for checkout in checkouts:
+            try:
+                refs[checkout.as_posix()] = asdict(git.refs_of(path / checkout))
+            except git.GitError:
+                continue  # `_copy` warns of it, and leaves it out.
+        return refs
 
     def _place_of(self, path: Path, folder: Path, position: int) -> Path:
-        if path.is_relative_to(self._recipe.folder):
+        if is_staged(path, self._recipe):
             return staged_folder(folder, self._recipe.name) / path.relative_to(self._recipe.folder)
-        return folder / "sources" / str(position) / (path.name if path.is_file() else "")
+        return _folder_of(folder, position) / (path.name if path.is_file() else "")
 
     def _copy(self, path: Path, copy: Path) -> None:
         if path.is_file():
             copy_atomically(path, copy)
             return
         generated = self._services.workspace.generated
-        # A checkout's .git may hold credentials.
-        unwanted = {"__pycache__", ".recipes", *([".git"] if self._services.sandboxed else [])}
+        checkouts: list[Path] = []
 
         def ignored(parent: str, names: list[str]) -> list[str]:
             process.check_not_stopping()
+            if ".git" in names and not self._services.sandboxed:
+                checkouts.append(Path(parent))
+            unwanted = ("__pycache__", ".recipes", ".git")
             return [name for name in names if name in unwanted or Path(parent, name) in generated]
 
         shutil.copytree(path, copy, symlinks=True, ignore=ignored)
+        # A .git may hold credentials, or be a file that leads to another repository.
+        for checkout in checkouts:
+            try:
+                git.copy_repository(checkout, copy / checkout.relative_to(path))
+            except git.GitError as error:
+                text = f"{checkout} is built without its .git: {error}"
+                self._services.report(Notice(text, warning=True))
 
 
-def _reads_git(checkout: Path, recipe: Recipe) -> bool:
-    """Whether a new commit of the same files could change the package."""
-    texts = [recipe.text, *(file.read_text(errors="replace") for file in recipe.folder.glob("*.sh"))]
-    return any(re.search(r"GIT_[A-Z]|\bgit |scm|versioneer|vcs", text) for text in texts) or any(
-        checkout.glob("versioneer.py")
-    )
+def _folder_of(job_folder: Path, position: int) -> Path:
+    return job_folder / "sources" / str(position)

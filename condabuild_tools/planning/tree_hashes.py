@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.files import digest, read_json, sha256_of, write_json
+from condabuild_tools.core.files import MAX_DEPTH, digest, read_json, sha256_of, write_json
 from condabuild_tools.workspace.cache import Cache
 
 IGNORED_NAMES = frozenset({".git", ".hg", ".svn", "__pycache__", ".DS_Store", ".recipes"})
 HASH_DIGITS = 32
-MAX_DEPTH = 100
 # A file can change twice within one tick of a coarse clock, so a recent one is not remembered.
 _SETTLED_NS = 2_000_000_000
 

@@ -1,5 +1,6 @@
 """Works out the install commands that a set's users will type."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from condabuild_tools.channels.channel import Record, package_name_of, subdir_of
@@ -9,6 +10,9 @@ from condabuild_tools.release.gate import Verdict, exact_spec, one_for_each_name
 from condabuild_tools.release.stage import Stage
 from condabuild_tools.workspace.variants import Resolved
 from condabuild_tools.workspace.workspace import Workspace
+
+# How conda-build and CPython's run export tie a package to one minor version.
+_ONE_PYTHON = re.compile(r"python(?:_abi | >=(?=[^,]*,<\d+\.\d+\.0a0))(\d+\.\d+)")
 
 
 class Commands:
@@ -67,9 +71,9 @@ class Commands:
         )
 
     def _plain_installs(self, lane: Lane, jobs: Sequence[ReleaseJob]) -> Iterator[Install]:
-        pythons = {job.id: job.python if "python" in self._required(job.files) else None for job in jobs}
-        for python in sorted(filter(None, set(pythons.values()))) or [None]:  # type: ignore[list-item]
-            files = (key for job in jobs if pythons[job.id] in (None, python) for key in job.files)
+        pythons = [(key, self._python_of(key, job)) for job in jobs for key in job.files]
+        for python in sorted({each for _, each in pythons if each}) or [None]:  # type: ignore[list-item]
+            files = (key for key, each in pythons if each in (None, python))
             if expects := sorted({key for key in files if key in self._records}):
                 yield Install(
                     variant=lane[0],
@@ -79,6 +83,14 @@ class Commands:
                     packages=sorted({package_name_of(key) for key in expects}),
                     expects=expects,
                 )
+
+    def _python_of(self, key: str, job: ReleaseJob) -> str | None:
+        """The one Python that a file is for. A job with a shared build has files for several."""
+        if job.python:
+            return job.python if "python" in self._required(job.files) else None
+        depends = self._records[key].get("depends", []) if key in self._records else []
+        found = next(filter(None, map(_ONE_PYTHON.match, depends)), None)
+        return found[1] if found and subdir_of(key) != "noarch" else None
 
     def _told_by(self, way: str, install: Install) -> Install:
         selectors: list[str] = []

@@ -101,7 +101,7 @@ def _inputs_of_published(
 ) -> Inputs | None:
     hashes = {key: each.record.get("sha256") for key, each in held.items()}
     if note.get("files") == hashes and isinstance(inputs := note.get("inputs"), dict):
-        return inputs
+        return comparable(inputs, job)
     # Published as plain files: this workspace may still remember building them.
     if {each.sha256 for each in last_artifacts(job, services) or ()} == set(hashes.values()):
         return comparable(read_json(services.workspace.job_state(job.id) / "last.json")["inputs"], job)

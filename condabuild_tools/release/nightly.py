@@ -21,7 +21,7 @@ from condabuild_tools.planning.host_tools import check_can_build
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.release.existing import with_skipped
-from condabuild_tools.release.provenance import inputs_hash, with_fixed_commits
+from condabuild_tools.release.provenance import inputs_hash
 from condabuild_tools.release.receipts import Receipt, receipt_of
 from condabuild_tools.release.releasing import Night
 from condabuild_tools.release.variant_marks import is_optional
@@ -49,7 +49,7 @@ def plan_night(selection: Selection, services: Services) -> Plan:
             services.report(Notice(f"{name} is left out: {cause}", warning=True))
         selection = replace(selection, variants=tuple(able))
     check_can_build(selection, workspace)
-    return with_fixed_commits(make_plan(selection, services), services)
+    return make_plan(selection, services)
 
 
 def without_published(plan: Plan, channel: Channel, date: str, services: Services) -> Plan:
@@ -111,7 +111,7 @@ def night_built_elsewhere(
         subdir for each in selection.chosen_variants(workspace) for subdir in each.inherited("platforms")
     )
     subdirs = selection.platforms or tuple(sorted({*declared, *(receipt.subdir for receipt, _ in found)}))
-    jobs = make_plan(replace(selection, platforms=subdirs), services).runnable
+    jobs = make_plan(replace(selection, platforms=subdirs), services, online=False).runnable
     by_id = {
         receipt.job: (receipt, {key: folder / key for key in receipt.files}) for receipt, folder in found
     }

@@ -1,49 +1,31 @@
 """What a job is built from, in terms that are the same on every machine."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from condabuild_tools.building.inputs import Inputs, own_inputs
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import digest
-from condabuild_tools.core.job import SECTIONS, Job, Plan
+from condabuild_tools.core.job import SECTIONS, Job
 from condabuild_tools.core.process import output_of
 from condabuild_tools.core.secrets import is_secret, mask
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.planning.downloads import filename_of, hashes_of, urls_of
+from condabuild_tools.fetching.downloads import filename_of, hashes_of, urls_of
+from condabuild_tools.fetching.git_source import git_url
 from condabuild_tools.planning.rendering import user_variables
-from condabuild_tools.planning.sources import JobSources, git_url, pin_commit
+from condabuild_tools.planning.sources import REFS_OF, JobSources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
-_PLACEMENT = ("patches", "folder", "target_directory")
-
-
-def with_fixed_commits(plan: Plan, services: Services) -> Plan:
-    """A branch may move between the first job and the last, so each is looked up once."""
-    commits: dict[str, str | None] = {}
-
-    def fixed(source: Mapping[str, Any]) -> Mapping[str, Any]:
-        what = digest({key: value for key, value in source.items() if key not in _PLACEMENT})
-        if what not in commits:
-            commits[what] = None
-            # The job will meet the same error, and fail alone.
-            with suppress(RecipesError):
-                commits[what] = pin_commit(source, services, online=True).get("commit")
-        return {**source, "commit": commits[what]} if commits[what] else source
-
-    jobs = (job if job.skip else replace(job, sources=tuple(map(fixed, job.sources))) for job in plan.jobs)
-    return replace(plan, jobs=tuple(jobs))
+# A new tag is no reason for a new name. The other two are what the first release called it.
+_GIT_REFS = (REFS_OF, "the tags of ", "its git commit")
 
 
 def declared_inputs(job: Job, services: Services) -> Inputs:
     """Those that the workspace decides. A newer dependency, compiler or token is no reason for a new name."""
     try:
-        sources = JobSources(job.sources, Recipe(job.recipe, job.recipe_file), job.source_override, services)
+        sources = JobSources(job.sources, Recipe(job.recipe, job.recipe_file), job.source_choices, services)
         fingerprint = sources.fingerprint(online=True)
     except RecipesError:
         fingerprint = {}
@@ -65,6 +47,8 @@ def comparable(inputs: Inputs, job: Job) -> Inputs:
     kept = {}
     for key, value in inputs.items():
         kind, _, name = key.partition(": ")
+        if kind == "source" and any(each in name for each in _GIT_REFS):
+            continue
         if kind == "source" and Path(name).is_absolute():
             key = f"source: {Path(name).name}"
         if (

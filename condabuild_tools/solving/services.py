@@ -20,6 +20,8 @@ from condabuild_tools.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from rattler import Client
 
+    from condabuild_tools.fetching.git_sources import GitSources
+    from condabuild_tools.fetching.mirrors import Mirrors
     from condabuild_tools.solving.index import Index
     from condabuild_tools.solving.solver import Solver
     from condabuild_tools.toolchain.driver_client import Driver
@@ -100,6 +102,27 @@ class Services:
         return channels.mirrors.get(CHANNEL) or (
             channels.channel_alias and f"{channels.channel_alias}/{CHANNEL}"
         )
+
+    @property
+    def mirrors(self) -> "Mirrors":
+        from condabuild_tools.fetching.mirrors import Mirrors
+
+        return self._once("mirrors", lambda: Mirrors(self.workspace.source_mirrors, self.report))
+
+    @property
+    def git(self) -> "GitSources":
+        from condabuild_tools.fetching.git_sources import GitSources
+
+        def make() -> GitSources:
+            return GitSources(
+                self.cache,
+                self.mirrors,
+                self.report,
+                sandboxed=self.sandboxed,
+                toolchain_channel=self.toolchain_channel,
+            )
+
+        return self._once("git", make)
 
     @property
     def client(self) -> "Client":

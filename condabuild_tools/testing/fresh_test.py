@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from condabuild_tools.core import platforms
@@ -44,7 +45,12 @@ class FreshTest:
     def run(self) -> Iterator[CheckResult]:
         """Call `install` first."""
         tests, subdir = self._tests, self._job.subdir
-        gpu_tests = [Script(f"GPU: {command}", command, tests.files) for command in self._job.gpu_tests]
+        gpu_tests = [
+            Script(f"GPU: {command}", command, tests.files)
+            for pattern, commands in self._job.gpu_tests.items()
+            for command in commands
+            if fnmatchcase(self._artifact.name, pattern)
+        ]
         if not (tests.imports or tests.scripts or gpu_tests or tests.unsupported):
             yield CheckResult(self._name, "install", "untested", "it installs, but has no tests")
             return

@@ -39,6 +39,7 @@ BOA = Tool("boa", "--engine boa", ("python 3.12.*", "boa 0.17.0", "conda-build 2
 CCACHE = Tool("ccache", "the compiler cache", ("ccache >=4.10,<5",))
 SCCACHE = Tool("sccache", "--compiler-cache sccache", ("sccache",))
 BUBBLEWRAP = Tool("bubblewrap", "--sandbox, where the machine has no bwrap", ("bubblewrap",))
+GIT_LFS = Tool("git-lfs", "git sources with LFS files, where the machine has none", ("git-lfs",))
 PINNING = Tool("conda-forge-pinning", "tells conda-forge's selectors from typos", ("conda-forge-pinning",))
 CONDA_SMITHY = Tool("conda-smithy", "lint and export", ("python 3.11.*", "conda-smithy 3.57.0"))
 # grayskull imports pkg_resources, which later setuptools lack.
@@ -48,7 +49,7 @@ GRAYSKULL = Tool(
 AUDITWHEEL = Tool(
     "auditwheel", "repairs wheels", ("python 3.12.*", "auditwheel 6.6.*", "patchelf >=0.17.2,!=0.18.0")
 )
-TOOLS = [CONDA_BUILD, CCACHE, SCCACHE, BOA, BUBBLEWRAP, AUDITWHEEL, PINNING, CONDA_SMITHY, GRAYSKULL]
+TOOLS = [CONDA_BUILD, CCACHE, SCCACHE, BOA, BUBBLEWRAP, GIT_LFS, AUDITWHEEL, PINNING, CONDA_SMITHY, GRAYSKULL]
 
 
 def program_in(prefix: Path, name: str) -> Path:

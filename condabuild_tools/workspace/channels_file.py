@@ -152,6 +152,14 @@ class BuildCache(Strict):
         return self.url.startswith("s3://")
 
 
+def _folders_or_urls(places: list[str]) -> list[str]:
+    if not all(places):
+        raise ValueError("expected a folder or a URL, not an empty text")
+    return [
+        _http_address(each) if "://" in each and not each.startswith("file:") else each for each in places
+    ]
+
+
 def _as_entry(value: object) -> object:
     return {"url": value} if isinstance(value, str) else value
 
@@ -165,6 +173,9 @@ class ChannelsFile(Versioned):
     )
     channel_alias: Address | None = Field(default=None, description="The server that holds channels by name")
     mirrors: dict[str, Address] = Field(default={}, description="For a channel's name, the URL to use")
+    source_mirrors: Annotated[TextOrList, AfterValidator(_folders_or_urls)] = Field(
+        default=[], description="Folders or URLs that `recipes fetch` filled; sources are sought there first"
+    )
     targets: dict[str, Target] = Field(default={}, description="Where packages can be published")
     build_cache: Annotated[
         BuildCache | None, BeforeValidator(_as_entry, json_schema_input_type=str | BuildCache | None)

@@ -51,10 +51,21 @@ def _switch(value: object) -> object:
     return {"true": {}, "false": None}.get(str(value).lower(), value)
 
 
+def _for_every_package(value: object) -> object:
+    if isinstance(value, dict):
+        return value
+    return {"*": value} if value else {}
+
+
 class RecipeSettings(Scope):
     """`extra: recipes:` in a recipe."""
 
-    gpu_tests: TextOrList = Field(default=[], description="Test commands that need a GPU")
+    gpu_tests: Annotated[
+        dict[str, TextOrList],
+        BeforeValidator(
+            _for_every_package, json_schema_input_type=str | list[str] | dict[str, str | list[str]]
+        ),
+    ] = Field(default={}, description="Test commands that need a GPU; or such a list for each package")
     audit: AuditRules = Field(default_factory=AuditRules)
     wheel: Annotated[
         WheelSettings | None, BeforeValidator(_switch, json_schema_input_type=bool | WheelSettings)

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, suggest
-from condabuild_tools.core.files import write_atomically
+from condabuild_tools.core.files import local_path, write_atomically
 from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.cache import Cache
 from condabuild_tools.workspace.channels_file import ChannelsFile, Target
@@ -58,12 +58,25 @@ class Workspace:
     def releases(self) -> Releases:
         return Releases.load(self.root / "recipes" / "releases.yaml")
 
+    def variant(self, name: str) -> Variant:
+        if name not in self.variants:
+            raise InputError(f"no variant named `{name}`", hint=suggest(name, self.variants))
+        return self.variants[name]
+
     def recipe(self, name_or_path: str) -> Recipe:
         if name_or_path in self.recipes:
             return self.recipes[name_or_path]
         if found := Recipe.at(Path(name_or_path)):
             return next((known for known in self.recipes.values() if known.file == found.file), found)
         raise InputError(f"no recipe named `{name_or_path}`", hint=suggest(name_or_path, self.recipes))
+
+    @property
+    def source_mirrors(self) -> list[str]:
+        """As URLs, those of folders too."""
+        return [
+            place if "://" in place else (self.root / Path(place).expanduser()).resolve().as_uri()
+            for place in self.channels.source_mirrors
+        ]
 
     @property
     def state(self) -> Path:
@@ -88,6 +101,7 @@ class Workspace:
         channels = [getattr(target, "path", None) for target in self.channels.targets.values()]
         if (shared := self.channels.build_cache) and not shared.is_s3:
             channels.append(shared.url)
+        channels += map(local_path, self.source_mirrors)
         # A project may have folders of its own by these names.
         ours = {"locks": "locks/*/*--*.yaml", "records": "records/*/releases"}
         channels += [name for name, pattern in ours.items() if any(self.root.glob(pattern))]

@@ -1,15 +1,6 @@
-set "PYTORCH_BUILD_VERSION=%PKG_VERSION%"
-set "PYTORCH_BUILD_NUMBER=1"
-set "MAX_JOBS=%CPU_COUNT%"
-set "CMAKE_GENERATOR=Ninja"
-set "CMAKE_GENERATOR_PLATFORM="
-set "CMAKE_GENERATOR_TOOLSET="
-set "CMAKE_PREFIX_PATH=%LIBRARY_PREFIX%"
-set "CUDNN_ROOT=%LIBRARY_PREFIX%"
-set "libuv_ROOT=%LIBRARY_PREFIX%"
-set "USE_CCACHE=0"
-set "USE_SYSTEM_LIBS=0"
-if defined CUDA_HOME set "CUDA_PATH=%CUDA_HOME%"
+@rem Compiles everything once. A DLL cannot be linked with symbols missing, so the bindings are built here too.
+call "%RECIPE_DIR%\environment.bat"
+if not exist third_party\nccl mkdir third_party\nccl
 
-"%PYTHON%" -m pip install . --no-deps --no-build-isolation -v
+"%PYTHON%" -m pip install . --no-deps --no-build-isolation --no-compile -v --target build\core
 if errorlevel 1 exit 1

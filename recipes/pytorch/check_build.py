@@ -14,6 +14,7 @@ parser.add_argument("--version", required=True)
 parser.add_argument("--blas", required=True, choices=["mkl", "openblas"])
 parser.add_argument("--cuda")
 parser.add_argument("--cudnn")
+parser.add_argument("--magma", action="store_true")
 wanted = parser.parse_args()
 
 
@@ -43,8 +44,12 @@ expect("OpenMP", "ATen parallel backend: OpenMP" in torch.__config__.parallel_in
 expect(
     "autograd", torch.autograd.gradcheck(lambda x: (x @ x).tanh(), matrix[:4, :4].clone().requires_grad_())
 )
+signal = torch.randn(6, 7, requires_grad=True)
+torch.fft.ifft2(signal).sum().abs().backward()  # some pairs of MKL and PyTorch fail at this
+expect("FFT has a gradient", bool(signal.grad.isfinite().all()))
 if switched_on("USE_DISTRIBUTED"):
     expect("distributed", torch.distributed.is_available())
+    expect("Gloo", torch.distributed.is_gloo_available())
     expect("MPI", torch.distributed.is_mpi_available(), switched_on("USE_MPI"))
 
 expect("ROCm", torch.version.hip is not None, switched_on("USE_ROCM"))
@@ -52,3 +57,4 @@ expect("CUDA", torch.version.cuda, wanted.cuda)
 if wanted.cuda:
     compiled_against = ".".join(map(str, torch._C._cudnn.getCompileVersion()))
     expect("cuDNN", compiled_against, wanted.cudnn)
+    expect("MAGMA", torch.cuda.has_magma, wanted.magma)

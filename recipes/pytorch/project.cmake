@@ -2,7 +2,7 @@
 
 # PyTorch only warns of a part that it cannot find, and would compile for hours without it.
 function(insist_on_requested_parts)
-  foreach(part USE_CUDA USE_CUDNN USE_MAGMA USE_MPI USE_NCCL USE_ROCM)
+  foreach(part USE_CUDA USE_CUDNN USE_DISTRIBUTED USE_MAGMA USE_MPI USE_NCCL USE_ROCM)
     if("$ENV{${part}}" STREQUAL "1" AND NOT ${part})
       message(FATAL_ERROR "${part} is 1, but PyTorch switched it off. A warning above says what it did not find.")
     endif()
@@ -10,10 +10,24 @@ function(insist_on_requested_parts)
 endfunction()
 cmake_language(DEFER CALL insist_on_requested_parts)
 
-# Newer releases have no copy of six, and NNPACK would download one.
-if(NOT EXISTS "${PROJECT_SOURCE_DIR}/third_party/python-six")
-  set(PYTHON_SIX_SOURCE_DIR "$ENV{SP_DIR}")
+# BUILD_PYTHON=OFF would change libtorch too, so the bindings stay in the build, with nothing in them.
+function(empty_the_bindings)
+  file(TOUCH "${CMAKE_BINARY_DIR}/no_bindings.cpp")
+  set_property(TARGET torch_python PROPERTY SOURCES "${CMAKE_BINARY_DIR}/no_bindings.cpp")
+  set_property(TARGET torch_python PROPERTY DISABLE_PRECOMPILE_HEADERS ON)
+endfunction()
+if("$ENV{WITHOUT_BINDINGS}")
+  cmake_language(DEFER CALL empty_the_bindings)
 endif()
+
+# Each Python is at the same path as the last, so FindPython would trust what it remembers of that one.
+get_directory_property(remembered CACHE_VARIABLES)
+list(FILTER remembered INCLUDE REGEX "^_Python")
+foreach(name IN LISTS remembered)
+  unset(${name} CACHE)
+endforeach()
+
+set(PYTHON_SIX_SOURCE_DIR "${PROJECT_SOURCE_DIR}/third_party/python-six")
 
 # The profiler's library is sought only beside nvcc, and conda puts it with the other libraries.
 if(DEFINED ENV{CUDA_INC_PATH})

@@ -29,6 +29,9 @@ requirements:
   run:
     - python
     - pytorch {{ pytorch_version }}.* *{{ accelerator }}*
+{% if ".dev" in PKG_VERSION %}
+    - {{ pin_compatible("pytorch", exact=True) }}  # PyTorch's C++ interface changes from night to night
+{% endif %}
     - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
     - {{ pin_compatible("cuda-cudart", min_pin="x.x") }}  # [nvcc_from == "conda"]
 

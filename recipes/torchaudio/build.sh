@@ -9,6 +9,7 @@ sed -E -i.upstream 's/^( +)_fetch_third_party_libraries\(\)/\1pass/' setup.py
 
 if [[ "$USE_CUDA" == 1 ]]; then
   export CUDA_HOME="${CUDA_HOME:-$BUILD_PREFIX}" CUDAHOSTCXX="$CXX" # never the ones on the machine's PATH
+  export NVCC_APPEND_FLAGS="-include cfloat" # the CTC decoder uses FLT_MAX, which newer CUDA headers leave out
 fi
 if [[ "$nvcc_from" == conda ]]; then
   CUDA_INC_PATH="$(echo "$PREFIX"/targets/*-linux)" # conda's CUDA headers are not beside nvcc

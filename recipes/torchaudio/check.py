@@ -18,8 +18,12 @@ targets, frames, tokens = (torch.tensor(x, dtype=torch.int32, device=device) for
 loss = functional.rnnt_loss(torch.zeros(1, 2, 2, 2, device=device), targets, frames, tokens, blank=0)
 assert math.isclose(loss.item(), math.log(4), rel_tol=1e-5), loss
 
-tone = 0.5 * torch.sin(2 * math.pi * 440 * torch.arange(8000) / 8000).unsqueeze(0)
-torchaudio.save("tone.wav", tone, 8000)
-loaded, rate = torchaudio.load("tone.wav")
-assert rate == 8000 and torch.fft.rfft(loaded).abs().argmax() == 440
-print(f"lfilter and rnnt_loss on {device}, WAV: ok")
+print(f"lfilter and rnnt_loss on {device}: ok")
+
+# From 2.9, files are left to torchcodec.
+if [int(part) for part in torchaudio.__version__.split(".")[:2]] < [2, 9]:
+    tone = 0.5 * torch.sin(2 * math.pi * 440 * torch.arange(8000) / 8000).unsqueeze(0)
+    torchaudio.save("tone.wav", tone, 8000)
+    loaded, rate = torchaudio.load("tone.wav")
+    assert rate == 8000 and torch.fft.rfft(loaded).abs().argmax() == 440
+    print("WAV: ok")

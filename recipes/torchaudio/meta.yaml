@@ -35,7 +35,13 @@ requirements:
   run:
     - python
     - pytorch {{ pytorch_version }}.* *{{ accelerator }}*
+{% if ".dev" in PKG_VERSION %}
+    - {{ pin_compatible("pytorch", exact=True) }}  # PyTorch's C++ interface changes from night to night
+{% endif %}
+{# From 2.9, files are read and written by torchcodec, which users add if they want it. #}
+{% if torchaudio_version.split(".")[:2] | map("int") | list < [2, 9] %}
     - pysoundfile >=0.10,<1
+{% endif %}
     - _openmp_mutex >=4.5,<5                      # [linux]
     - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
     - {{ pin_compatible("cuda-cudart", min_pin="x.x") }}  # [nvcc_from == "conda"]

@@ -20,6 +20,7 @@ requirements:
     - cuda-nvcc {{ cuda_version }}.*              # [nvcc_from == "conda"]
   host:
     - python
+    - packaging
     - pip
     - setuptools
     - wheel <0.46
@@ -33,6 +34,9 @@ requirements:
   run:
     - python
     - pytorch {{ pytorch_version }}.* *{{ accelerator }}*
+{% if ".dev" in PKG_VERSION %}
+    - {{ pin_compatible("pytorch", exact=True) }}  # PyTorch's C++ interface changes from night to night
+{% endif %}
     - pillow >=9,<13
     - requests >=2,<3
     - {{ pin_compatible("libnvjpeg", min_pin="x.x") }}    # [nvcc_from == "conda"]

@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.job import Job, Relabel
+from condabuild_tools.core.job import Job, Relabel, SourceChoice
 from condabuild_tools.planning.changes import Changes
 from condabuild_tools.planning.export import export_jobs
 from condabuild_tools.planning.recipe_text import quote_output_versions, relabel
@@ -118,7 +118,7 @@ def test_shared_scripts_and_folders_are_inputs_and_are_exported(pit, services, t
 
 def test_an_exported_recipe_yaml_names_the_source_that_was_asked_for(pit, services, tmp_path):
     file = pit.write("recipes/a/recipe.yaml", "package: {name: a, version: 1}\nsource:\n  path: src\n")
-    job = job_of(file, services, sources=({"path": str(tmp_path)},), source_override=tmp_path)
+    job = job_of(file, services, sources=({"path": str(tmp_path)},), source_choices=(SourceChoice(tmp_path),))
     export_jobs([job], tmp_path / "export", services)
     assert YAML().load(tmp_path / "export/recipe.yaml")["source"] == [{"path": str(tmp_path)}]
 

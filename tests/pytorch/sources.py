@@ -19,7 +19,7 @@ from tests.support.programs import CACHE, conda_forge_prefix
 ROOT = CACHE.root / "test-sources"
 DEBIAN = Debian(ROOT / "debian")
 
-# Debian drops PyTorch's submodules. These give CMake the targets that three of them define.
+# Debian drops PyTorch's submodules. These give CMake the targets that four of them define.
 SUBMODULE_BUILD_FILES = {
     "cpuinfo": """\
 add_library(cpuinfo SHARED IMPORTED GLOBAL)
@@ -35,6 +35,12 @@ target_include_directories(fmt-header-only INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
 target_compile_definitions(fmt-header-only INTERFACE FMT_HEADER_ONLY=1)
 """,
     "foxi": "add_library(foxi_loader INTERFACE)\n",  # only Caffe2 calls it
+    # Its headers alone, which is enough to configure and compile for distributed training but not to link.
+    "tensorpipe": """\
+add_library(tensorpipe INTERFACE)
+add_library(tensorpipe_cuda INTERFACE)
+target_include_directories(tensorpipe INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+""",
 }
 
 NVCC_PROFILE = """\
@@ -52,15 +58,17 @@ def untar(archive, folder, *members, strip=1):
 
 
 def pytorch(tree, scratch):
-    """1.13.1, with the submodules that cpu-minimal needs."""
+    """1.13.1, with the submodules that the minimal variants need, and Gloo."""
     untar(DEBIAN.source("pytorch/bookworm"), tree)
     third_party = tree / "third_party"
     untar(DEBIAN.source("fp16/bookworm"), third_party / "FP16")
     untar(DEBIAN.source("psimd/bookworm"), third_party / "psimd")
+    untar(DEBIAN.source("gloo/trixie"), third_party / "gloo")
     kineto = ["debian/kineto-*/libkineto/include", "debian/kineto-*/LICENSE"]
     untar(DEBIAN.source("pytorch/trixie", "*.debian.tar.*"), third_party / "kineto", *kineto, strip=2)
 
-    DEBIAN.unpack_binaries(["libcpuinfo0", "libcpuinfo-dev"], scratch)
+    DEBIAN.unpack_binaries(["libcpuinfo0", "libcpuinfo-dev", "libtensorpipe-dev"], scratch)
+    shutil.copytree(scratch / "usr/include/tensorpipe", third_party / "tensorpipe/include/tensorpipe")
     for file, folder in [("include/cpuinfo.h", "include"), ("lib/x86_64-linux-gnu/libcpuinfo.so.0", "lib")]:
         (third_party / "cpuinfo" / folder).mkdir()
         shutil.copy(scratch / "usr" / file, third_party / "cpuinfo" / folder)

@@ -12,7 +12,7 @@ from typing import NoReturn
 from .link import Link
 
 PROTOCOL = 1
-TASKS = {"render": "rendering", "render_v1": "rendering_v1", "build": "building", "checkout": "checkout"}
+TASKS = {"render": "rendering", "render_v1": "rendering_v1", "build": "building"}
 
 
 def main() -> None:

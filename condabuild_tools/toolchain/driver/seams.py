@@ -8,6 +8,7 @@ import contextlib
 import inspect
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -95,7 +96,26 @@ def fetch_sources_through(link: Link) -> None:
 
     @replace(source, "git_source", "source_dict git_cache src_dir")
     def checkout(original: Function, entry: Any, cache: str, destination: str, *_: Any, **__: Any) -> Any:
-        return link.call("checkout", source=entry, destination=destination)
+        """Linked rather than moved, as conda-build may ask again."""
+        ready = link.call("checkout", source=entry)
+        shutil.copytree(ready, destination, symlinks=True, copy_function=_link_or_copy, dirs_exist_ok=True)
+        # conda-build sets the GIT_ variables only in a clone of a clone of the recipe's URL.
+        subprocess.run(
+            ["git", "remote", "set-url", "origin", Path(ready, ".git")], cwd=destination, check=True
+        )
+        return shutil.which("git")
+
+    @replace(source, "git_info", "src_dir build_prefix git verbose fo")
+    def describe(original: Function, folder: str, build_prefix: str, **options: Any) -> None:
+        """Unless it is verbose, conda-build writes only the headings of info/git."""
+        original(folder, build_prefix, **{**options, "verbose": True})
+
+
+def _link_or_copy(file: str, target: str) -> None:
+    try:
+        os.link(file, target)
+    except OSError:
+        shutil.copy2(file, target)
 
 
 def solve_and_link_through(link: Link) -> None:
@@ -211,6 +231,7 @@ def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
     @replace(conda_package_handling.api, "create", "prefix file_list out_fn out_folder")
     def create(original: Function, prefix: str, files: Any, name: str, out_folder: str, **_: Any) -> Any:
         """In a fixed order and with fixed times, so that the same files give the same bytes."""
+        link.call("packaging", filename=Path(name).name)
         moment = int(os.environ["SOURCE_DATE_EPOCH"])
         for file in files:
             os.utime(Path(prefix, file), (moment, moment), follow_symlinks=sys.platform == "win32")

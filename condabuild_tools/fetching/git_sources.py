@@ -1,0 +1,222 @@
+"""Git sources for every engine: fixes their commits, fetches them, and checks them out."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from condabuild_tools.core.concurrency import locked
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.core.files import MAX_DEPTH, confined, digest, link_or_copy, write_json
+from condabuild_tools.core.git import (
+    GitError,
+    Refs,
+    git,
+    make_repository,
+    plain_environment,
+    users_environment,
+)
+from condabuild_tools.fetching.downloads import Source
+from condabuild_tools.fetching.git_refs import COMMIT, GitRefs, Revision, is_local, key_of
+from condabuild_tools.fetching.git_source import GitSource
+from condabuild_tools.fetching.git_store import GitStore
+from condabuild_tools.fetching.mirrors import Mirrors
+from condabuild_tools.toolchain.environments import GIT_LFS, program_in, provision
+from condabuild_tools.workspace.cache import Cache
+
+_REMOTE = re.compile(r"(https?|git|ssh)://|[\w.-]+@[\w.-]+:")
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """A repository of a source: the source itself, or a submodule at any level."""
+
+    #: Where it lies in the checkout.
+    path: Path
+    source: GitSource
+    store: GitStore
+    refs: Refs
+
+
+class GitSources:
+    def __init__(
+        self,
+        cache: Cache,
+        mirrors: Mirrors,
+        report: Report,
+        *,
+        sandboxed: bool,
+        toolchain_channel: str | None,
+    ) -> None:
+        self._cache = cache
+        self._mirrors = mirrors
+        self._report = report
+        self._sandboxed = sandboxed
+        self._toolchain_channel = toolchain_channel
+        # An untrusted recipe's sources are fetched with none of the user's credentials.
+        self._env = plain_environment() if sandboxed else users_environment()
+        self.refs = GitRefs(cache, mirrors, self._env, report)
+
+    def pinned(self, entry: Source, *, online: bool) -> Source:
+        """The entry with its `commit`, if it is a git source. When not `online`, that may be unknown."""
+        source = GitSource.of(entry)
+        if source is None or source.commit:
+            return entry
+        if COMMIT.fullmatch(source.ref):
+            commit = source.ref
+        elif revision := self._revision(source, online=online):
+            commit = revision.commit
+        else:
+            return entry
+        if not commit.startswith(expected := str(entry.get("expected_commit", ""))):
+            raise RecipesError(
+                f"{source.ref} of {source.public_url} is the commit {commit}, not the recipe's {expected}",
+                hint="If you trust the change, set `expected_commit` to it.",
+            )
+        return {**entry, "commit": commit}
+
+    def visible_refs(self, source: GitSource, *, online: bool) -> str | None:
+        """A hash of the branches and tags that a build would see; None if only the network could tell."""
+        if source.depth == 1:
+            # With no history, the listing says it all, and nothing need be fetched.
+            revision = self._revision(source, online=online)
+            return digest(asdict(_refs_in({source.commit}, source, revision))) if revision else None
+        if not (online or is_local(source.url) or self._store(source).has_commit):
+            return None
+        fetched = self._fetch(source, online=online)
+        return digest([[each.path, asdict(each.refs), each.store.boundary()] for each in fetched])
+
+    def read(self, source: GitSource, name: str) -> str | None:
+        """A file of the source's commit, if it has one of that name. No submodule is fetched."""
+        (fetched,) = self._fetch(replace(source, submodules=False), online=True)
+        return fetched.store.read(name)
+
+    def check_out(self, source: GitSource, folder: Path) -> list[tuple[str, Path]]:
+        """Make the new `folder` a checkout. Returns the URL and relative path of each repository in it."""
+        repositories = []
+        for each in self._fetch(source, online=True):
+            place = confined(folder / each.path, folder)
+            with self._holding(each.source, each.store):
+                each.store.add_tags(each.refs.tags, self._mirrors)
+                make_repository(place, each.store.path, each.refs, each.source.url, copy=self._sandboxed)
+                if lfs_objects := self._lfs_objects(each):
+                    for file in lfs_objects.values():
+                        link_or_copy(
+                            file, place / ".git" / file.relative_to(each.store.path), copy=self._sandboxed
+                        )
+                    for key, value in self.lfs_settings().items():
+                        git("config", key, value, cwd=place)
+                git("reset", "--quiet", "--hard", cwd=place)
+            if (head := git("rev-parse", "HEAD", cwd=place).strip()) != each.source.commit:
+                raise RecipesError(
+                    f"the checkout of {each.source.public_url} is at {head}, not at its commit"
+                )
+            if (place / ".gitmodules").exists() and source.submodules:
+                # So that a build's own `git submodule update` finds its work done.
+                git("config", "submodule.active", ".", cwd=place)
+            repositories.append((each.source.public_url, each.path))
+        return repositories
+
+    def lfs_settings(self) -> dict[str, str]:
+        """The git settings that turn LFS pointers into files, wherever git-lfs is installed."""
+        program = shlex.quote(self._lfs_program().as_posix())
+        return {"filter.lfs.process": f"{program} filter-process", "filter.lfs.required": "true"}
+
+    def copy_to_mirror(self, source: GitSource, mirror: Path) -> None:
+        for each in self._fetch(source, online=True):
+            with self._holding(each.source, each.store):
+                each.store.add_tags(each.refs.tags, self._mirrors)
+                each.store.copy_to_mirror(mirror, each.refs.tags, self._lfs_objects(each))
+            if _needs_listing(each.source, each.path):
+                revision = self.refs.revision(each.source.url, each.source.ref)
+                record = mirror / "git" / "refs" / f"{key_of(each.source.url, each.source.ref)}.json"
+                write_json(
+                    record, {**revision.to_json(), "url": each.source.public_url, "ref": each.source.ref}
+                )
+
+    def _revision(self, source: GitSource, *, online: bool) -> Revision | None:
+        look_up = self.refs.revision if online else self.refs.known_revision
+        return look_up(source.url, source.ref)
+
+    def _store(self, source: GitSource) -> GitStore:
+        """Whole histories of one URL share a store. A cut one has its own, so that it stays as it was cut."""
+        cut = [source.commit, source.depth] if source.depth else []
+        name = digest([source.public_url, self._sandboxed, *cut])[:24]
+        return GitStore(self._cache.sources / "git" / f"{name}.git", source, self._env)
+
+    def _fetch(self, source: GitSource, *, online: bool, path: Path = Path()) -> list[_Fetched]:
+        """The source and its submodules, each after its parent."""
+        revision = self._revision(source, online=online) if _needs_listing(source, path) else None
+        store = self._store(source)
+        with self._holding(source, store):
+            if not store.has_commit:
+                if not (online or is_local(source.url)):
+                    return []
+                self._report(Notice(f"Fetching {source.public_url} at {source.commit[:12]}"))
+                store.fetch(self._mirrors)
+            elif is_local(source.url) and not source.depth and store.boundary():
+                store.deepen()
+            os.utime(store.path)
+            fetched = [_Fetched(path, source, store, _refs_in(store.history(), source, revision))]
+            submodules = list(store.submodules()) if source.submodules else []
+        for name, submodule in submodules:
+            self._check_submodule(source, submodule, path / name)
+            fetched += self._fetch(submodule, online=online, path=path / name)
+        return fetched
+
+    def _check_submodule(self, parent: GitSource, submodule: GitSource, path: Path) -> None:
+        """As git does, keep a repository from elsewhere from reading one on this machine."""
+        if self._sandboxed:
+            is_allowed = submodule.url.startswith(("http://", "https://"))
+        else:
+            is_allowed = bool(_REMOTE.match(submodule.url)) or (
+                is_local(parent.url) and is_local(submodule.url)
+            )
+        if not is_allowed:
+            raise RecipesError(
+                f"the submodule {path} of {parent.public_url} may not be read from {submodule.public_url}",
+                hint="Only a local repository may have local submodules. The sandbox needs HTTP or HTTPS.",
+            )
+        if len(path.parts) > MAX_DEPTH:
+            raise RecipesError(f"a submodule of {parent.public_url} lies over {MAX_DEPTH} folders deep")
+
+    @contextlib.contextmanager
+    def _holding(self, source: GitSource, store: GitStore) -> Iterator[None]:
+        """Lock the store, and say which source a failure of git is about."""
+        try:
+            with locked(store.path):
+                yield
+        except GitError as error:
+            raise RecipesError(
+                f"cannot get the commit {source.commit[:12]} of {source.public_url}: {error.message}",
+                hint=error.hint or "Check the URL and the network, or give a checkout: --source RECIPE=PATH.",
+            ) from error
+
+    def _lfs_objects(self, fetched: _Fetched) -> Mapping[str, Path]:
+        """Fetch the commit's LFS files, if it has any."""
+        if not (fetched.source.lfs and fetched.store.uses_lfs()):
+            return {}
+        fetched.store.add_lfs_objects(self._lfs_program(), self._mirrors)
+        return fetched.store.lfs_objects(self._lfs_program())
+
+    def _lfs_program(self) -> Path:
+        if found := shutil.which("git-lfs"):
+            return Path(found)
+        return program_in(provision(GIT_LFS, self._cache, self._report, self._toolchain_channel), "git-lfs")
+
+
+def _needs_listing(source: GitSource, path: Path) -> bool:
+    """A submodule with no history gets no tags, which spares asking each server for them on every run."""
+    return not (source.depth and path.parts)
+
+
+def _refs_in(history: set[str], source: GitSource, revision: Revision | None) -> Refs:
+    if revision is None:
+        return Refs(source.commit, "", {})
+    tags = {name: target for name, (target, commit) in revision.tags.items() if commit in history}
+    return Refs(source.commit, revision.branch, tags)

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+project(fit_line CXX)
+find_package(Torch REQUIRED)
+add_executable(fit_line fit_line.cpp)
+target_link_libraries(fit_line PRIVATE ${TORCH_LIBRARIES})

@@ -1,0 +1,19 @@
+description: CUDA 12.6 with MAGMA and MKL; nvcc comes from conda
+extends: _cuda
+pins:
+  cuda_version: "12.6"
+  nvcc_from: conda
+  cudnn: "9.10.2"
+  c_compiler_version: "13"
+  cxx_compiler_version: "13"
+  c_stdlib_version: "2.28"
+constraints:
+  - cuda-version >=12.6,<12.7
+  - magma 2.9.*
+  - nccl >=2.26,<2.29
+env:
+  TORCH_CUDA_ARCH_LIST: &architectures "5.0;6.0;7.0;7.5;8.0;8.6;9.0+PTX"
+audit:
+  cuda_architectures: *architectures
+virtual_packages:
+  __cuda: "12.6"

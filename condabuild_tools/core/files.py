@@ -1,6 +1,7 @@
 """File operations that leave nothing half-done."""
 
 import codecs
+import filecmp
 import hashlib
 import json
 import os
@@ -39,6 +40,11 @@ def write_atomically(target: Path, content: str | bytes) -> None:
 def copy_atomically(source: Path, target: Path) -> None:
     with replacing(target) as partial:
         shutil.copyfile(source, partial)
+
+
+def copy_if_different(source: Path, target: Path) -> None:
+    if not (target.exists() and filecmp.cmp(source, target, shallow=False)):
+        copy_atomically(source, target)
 
 
 def remove(path: Path) -> None:

@@ -6,15 +6,8 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.fetching.downloads import Source
 
-# Each key that names a ref, and what it says of the kind of ref.
-_REF_KEYS = {
-    "git_rev": "",
-    "git_tag": "",
-    "git_branch": "",
-    "rev": "",
-    "tag": "refs/tags/",
-    "branch": "refs/heads/",
-}
+# rattler-build renders `tag` and `branch` as `rev`.
+_REF_KEYS = ("git_rev", "git_tag", "git_branch", "rev")
 GIT_KEYS = ("git_url", "git", "git_depth", "depth", "lfs", "submodules", "expected_commit", *_REF_KEYS)
 
 
@@ -34,7 +27,7 @@ class GitSource:
         url = git_url(source)
         if not url:
             return None
-        ref = next((f"{kind}{source[key]}" for key, kind in _REF_KEYS.items() if source.get(key)), "HEAD")
+        ref = next((str(source[key]) for key in _REF_KEYS if source.get(key)), "HEAD")
         depth = source.get("git_depth") or source.get("depth") or 0
         if not str(depth).removeprefix("-").isdecimal():
             raise InputError(f"the depth of {without_credentials(url)} is `{depth}`, which is not a number")

@@ -125,7 +125,12 @@ class GitSources:
     def lfs_settings(self) -> dict[str, str]:
         """The git settings that turn LFS pointers into files, wherever git-lfs is installed."""
         program = shlex.quote(self._lfs_program().as_posix())
-        return {"filter.lfs.process": f"{program} filter-process", "filter.lfs.required": "true"}
+        return {
+            "filter.lfs.process": f"{program} filter-process",
+            "filter.lfs.required": "true",
+            # Or git-lfs installs hooks that fail unless it is on PATH.
+            "core.hooksPath": os.devnull,
+        }
 
     def copy_to_mirror(self, source: GitSource, mirror: Path) -> None:
         for each in self._fetch(source, online=True):

@@ -1,7 +1,6 @@
 """A bare repository in the cache, holding the objects of a git source."""
 
 import contextlib
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import copy_atomically, read_json, replacing, write_atomically
+from condabuild_tools.core.files import (
+    copy_if_different,
+    read_json,
+    replacing,
+    sha256_of,
+    write_atomically,
+    write_json,
+)
 from condabuild_tools.core.git import GitError, git, init
 from condabuild_tools.fetching import downloads
 from condabuild_tools.fetching.git_refs import COMMIT, FORMAT
@@ -201,15 +207,14 @@ class GitStore:
     def copy_to_mirror(self, mirror: Path, tags: Mapping[str, str], lfs_objects: Mapping[str, Path]) -> None:
         record = {"format": FORMAT, "shallow": self.boundary(), "tags": sorted(set(tags.values()))}
         pack, record_file = (mirror / f"{self._name_in_mirror}.{suffix}" for suffix in ("pack", "json"))
-        if not pack.exists() or read_json(record_file) != record:
+        if not pack.exists() or read_json(record_file) != {**record, "sha256": sha256_of(pack)}:
             wanted = _lines([self._source.commit, *tags.values()])
             with replacing(pack) as partial, partial.open("wb") as stream:
                 arguments = ("pack-objects", "--quiet", "--revs", "--stdout", "--delta-base-offset")
                 git("--git-dir", self.path, *arguments, stdin=wanted, stdout=stream)
-            write_atomically(record_file, json.dumps(record))
+            write_json(record_file, {**record, "sha256": sha256_of(pack)})
         for checksum, file in lfs_objects.items():
-            if not (mirror / archive_name("sha256", checksum)).exists():
-                copy_atomically(file, mirror / archive_name("sha256", checksum))
+            copy_if_different(file, mirror / archive_name("sha256", checksum))
 
 
 def _lines(items: Iterable[str]) -> str:

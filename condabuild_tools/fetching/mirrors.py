@@ -21,6 +21,7 @@ class Mirrors:
         """A folder is given as a file: URL."""
         self._urls = list(urls)
         self._report = report
+        self._damaged: set[str] = set()
 
     def copies(self, name: str) -> Iterator[Path]:
         """Yield the file from each mirror that has it. A downloaded one lasts until the next is asked for."""
@@ -53,7 +54,11 @@ class Mirrors:
                 yield record
 
     def report_damage(self, name: str, cause: Exception) -> None:
-        self._report(Notice(f"{name} is damaged in a source mirror, and is not used: {cause}", warning=True))
+        if name not in self._damaged:
+            self._damaged.add(name)
+            self._report(
+                Notice(f"{name} is damaged in a source mirror, and is not used: {cause}", warning=True)
+            )
 
     def _drop(self, url: str, cause: str) -> None:
         """Or every submodule would wait for a mirror that is down."""

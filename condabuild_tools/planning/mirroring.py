@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import copy_atomically, sha256_of
+from condabuild_tools.core.files import copy_if_different
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.fetching.downloads import Source, name_in_mirror, urls_of
@@ -54,7 +54,5 @@ def _store(source: Source, sources: JobSources, mirror: Path, services: Services
     name = name_in_mirror(source)
     if name is None:
         raise RecipesError("it has no hash to be found by", hint="Add its `sha256` to the recipe.")
-    file = sources.download(source)
-    if not (mirror / name).exists() or sha256_of(mirror / name) != sha256_of(file):
-        copy_atomically(file, mirror / name)
+    copy_if_different(sources.download(source), mirror / name)
     return name

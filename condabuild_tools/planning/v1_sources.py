@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from ruamel.yaml import YAML
 
@@ -15,7 +16,7 @@ from condabuild_tools.workspace.recipes import key_paths
 
 #: In a job's source: the positions, among all the source entries of the text, of those that render to it.
 WRITTEN_AS = "written_as"
-_TELLING_KEYS = ("url", "git", "path", "tag", "branch", "rev", "sha256", "target_directory")
+_TELLING_KEYS = ("url", "git", "path", "rev", "sha256", "target_directory")
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 
 
@@ -73,13 +74,17 @@ def _entries(node: object, *, in_source: bool = False) -> Iterator[Any]:
 
 
 def _could_render_to(entry: Source, source: Source) -> bool:
+    for key, prefix in (("tag", "refs/tags/"), ("branch", "refs/heads/")):
+        if key in entry:
+            entry = {**entry, "rev": f"{prefix}{entry[key]}"}
     for key in _TELLING_KEYS:
-        template, value = _first(entry.get(key)), _first(source.get(key))
-        pattern = ".*".join(re.escape(part) for part in _EXPRESSION.split(template))
-        if not re.fullmatch(pattern, value):
+        parts = _EXPRESSION.split(_comparable(entry.get(key)))
+        if not re.fullmatch(".*".join(map(re.escape, parts)), _comparable(source.get(key))):
             return False
     return True
 
 
-def _first(value: object) -> str:
-    return str((value[0] if isinstance(value, list) and value else value) or "")
+def _comparable(value: object) -> str:
+    """The first of several URLs, without the differences that rattler-build's own spelling makes."""
+    first = value[0] if isinstance(value, list) and value else value
+    return unquote(str(first or "")).lower().rstrip("/")

@@ -1,69 +1,128 @@
-"""Build PyTorch 1.13.1 from source, publish it, install it and train with it; then rebuild as a new version.
+"""Build PyTorch 1.13.1 as a user would: from its git URL into a channel. Then install it and use it.
 
-python -m tests.pytorch.full_build FOLDER
+python -m tests.pytorch.full_build FOLDER cpu-minimal --python 3.9 --python 3.10
+python -m tests.pytorch.full_build FOLDER cu118-minimal
 """
 
 import argparse
 import asyncio
+import json
 import os
 import shutil
 import subprocess
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
-from rattler import MatchSpec, VirtualPackage, install, solve
+from rattler import GenericVirtualPackage, MatchSpec, PackageName, Version, VirtualPackage, install, solve
 
 from tests.pytorch.sources import assembled
+from tests.pytorch.upstream import upstream
 from tests.pytorch.workspace import shipped_workspace
-from tests.support.programs import CACHE
+from tests.support.programs import CACHE, conda_forge_prefix
+
+#: A later Python may take this share of the compilations that libtorch and the first Python took.
+MOST_FOR_BINDINGS = 0.15
 
 
-@contextmanager
-def timed(step):
-    start = time.monotonic()
-    yield
-    print(f"{step}: {time.monotonic() - start:.0f} s", flush=True)
+def build(workspace, variant, pythons):
+    """Returns the job of the shared build."""
+    words = ["pytorch", f"--variant={variant}", "--release=1.13.1", *(f"--python={each}" for each in pythons)]
+    with upstream("pytorch") as git_settings:
+        start = time.monotonic()
+        process = workspace.start("build", *words, "--publish=local", "--json", env=git_settings, stderr=None)
+        printed, _ = process.communicate()
+    if process.returncode:
+        raise SystemExit(process.returncode)
+    print(f"Fetched, built, audited, tested and published in {(time.monotonic() - start) / 60:.0f} min")
+    return next(job for job in json.loads(printed)["jobs"] if job["recipe"] == "pytorch")
 
 
-def build(workspace, *arguments):
-    if status := workspace.start("build", *arguments, stdout=None, stderr=None).wait():
-        raise SystemExit(status)
+def check_compilations(job):
+    for filename, counts in job["compilations"].items():
+        print(f"{filename}: {sum(counts.values())} compilations, {counts['hits']} from the compiler cache")
+    totals = [sum(counts.values()) for counts in job["compilations"].values()]
+    for later in totals[2:]:
+        print(f"A later Python took {later / sum(totals[:2]):.1%} of the compilations of the first")
+        assert later <= MOST_FOR_BINDINGS * sum(totals[:2])
 
 
-async def install_from(channel, prefix):
-    specs = [MatchSpec("pytorch 1.13.1 py3.10_cpu_minimal_0"), MatchSpec("cpuonly")]
-    records = await solve([channel.as_uri(), "conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+async def install_from(channel, specs, prefix):
+    cuda = GenericVirtualPackage(PackageName("__cuda"), Version("11.8"), "0")
+    machine = [*(each.into_generic() for each in VirtualPackage.detect()), cuda]
+    records = await solve([channel.as_uri(), "conda-forge"], map(MatchSpec, specs), virtual_packages=machine)
     shutil.rmtree(prefix, ignore_errors=True)
     await install(records, prefix, cache_dir=CACHE.packages, show_progress=False)
 
 
-def train_with_mkl(prefix, script):
+def train(prefix, recipe, variant):
+    python = [prefix / "bin/python", "-I"]
+    if variant.startswith("cu"):
+        stack = ["--version=1.13.1", "--blas=mkl", "--cuda=11.8", "--cudnn=8.9.7", "--magma"]
+        subprocess.run([*python, recipe / "check_build.py", *stack], check=True)
     # MKL_VERBOSE makes MKL print each call, which shows that the training really goes through it.
     environment = os.environ | {"MKL_VERBOSE": "1"}
-    lines = subprocess.check_output([prefix / "bin/python", "-I", script, "cpu"], env=environment, text=True)
+    lines = subprocess.check_output([*python, recipe / "train.py", "cpu"], env=environment, text=True)
     calls = lines.count("MKL_VERBOSE SGEMM")
     assert calls, "The training made no call to MKL."
-    print(
-        *(line for line in lines.splitlines() if line.startswith("accuracy")),
-        f"({calls} calls to MKL's SGEMM)",
-    )
+    accuracy = next(line for line in lines.splitlines() if line.startswith("accuracy"))
+    print(f"{accuracy} ({calls} calls to MKL's SGEMM)")
 
 
-def main(folder):
-    workspace = shipped_workspace(folder)
-    choice = ["--variant=cpu-minimal", f"--source=pytorch={assembled('pytorch')}"]
-    with timed("Build, audit, test and publish"):
-        build(workspace, "pytorch", "cpuonly", *choice, "--publish=local")
+def run_cpp_program(libtorch, recipe, folder, toolkit):
+    """With the machine's own compiler, and nothing of PyTorch but the folder `libtorch`."""
+    assert not list(libtorch.glob("bin/python*"))
+    tools = conda_forge_prefix("cmake 3.31.*", "ninja") / "bin"
+    env = {"PATH": os.pathsep.join([str(tools), os.defpath])}
+    options = ["-GNinja", f"-DCMAKE_PREFIX_PATH={libtorch}"]
+    if toolkit:
+        # This nvcc takes GCC 11 at most.
+        host_compiler = conda_forge_prefix("gxx_linux-64 11.*") / "bin/x86_64-conda-linux-gnu-g++"
+        env |= {
+            "CUDACXX": f"{toolkit}/bin/nvcc",
+            "CUDAHOSTCXX": str(host_compiler),
+            "TORCH_CUDA_ARCH_LIST": "8.6",
+        }
+        options.append(f"-DCUDA_TOOLKIT_ROOT_DIR={toolkit}")
+    shutil.rmtree(folder, ignore_errors=True)
+    for command in (
+        ["cmake", "-S", recipe / "program", "-B", folder, *options],
+        ["cmake", "--build", folder],
+    ):
+        subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run([folder / "fit_line"], env=env, check=True)
 
-    asyncio.run(install_from(folder / "channel", folder / "environment"))
-    train_with_mkl(folder / "environment", folder / "recipes/pytorch/train.py")
 
-    with timed("Rebuild with only the version changed"):
-        build(workspace, "pytorch", *choice, "--version=1.13.1.post1")
+def main(folder, variant, pythons):
+    workspace, recipe = shipped_workspace(folder), folder / "recipes/pytorch"
+    toolkit = assembled("cuda") if variant.startswith("cu") else None
+    workspace.env |= {"CUDA_HOME": str(toolkit)} if toolkit else {}
+    check_compilations(build(workspace, variant, pythons))
+
+    for python in pythons or ["3.10"]:
+        asyncio.run(
+            install_from(folder / "channel", ["pytorch", f"python {python}.*"], folder / "environment")
+        )
+        train(folder / "environment", recipe, variant)
+
+    asyncio.run(install_from(folder / "channel", ["libtorch"], folder / "environment"))
+    run_cpp_program(folder / "environment", recipe, folder / "program", toolkit)
+    shutil.rmtree(folder / "environment")
+
+    archive = workspace.run("bundle", "libtorch", "-c", "local", f"--variant={variant}", "--json").json[
+        "bundle"
+    ]
+    print(f"{Path(archive).name}: {Path(archive).stat().st_size / 1e6:.0f} MB")
+    shutil.rmtree(folder / "libtorch", ignore_errors=True)
+    subprocess.run(["unzip", "-q", archive], cwd=folder, check=True)
+    run_cpp_program(folder / "libtorch", recipe, folder / "program", toolkit)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder", type=Path, help="receives a copy of the workspace, and its channel")
-    main(parser.parse_args().folder.resolve())
+    parser.add_argument("variant", choices=["cpu-minimal", "cu118-minimal"])
+    parser.add_argument("--python", action="append", default=[])
+    given = parser.parse_args()
+    main(given.folder.resolve(), given.variant, given.python)

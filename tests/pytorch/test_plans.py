@@ -1,18 +1,24 @@
 """What the shipped variants solve to. Nothing is compiled or cloned."""
 
 import pytest
+from packaging.version import Version
+from ruamel.yaml import YAML
 
 from tests.pytorch.workspace import only, shipped_workspace, versions
+from tests.support.workspaces import REPOSITORY
 
+ROWS = YAML(typ="base").load(REPOSITORY / "recipes/releases.yaml")["families"]["pytorch"]
 # The release, then the versions in the host environment.
 EXPECTED = {
-    "cpu": ("2.7.1", {"mkl": "2022.2"}),
+    "cpu": ("2.14.1", {"mkl": "2025.3", "scikit-build-core": "1"}),
     "cu102": ("1.12.1", {"cudatoolkit": "10.2", "cudnn": "7.6.5", "magma": "2.5.4", "mkl": "2022.2"}),
     "cu113": ("1.12.1", {"cudatoolkit": "11.3", "cudnn": "8.3.2", "magma": "2.6.2", "mkl": "2022.2"}),
     "cu116": ("1.13.1", {"cudatoolkit": "11.6", "cudnn": "8.3.2", "magma": "2.6.2", "mkl": "2022.2"}),
     "cu117": ("2.0.1", {"cudatoolkit": "11.7", "cudnn": "8.4.1", "magma": "2.6.2", "mkl": "2022.2"}),
     "cu118": ("2.7.1", {"cudatoolkit": "11.8", "cudnn": "8.9.7", "magma": "2.7.2", "mkl": "2022.2"}),
-    "cu128": ("2.7.1", {"cuda-version": "12.8", "cudnn": "9.10.2", "magma": "2.9", "mkl": "2024.2"}),
+    "cu126": ("2.14.1", {"cuda-version": "12.6", "cudnn": "9.10.2", "magma": "2.9", "mkl": "2025.3"}),
+    "cu128": ("2.11.0", {"cuda-version": "12.8", "cudnn": "9.10.2", "magma": "2.9", "mkl": "2025.3"}),
+    "cu132": ("2.14.1", {"cuda-version": "13.2", "cudnn": "9.20.0", "mkl": "2025.3"}),
 }
 
 
@@ -32,7 +38,8 @@ def test_a_variant_solves_to_its_stack(workspace, variant):
     host, installed = versions(job, "host"), versions(job, "test")
     for name, version in stack.items():
         assert f"{host[name]}.".startswith(f"{version}."), name
-    assert installed["pytorch"] == release
+    assert installed["pytorch"] == installed["libtorch"] == release
+    assert "libopenblas" not in host | installed
     assert not {"cmake", "ninja", "cuda-nvcc"} & set(installed)
 
     builds = {package["name"]: package["build"] for package in job["environments"]["test"]}
@@ -44,6 +51,22 @@ def test_a_variant_solves_to_its_stack(workspace, variant):
         assert installed[toolkit].startswith(stack[toolkit])
         assert builds["pytorch"] == f"py3.10_cuda{stack[toolkit]}_cudnn{stack['cudnn']}_0"
         assert builds["pytorch-mutex"] == "cuda"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", [name for name in ROWS if name != "main"])
+def test_a_release_solves_with_all_its_members(workspace, release):
+    """For its oldest CUDA and the CPU, at its newest Python."""
+    row = ROWS[release]
+    cuda = next(each for each in row["variants"] if each.startswith("cu")).removesuffix("*")
+    choice = [f"--release={release}", f"--python={row['python'][-1]}", "--solve"]
+    plan = workspace.plan(*row["versions"], "--variant=cpu", *choice)
+    for name, version in row["versions"].items():
+        assert versions(only(plan, name), "test")[name] == version
+    job = only(workspace.plan("pytorch", f"--variant={cuda}", *choice), "pytorch")
+    assert "cudnn" in versions(job, "test")
+    # A newer MKL breaks FFTs before 2.9.
+    assert versions(job, "test")["mkl"].startswith("2022.") == (Version(release) < Version("2.9"))
 
 
 def test_the_wrong_nvcc_is_refused(workspace, tmp_path):

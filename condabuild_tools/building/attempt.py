@@ -136,9 +136,15 @@ class Attempt:
                 run.result, compiler_cache=cache.statistics(), compilations=self._conda_build.compilations
             )
         files = built_files(run.folder)
+        origins = run.sources.origins(run.folder) if job.is_v1 else {}
+        git_info = "".join(run.sources.descriptions) if job.is_v1 else ""
         for file in (file for file in files if file.suffix == ".conda"):
             finishing.rewrite_info(
-                file, lambda index: final_index(index, job, self._resolver.local), self._moment
+                file,
+                lambda index: final_index(index, job, self._resolver.local),
+                self._moment,
+                origins,
+                git_info,
             )
         try:
             for file in files:

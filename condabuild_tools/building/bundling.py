@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from condabuild_tools.core import platforms, specs
-from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.files import replacing
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Package
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.solver import UnsolvableError
 from condabuild_tools.solving.workbench import Workbench
 from condabuild_tools.toolchain.packages import link
 from condabuild_tools.workspace.variants import Variant
@@ -45,7 +46,14 @@ def make_bundle(spec: str, subdir: str, variant: Variant | None, folder: Path, s
         settings = variant.on(subdir)
         job = replace(job, constraints=settings.constraints, virtual_packages=settings.virtual_packages)
     resolver = Resolver(services, job, [])
-    packages = sorted(resolver.solve("run", subdir, [spec]), key=lambda each: (each.name != name, each.name))
+    try:
+        solved = resolver.solve("run", subdir, [spec])
+    except UnsolvableError as error:
+        hint = "Name the channel that has it with -c, and its variant with --variant."
+        raise RecipesError(error.message, hint=hint) from error
+    if not any(each.name == name for each in solved):
+        raise InputError(f"`{name}` is not a package that can be installed")
+    packages = sorted(solved, key=lambda each: (each.name != name, each.name))
     target = folder / f"{name}-{packages[0].version}-{packages[0].build}-{subdir}.zip"
     services.cache.work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="bundle-", dir=services.cache.work) as scratch:
@@ -66,7 +74,7 @@ def _write_zip(file: Path, prefix: Path, unpacked: Mapping[Package, Path]) -> li
         for path in _files_under(prefix):
             relative = path.relative_to(prefix)
             name = f"{prefix.name}/{relative.as_posix()}"
-            if relative.parts[0] == "conda-meta":
+            if relative.parts[0] in ("conda-meta", "CACHEDIR.TAG"):
                 continue
             if path.is_symlink():
                 entry = zipfile.ZipInfo(name)

@@ -16,7 +16,10 @@ from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import replacing
 from condabuild_tools.core.secrets import without_credentials
+from condabuild_tools.fetching.downloads import Source
+from condabuild_tools.planning.v1_sources import with_origins
 
+_INDEX = "info/index.json"
 _RECIPE_TEXT = re.compile(r"info/recipe/(parent/)?[^/]+\.yaml(\.template)?")
 _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
@@ -44,8 +47,29 @@ def _find(stream: IO[bytes], secrets: Mapping[str, str]) -> str | None:
     return None
 
 
-def rewrite_info(package: Path, change: Callable[[dict[str, Any]], dict[str, Any]], moment: int) -> None:
-    """Change info/index.json, take passwords out of the recipe's URLs, and give all metadata one time."""
+def rewrite_info(
+    package: Path,
+    change_index: Callable[[dict[str, Any]], dict[str, Any]],
+    moment: int,
+    origins: Mapping[str, Source],
+    git_info: str,
+) -> None:
+    """Finish the metadata, and give it all one time. The payload is copied as it is.
+
+    The recipe loses the passwords in its URLs. `origins` and `git_info` are for rattler-build, which is given
+    checkouts by their paths and so records nothing of git.
+    """
+
+    def edit(name: str, content: bytes) -> bytes:
+        if name == _INDEX:
+            index = {**change_index(json.loads(content)), "timestamp": moment * 1000}
+            return json.dumps(index, indent=2, sort_keys=True).encode()
+        text = content.decode(errors="surrogateescape")
+        if origins and name.endswith("recipe.yaml"):
+            text = with_origins(text, origins)
+        return without_credentials(text).encode(errors="surrogateescape")
+
+    added = {"info/git": git_info.encode(errors="surrogateescape")} if git_info else {}
     with replacing(package) as partial, zipfile.ZipFile(package) as old, zipfile.ZipFile(partial, "w") as new:
         for entry in old.infolist():
             with (
@@ -53,12 +77,18 @@ def rewrite_info(package: Path, change: Callable[[dict[str, Any]], dict[str, Any
                 new.open(zipfile.ZipInfo(entry.filename, _ZIP_EPOCH), "w", force_zip64=True) as target,
             ):
                 if entry.filename.startswith("info-"):
-                    _rewrite_members(source, target, change, moment)
+                    _rewrite_members(source, target, edit, added, moment)
                 else:
                     shutil.copyfileobj(source, target, _CHUNK)
 
 
-def _rewrite_members(source: IO[bytes], target: IO[bytes], change: Callable[[Any], Any], moment: int) -> None:
+def _rewrite_members(
+    source: IO[bytes],
+    target: IO[bytes],
+    edit: Callable[[str, bytes], bytes],
+    added: Mapping[str, bytes],
+    moment: int,
+) -> None:
     with (
         tarfile.open(fileobj=zstandard.ZstdDecompressor().stream_reader(source), mode="r|") as old,
         zstandard.ZstdCompressor(level=9).stream_writer(target, closefd=False) as compressed,
@@ -66,16 +96,15 @@ def _rewrite_members(source: IO[bytes], target: IO[bytes], change: Callable[[Any
     ):
         for member in old:
             content = old.extractfile(member) if member.isfile() else None
-            if content and member.name == "info/index.json":
-                index = {**change(json.load(content)), "timestamp": moment * 1000}
-                data = json.dumps(index, indent=2, sort_keys=True).encode()
-                member.size, content = len(data), io.BytesIO(data)
-            elif content and _RECIPE_TEXT.fullmatch(member.name):
-                # Latin-1 gives back every byte that the pattern leaves.
-                data = without_credentials(content.read().decode("latin-1")).encode("latin-1")
+            if content and (member.name == _INDEX or _RECIPE_TEXT.fullmatch(member.name)):
+                data = edit(member.name, content.read())
                 member.size, content = len(data), io.BytesIO(data)
             member.mtime = moment
             member.pax_headers = {
                 key: value for key, value in member.pax_headers.items() if "time" not in key
             }
             new.addfile(member, content)
+        for name, data in added.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mtime = len(data), moment
+            new.addfile(member, io.BytesIO(data))

@@ -104,6 +104,8 @@ class JobRun:
     def prepare(self) -> None:
         """Work out all that can be known without conda-build."""
         job, is_building = self.job, self.options.goal == "build"
+        if job.error:
+            raise RecipesError(job.error)
         self.recipe = Recipe(job.recipe, job.recipe_file)
         self.tools = []
         for name, declared in job.host_tools.items():

@@ -32,6 +32,7 @@ def fetch(session: Session, recipes: tuple[str, ...], mirror: Path, **given: Any
     session.document |= {"mirror": mirror, "sources": []}
     failures = []
     with job_options.services_from(session, given) as services:
+        services.git.refs.asks_upstream_first = True
         plan = make_plan(job_options.selection_from(recipes, given), services)
         for each in fill_mirror(plan.runnable, mirror, services):
             session.document["sources"].append(asdict(each))

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +21,16 @@ _SETTINGS = {
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": str(STALL_SECONDS),
 }
+# The files are copied or linked after the index is written, and must not look changed for that.
+# With its submodules active, a build's own `git submodule update` finds its work done.
+_CHECKOUT_SETTINGS = """\
+[core]
+\tbare = false
+\tcheckStat = minimal
+\ttrustctime = false
+[submodule]
+\tactive = .
+"""
 # A git hook that runs us sets these for its own repository.
 _OF_ANOTHER_REPOSITORY = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"),
@@ -105,7 +115,8 @@ def make_repository(folder: Path, objects_of: Path, refs: Refs, origin: str, *, 
     link_tree(objects_of / "objects", git_dir / "objects", copy=copy)
     if (objects_of / "shallow").exists():
         shutil.copyfile(objects_of / "shallow", git_dir / "shallow")
-    git("--git-dir", git_dir, "config", "core.bare", "false")
+    with (git_dir / "config").open("a") as config:
+        config.write(_CHECKOUT_SETTINGS)
     if origin:
         git("--git-dir", git_dir, "remote", "add", "--", "origin", without_credentials(origin))
     # Without any branch, `git describe --all` fails, and conda-build then sets no GIT_DESCRIBE_HASH.
@@ -129,7 +140,7 @@ def link_tree(source: Path, target: Path, *, copy: bool) -> None:
     shutil.copytree(source, target, copy_function=place, dirs_exist_ok=True)
 
 
-def refs_of(checkout: Path) -> Refs:
+def _refs_of(checkout: Path) -> Refs:
     """Read the refs of a user's clone, worktree or submodule."""
     branch = _ask(checkout, "branch", "--show-current").strip()
     listing = _ask(checkout, "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/tags")
@@ -137,15 +148,28 @@ def refs_of(checkout: Path) -> Refs:
     return Refs(commit, branch, dict(line.split(" ") for line in listing.splitlines()))
 
 
+def state_of(checkout: Path) -> object:
+    """All that `copy_repository` would show a build, as plain data."""
+    shallow = checkout / _ask(checkout, "rev-parse", "--git-path", "shallow").strip()
+    boundary = shallow.read_text() if shallow.exists() else ""
+    return [asdict(_refs_of(checkout)), boundary, _ask(checkout, "ls-files", "--stage", "-z")]
+
+
 def copy_repository(checkout: Path, folder: Path) -> None:
     """Give `folder` a .git that stands alone, with the checkout's refs and index but no credentials."""
     places = _ask(checkout, "rev-parse", "--git-common-dir", "--git-path", "index").splitlines()
     common, index = (checkout / place for place in places)
     origin = _ask(checkout, "config", "--default=", "--get", "remote.origin.url").strip()
-    make_repository(folder, common, refs_of(checkout), origin, copy=False)
+    make_repository(folder, common, _refs_of(checkout), origin, copy=False)
     for file in (index, *index.parent.glob("sharedindex.*")):
         if file.exists():
             shutil.copyfile(file, folder / ".git" / file.name)
+
+
+def objects_of_partial_clone(folder: Path) -> Path | None:
+    """Such a clone lacks the old files, and so cannot be fetched from."""
+    objects = folder / git("rev-parse", "--git-path", "objects", env=users_environment(), cwd=folder).strip()
+    return objects if any(objects.glob("pack/*.promisor")) else None
 
 
 def _ask(checkout: Path, *arguments: str) -> str:

@@ -59,6 +59,8 @@ class SourceChoice:
     ref: str = ""
     #: Which source, from 0. Choices without one take the sources in order.
     position: int | None = None
+    #: Whether it is the branch that a row of releases.yaml follows, and not the user's word.
+    is_from_release: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,8 @@ class Job:
     shared_constraints: tuple[Constraint, ...] = ()
     #: Why it will not run.
     skip: str | None = None
+    #: Why it will fail: a version that it needs could not be read, so its own are not real.
+    error: str | None = None
 
     @property
     def platform(self) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 MASK = "********"
 # A shorter value would match ordinary text.
 MIN_SECRET_LENGTH = 6
+_MIN_TOKEN_LENGTH = 20
 
 _SECRET_NAME = re.compile(
     r"(^|_)(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|PAT)(_|$)"
@@ -63,10 +64,13 @@ def credentials_in(url: str) -> dict[str, str]:
     found = _USER_INFO.search(url)
     if not found:
         return {}
-    label = f"the password for {without_credentials(url)}"
-    password = found[0].removesuffix("@").rpartition(":")[2]
-    is_telling = len(password) >= MIN_SECRET_LENGTH and not _ORDINARY_WORD.fullmatch(password)
-    return {label: password if is_telling else f"://{found[0]}"}
+    public, password = without_credentials(url), found[0].removesuffix("@").rpartition(":")[2]
+    has_password = ":" in found[0]
+    # A user's name with no password is no secret, unless it is as long as a token.
+    if not has_password and (len(password) < _MIN_TOKEN_LENGTH or password in public):
+        return {}
+    is_common = len(password) < MIN_SECRET_LENGTH or _ORDINARY_WORD.fullmatch(password) or password in public
+    return {f"the password for {public}": f"://{found[0]}" if is_common else password}
 
 
 def mask_data(data: object, secrets: Mapping[str, str] | None = None) -> object:

@@ -1,5 +1,6 @@
 """Finds the commit that a git source's branch or tag stands at, once for each run."""
 
+import os
 import re
 import tempfile
 from collections.abc import Mapping
@@ -17,8 +18,8 @@ from condabuild_tools.workspace.cache import Cache
 
 FORMAT = 1
 COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-# An abbreviated commit, or a walk such as v1.0~2.
-_NEEDS_HISTORY = re.compile(r"[0-9a-fA-F]{4,64}|.+[~^].*")
+# An abbreviated commit, what `git describe` prints, or a walk such as v1.0~2.
+_NEEDS_HISTORY = re.compile(r"[0-9a-fA-F]{4,64}|.+-g[0-9a-f]{4,}|.+[~^].*")
 
 
 class NoSuchRefError(RecipesError):
@@ -72,6 +73,8 @@ class GitRefs:
         self._listings: Once[dict[str, str]] = Once()
         #: By `key_of`, the commit of each ref that was looked up. CI fills it beforehand from its plan.
         self.commits: dict[str, str] = {}
+        #: Whether even a tag that a mirror has is looked up at upstream, as when a mirror is being filled.
+        self.asks_upstream_first = False
 
     def revision(self, url: str, ref: str) -> Revision:
         """Ask the mirrors and the repository. Every later call gets the same answer, or the same error."""
@@ -94,7 +97,8 @@ class GitRefs:
     def _look_up(self, url: str, ref: str) -> Revision:
         mirrored = None if is_local(url) else self._in_mirrors(url, ref)
         try:
-            found = mirrored if mirrored and not mirrored.moves else self._ask_upstream(url, ref)
+            is_settled = mirrored and not mirrored.moves and not self.asks_upstream_first
+            found = mirrored if mirrored and is_settled else self._ask_upstream(url, ref)
         except GitError as error:
             shown, fallback = without_credentials(url), mirrored or self._last_seen(url, ref)
             if fallback is None or is_local(url):
@@ -105,6 +109,9 @@ class GitRefs:
             how = "as the mirror has it" if mirrored else "as last seen"
             self._report(Notice(f"cannot reach {shown}; using {ref} {how}", warning=True))
             found = fallback
+        if mirrored and not mirrored.moves and mirrored.commit != found.commit:
+            moved = f"from {mirrored.commit[:12]} to {found.commit[:12]}"
+            self._report(Notice(f"{ref} of {without_credentials(url)} has moved {moved}", warning=True))
         if found != self._last_seen(url, ref):
             write_json(self._memory(url, ref), found.to_json())
         return found
@@ -122,13 +129,15 @@ class GitRefs:
             if name.startswith("refs/tags/") and not name.endswith("^{}")
         }
         if COMMIT.fullmatch(ref):
-            return Revision(ref, "", tags, moves=False)
-        if tag := tags.get(ref.removeprefix("refs/tags/")):
+            # It may be the hash of an annotated tag.
+            commit = next((peeled for target, peeled in tags.values() if target == ref), ref)
+            return Revision(commit, "", tags, moves=False)
+        if tag := tags.get(ref) or tags.get(ref.removeprefix("refs/").removeprefix("tags/")):
             return Revision(tag[1], "", tags, moves=False)
         # conda-build checks out of a clone, where a branch is also called origin/NAME.
         for branch in (ref.removeprefix("refs/heads/"), ref.removeprefix("origin/")):
-            if commit := listing.get(f"refs/heads/{branch}"):
-                return Revision(commit, branch, tags, moves=True)
+            if tip := listing.get(f"refs/heads/{branch}"):
+                return Revision(tip, branch, tags, moves=True)
         if _NEEDS_HISTORY.fullmatch(ref):
             commit = self._in_history(url, ref, next(iter(listing.values()), ""))
             return Revision(commit, "", tags, moves=not commit.startswith(ref.lower()))
@@ -140,7 +149,10 @@ class GitRefs:
 
     def _list(self, url: str, *options: str, pattern: str = "") -> dict[str, str]:
         """The object of each ref by its full name, and as `symref NAME` the ref that a symbolic one names."""
-        printed = git("ls-remote", *options, "--", url, *filter(None, [pattern]), env=self._env)
+        # In no repository, or git would use the settings and credentials of the one that we are run in.
+        printed = git(
+            "--git-dir", os.devnull, "ls-remote", *options, "--", url, *filter(None, [pattern]), env=self._env
+        )
         listing = {}
         for line in printed.splitlines():
             target, name = line.split("\t")

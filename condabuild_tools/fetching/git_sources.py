@@ -67,10 +67,10 @@ class GitSources:
         source = GitSource.of(entry)
         if source is None or source.commit:
             return entry
-        if COMMIT.fullmatch(source.ref):
-            commit = source.ref
-        elif revision := self._revision(source, online=online):
+        if revision := self._revision(source, online=online):
             commit = revision.commit
+        elif COMMIT.fullmatch(source.ref):
+            commit = source.ref
         else:
             return entry
         if not commit.startswith(expected := str(entry.get("expected_commit", ""))):
@@ -116,9 +116,6 @@ class GitSources:
                 raise RecipesError(
                     f"the checkout of {each.source.public_url} is at {head}, not at its commit"
                 )
-            if (place / ".gitmodules").exists() and source.submodules:
-                # So that a build's own `git submodule update` finds its work done.
-                git("config", "submodule.active", ".", cwd=place)
             repositories.append((each.source.public_url, each.path))
         return repositories
 

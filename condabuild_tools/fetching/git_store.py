@@ -16,7 +16,7 @@ from condabuild_tools.core.files import (
     write_atomically,
     write_json,
 )
-from condabuild_tools.core.git import GitError, git, init
+from condabuild_tools.core.git import GitError, git, init, link_tree, objects_of_partial_clone
 from condabuild_tools.fetching import downloads
 from condabuild_tools.fetching.git_refs import COMMIT, FORMAT
 from condabuild_tools.fetching.git_source import GitSource
@@ -56,6 +56,11 @@ class GitStore:
 
     def _add_from_upstream(self) -> None:
         source = self._source
+        if Path(source.url).is_dir() and (objects := objects_of_partial_clone(Path(source.url))):
+            link_tree(objects, self.path / "objects", copy=True)
+            if source.depth:
+                self._cut_history()
+            return
         # Upstream may itself be a shallow clone.
         history = f"--depth={source.depth}" if source.depth else "--update-shallow"
         everything = ("+refs/heads/*:refs/upstream/heads/*", "+refs/tags/*:refs/upstream/tags/*")

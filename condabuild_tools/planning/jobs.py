@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from condabuild_tools.core import platforms, specs
-from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.job import Constraint, Job, Output, Relabel, SourceChoice
 from condabuild_tools.planning.collapsing import script_text
 from condabuild_tools.planning.global_pinning import base_files
@@ -51,8 +51,9 @@ def jobs_of(
     """Its jobs, or one that is skipped; and warnings."""
     try:
         release = _release_of(cell, selection, labels, services)
-        on_branches = _versions_on_branches(cell, files, release, selection, labels, services)
-        return _jobs(cell, files, release, on_branches, selection, labels, services)
+        on_branches, error = _versions_on_branches(cell, files, release, selection, labels, services)
+        jobs, warnings = _jobs(cell, files, release, on_branches, selection, labels, services)
+        return [replace(job, error=error) for job in jobs], warnings
     except (_UnsupportedError, NotInReleaseError) as reason:
         return [cell.skipped(str(reason))], []
 
@@ -74,14 +75,14 @@ def _versions_on_branches(
     selection: Selection,
     labels: Relabel,
     services: Services,
-) -> dict[str, str]:
-    """Read from their sources, for the members whose versions the recipe names. Others are not fetched."""
+) -> tuple[dict[str, str], str | None]:
+    """Read from their sources, for the members whose versions the recipe names; and why one could not be."""
     if release is None or not release.row.branches:
-        return {}
+        return {}, None
     text = script_text(cell.recipe.folder, files)
     # A member is rendered at some version to learn where its source is.
     provisional = dict.fromkeys(release.row.branches, _NEWER_THAN_ANY)
-    versions = {}
+    versions, problem = {}, None
     for name in (name for name in release.row.branches if version_pin(name) in text):
         member = cell.recipe if name == cell.recipe.name else services.workspace.recipe(name)
         jobs, _ = _jobs(
@@ -95,8 +96,13 @@ def _versions_on_branches(
         )
         if jobs[0].skip:
             raise _UnsupportedError(jobs[0].skip if member == cell.recipe else f"{name} is skipped")
-        versions[name] = version_on_branch(jobs[0], release.row.version_file, services)
-    return versions
+        try:
+            versions[name] = version_on_branch(jobs[0], release.row.version_file, services)
+        except InputError:
+            raise
+        except RecipesError as error:
+            versions[name], problem = _NEWER_THAN_ANY, f"the version of {name} cannot be read: {error}"
+    return versions, problem
 
 
 def _source_choices(
@@ -105,7 +111,7 @@ def _source_choices(
     chosen = selection.sources.get(recipe.name, ())
     branch = release.row.branches.get(recipe.name) if release else None
     if branch and not any(choice.ref and not choice.position for choice in chosen):
-        return (SourceChoice(ref=branch), *chosen)
+        return (SourceChoice(ref=branch, is_from_release=True), *chosen)
     return chosen
 
 

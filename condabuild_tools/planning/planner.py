@@ -46,7 +46,7 @@ def make_plan(selection: Selection, services: Services, *, online: bool = True) 
 
 def _with_commits(job: Job, services: Services, *, online: bool) -> Job:
     sources = JobSources(job.sources, Recipe(job.recipe, job.recipe_file), job.source_choices, services)
-    is_chosen = any(choice.ref for choice in job.source_choices)
+    is_chosen = any(choice.ref and not choice.is_from_release for choice in job.source_choices)
     try:
         return replace(job, sources=sources.pin(online=online))
     except RecipesError as error:

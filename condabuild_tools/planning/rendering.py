@@ -15,7 +15,7 @@ from condabuild_tools.core.events import JobOutput
 from condabuild_tools.core.files import digest, read_json, read_text, remove, write_json
 from condabuild_tools.core.job import Relabel, SourceChoice
 from condabuild_tools.core.secrets import declare_secret, is_secret, mask, mask_data, secrets_in
-from condabuild_tools.planning import text_checks
+from condabuild_tools.planning import text_checks, v1_sources
 from condabuild_tools.planning.source_choices import job_sources
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import CONFIG_FILE, stage, stage_config, staged_folder
@@ -27,7 +27,7 @@ from condabuild_tools.toolchain.environments import PINNING, provision
 from condabuild_tools.workspace.recipes import Recipe
 
 #: Raise it when staging changes what a render yields.
-_RENDER_FORMAT = 1
+_RENDER_FORMAT = 2
 
 Build = dict[str, Any]
 
@@ -140,15 +140,27 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
             "base": base,
             "files": files,
         }
-        rendered: dict[str, Any] = services.driver.run(
-            "render_v1" if recipe.is_v1 else "render",
-            arguments,
-            folder=folder,
-            variables=variables,
-            log=log,
-            handlers=handlers,
-            sandbox=services.sandbox,
-        )
+
+        def run() -> dict[str, Any]:
+            task = "render_v1" if recipe.is_v1 else "render"
+            answer: dict[str, Any] = services.driver.run(
+                task,
+                arguments,
+                folder=folder,
+                variables=variables,
+                log=log,
+                handlers=handlers,
+                sandbox=services.sandbox,
+            )
+            return answer
+
+        rendered = run()
+        if recipe.is_v1 and v1_sources.has_sources_in_outputs(recipe.text):
+            # Only now, so that an error names the line that the user wrote.
+            file = staged / recipe.file.name
+            file.write_text(v1_sources.with_marks(read_text(file)), encoding="utf-8")
+            for build, marked in zip(rendered["builds"], run()["builds"], strict=True):
+                build["sources"] = v1_sources.from_marks(marked["sources"])
     except TaskError as error:
         raise _explained(error, request, variables, folder) from None
     finally:

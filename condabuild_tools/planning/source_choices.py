@@ -10,10 +10,10 @@ from condabuild_tools.core.files import local_path
 from condabuild_tools.core.job import SourceChoice
 from condabuild_tools.fetching.downloads import Source
 from condabuild_tools.fetching.git_source import at_ref, git_url
-from condabuild_tools.planning import v1_sources
+from condabuild_tools.planning.v1_sources import WRITTEN_AS
 from condabuild_tools.workspace.recipes import Recipe
 
-_KEPT_WITH_PATH = ("patches", "folder", "target_directory")
+_KEPT_WITH_PATH = ("patches", "folder", "target_directory", WRITTEN_AS)
 
 
 def absolute(place: str, recipe: Recipe) -> str:
@@ -30,31 +30,28 @@ def job_sources(
 ) -> tuple[Source, ...]:
     sources = [_localised(source, recipe) for source in rendered]
     in_git = [position for position, source in enumerate(sources) if git_url(source)]
-    changed = set()
-    for position, choice in _matched([each for each in choices if each.ref], in_git, recipe):
+    refs = dict(_matched([each for each in choices if each.ref], in_git, recipe))
+    for position, choice in refs.items():
         sources[position] = at_ref(sources[position], choice.ref)
-        changed.add(position)
-    paths = [each for each in choices if each.path]
-    if paths and not sources:
+    given = [each for each in choices if each.path]
+    if given and not sources:
         sources.append({})
-    for position, choice in _matched(paths, range(len(sources)), recipe):
-        assert choice.path
+    paths = dict(_matched(given, range(len(sources)), recipe))
+    for position, choice in paths.items():
+        if position in refs and not refs[position].is_from_release:
+            message = f"--source and --ref both choose source {position + 1} of {recipe.name}"
+            raise InputError(message, hint="Check the ref out in that folder, or leave --source out.")
         kept = {key: value for key, value in sources[position].items() if key in _KEPT_WITH_PATH}
-        sources[position] = {
-            **kept,
-            "path" if choice.path.is_dir() or recipe.is_v1 else "url": str(choice.path),
-        }
-        changed.add(position)
-    if recipe.is_v1 and v1_sources.has_sources_in_outputs(recipe.text):
-        for position, entries in enumerate(v1_sources.entries_behind(rendered, recipe.text)):
-            if position in changed and not entries:
-                raise InputError(
-                    f"source {position + 1} cannot be replaced, as it differs between the builds of one job",
-                    file=recipe.file,
-                    line=recipe.line_of("outputs", "source"),
-                    hint="Move the source to the top of the recipe, or choose one build with --python or -m.",
-                )
-            sources[position] = {**sources[position], v1_sources.WRITTEN_AS: entries}
+        is_archive = not (recipe.is_v1 or (choice.path and choice.path.is_dir()))
+        sources[position] = {**kept, "url" if is_archive else "path": str(choice.path)}
+    for position in (*refs, *paths):
+        if sources[position].get(WRITTEN_AS, ()) is None:
+            raise InputError(
+                f"source {position + 1} cannot be replaced, as it differs between the builds of one job",
+                file=recipe.file,
+                line=recipe.line_of("outputs", "source"),
+                hint="Choose one of those builds with --python or -m.",
+            )
     return tuple(sources)
 
 

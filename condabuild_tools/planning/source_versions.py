@@ -9,7 +9,7 @@ from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import read_text
 from condabuild_tools.core.job import Job
 from condabuild_tools.fetching.downloads import Source
-from condabuild_tools.fetching.git_source import GitSource
+from condabuild_tools.fetching.git_source import GitSource, git_url
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
@@ -45,12 +45,14 @@ def version_on_branch(job: Job, file: str, services: Services) -> str:
 
 
 def _first_stated(sources: Sequence[Source], file: str, services: Services) -> str | None:
-    return next(filter(None, (stated_version(source, file, services) for source in sources)), None)
+    """Only the first checkout counts: a later one is a dependency, with a version of its own."""
+    first = next((source for source in sources if git_url(source) or source.get("path")), None)
+    return stated_version(first, file, services) if first else None
 
 
 def label_warning(job: Job, services: Services, *, online: bool) -> Notice | None:
     """A warning, if what --source or --ref chose states another version than the packages will have."""
-    if not job.source_choices or job.relabel.version or not job.outputs:
+    if all(choice.is_from_release for choice in job.source_choices) or job.relabel.version or job.error:
         return None
     readable = [
         source for source in job.sources[:1] if source.get("path") or (online and source.get("commit"))

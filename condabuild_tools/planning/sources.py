@@ -5,7 +5,6 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,8 @@ from condabuild_tools.planning.tree_hashes import hash_tree
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
-#: Starts the name of a part of a fingerprint that is git's refs rather than content.
-REFS_OF = "the git refs of "
+#: Starts the name of a part of a fingerprint that is git's state rather than content.
+GIT_STATE_OF = "the git state of "
 _MOVING = "a repository with no fixed revision"
 _UNKNOWN = "not yet fetched"
 
@@ -45,6 +44,8 @@ class JobSources:
         self._hashed: dict[str, str] = {}
         #: The URL and folder of each repository that `place` checked out, submodules included.
         self.repositories: list[tuple[str, Path]] = []
+        #: For info/git: what git says of each source that `place` checked out.
+        self.descriptions: list[str] = []
         given = {str(choice.path) for choice in choices if choice.path}
         for source in sources:
             if given.isdisjoint([source.get("path"), *urls_of(source)]):
@@ -71,7 +72,7 @@ class JobSources:
                 name += f" ({self._sources.index(source)})" if name in found else ""
                 found[name] = repository.commit or _UNKNOWN
                 refs = repository.commit and self._services.git.visible_refs(repository, online=online)
-                found[REFS_OF + name] = refs or _UNKNOWN
+                found[GIT_STATE_OF + name] = refs or _UNKNOWN
             elif urls_of(source) and not hashes_of(source) and online:
                 found[filename_of(source)] = sha256_of(self.download(source, again=True))
             elif {"hg_url", "svn_url"} & source.keys() and not (
@@ -114,9 +115,17 @@ class JobSources:
                 entry = {key: value for key, value in entry.items() if key not in (*GIT_KEYS, "commit")}
                 entry |= {"path": str(_folder_of(folder, position)), "use_gitignore": False}
             elif repository and repository.commit:
-                entry = {**at_ref(entry, repository.commit), "git_url": repository.public_url}
+                entry = dict(_as_fixed(entry, repository))
             placed.append(entry)
         return placed
+
+    def origins(self, folder: Path) -> dict[str, Source]:
+        """By the folder of its checkout, each git source at its commit."""
+        return {
+            str(_folder_of(folder, position)): _as_fixed(source, repository)
+            for position, source in enumerate(self._sources)
+            if (repository := GitSource.of(source))
+        }
 
     def clobber_file(self, folder: Path) -> Path | None:
         """What tells conda-build of `entries`, if they differ from the recipe's."""
@@ -148,6 +157,8 @@ class JobSources:
         with tempfile.TemporaryDirectory(prefix="checkout-", dir=folder.parent) as scratch:
             checkout = Path(scratch, "checkout")
             repositories = self._services.git.check_out(source, checkout)
+            described = git.git("log", "-n1", "--decorate", cwd=checkout)
+            self.descriptions.append(f"==> {source.public_url} <==\n{described}\n")
             remove(target)
             target.parent.mkdir(exist_ok=True)
             checkout.rename(target)
@@ -181,24 +192,26 @@ class JobSources:
         at = source.get("folder") or source.get("target_directory")
         at = at or (str(self._sources.index(source)) if len(self._sources) > 1 else "")
         found = {f"{at}/{name}" if at else name: checksum for name, checksum in hashes.items()}
-        if refs := self._refs_in(path, hashes):
-            found[REFS_OF + (at or "the checkout")] = digest(refs)
+        if path.is_relative_to(self._recipe.folder):
+            found = {}  # They are among the recipe's files.
+        if states := self._git_states_in(path, hashes):
+            found[GIT_STATE_OF + (at or "the checkout")] = digest(states)
         return found
 
-    def _refs_in(self, path: Path, files: Mapping[str, str]) -> dict[str, object]:
-        """By folder, the refs of the checkout and of each repository within it."""
+    def _git_states_in(self, path: Path, files: Mapping[str, str]) -> dict[str, object]:
+        """By folder, the state of the checkout and of each repository within it."""
         if self._services.sandboxed or not path.is_dir():
             return {}
         folders = {name.rpartition("/")[0] for name in files}
         folders |= {parent.as_posix() for name in folders for parent in Path(name).parents}
         checkouts = sorted({Path(name) for name in {".", *folders} if (path / name / ".git").exists()})
-        refs: dict[str, object] = {}
+        states: dict[str, object] = {}
         for checkout in checkouts:
             try:
-                refs[checkout.as_posix()] = asdict(git.refs_of(path / checkout))
+                states[checkout.as_posix()] = git.state_of(path / checkout)
             except git.GitError:
                 continue  # `_copy` warns of it, and leaves it out.
-        return refs
+        return states
 
     def _place_of(self, path: Path, folder: Path, position: int) -> Path:
         if is_staged(path, self._recipe):
@@ -227,6 +240,13 @@ class JobSources:
             except git.GitError as error:
                 text = f"{checkout} is built without its .git: {error}"
                 self._services.report(Notice(text, warning=True))
+
+
+def _as_fixed(source: Source, repository: GitSource) -> Source:
+    """A git source as a package records it: at its commit, and with no password."""
+    # rattler-build takes no depth with a commit.
+    entry = {key: value for key, value in at_ref(source, repository.commit).items() if key != "depth"}
+    return {**entry, "git" if "git" in source else "git_url": repository.public_url}
 
 
 def _folder_of(job_folder: Path, position: int) -> Path:

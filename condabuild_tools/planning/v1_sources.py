@@ -2,11 +2,10 @@
 
 import io
 import json
-import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from ruamel.yaml import YAML
 
@@ -15,9 +14,9 @@ from condabuild_tools.planning.recipe_text import replace_section
 from condabuild_tools.workspace.recipes import key_paths
 
 #: In a job's source: the positions, among all the source entries of the text, of those that render to it.
+#: It is None where one of them also renders to another source of the job, so that it cannot be replaced.
 WRITTEN_AS = "written_as"
-_TELLING_KEYS = ("url", "git", "path", "rev", "sha256", "target_directory")
-_EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
+_MARK = "source-entry-"
 
 
 def has_sources_in_outputs(text: str) -> bool:
@@ -25,66 +24,83 @@ def has_sources_in_outputs(text: str) -> bool:
     return any(keys[1:] and keys[-1] == "source" and "tests" not in keys for keys in paths)
 
 
-def entries_behind(rendered: Sequence[Source], text: str) -> list[list[int]]:
-    """For each rendered source, its WRITTEN_AS. An entry that could be either of two stands for neither."""
-    behind: list[list[int]] = [[] for _ in rendered]
-    for number, entry in enumerate(_entries(YAML(typ="base").load(text))):
-        fitting = [position for position, source in enumerate(rendered) if _could_render_to(entry, source)]
-        if len(fitting) == 1:
-            behind[fitting[0]].append(number)
-    return behind
+def with_marks(text: str) -> str:
+    """Give each source entry its position as a first patch, so that a render shows what became of it."""
+    document = _yaml().load(text)
+    for number, entry in enumerate(_entries(document)):
+        patches = entry.get("patches") or []
+        entry["patches"] = [f"{_MARK}{number}", *(patches if isinstance(patches, list) else [patches])]
+    return _text_of(document)
+
+
+def from_marks(marked: Sequence[Source]) -> list[Source]:
+    """The distinct sources among those that `with_marks` rendered to, each with its WRITTEN_AS."""
+    numbers: dict[str, list[int]] = {}
+    for source in marked:
+        mark, *patches = source["patches"]
+        plain = {key: value for key, value in {**source, "patches": patches}.items() if value != []}
+        numbers.setdefault(json.dumps(plain), []).append(int(mark.removeprefix(_MARK)))
+    uses = Counter(number for each in numbers.values() for number in each)
+    return [
+        {**json.loads(source), WRITTEN_AS: each if all(uses[number] == 1 for number in each) else None}
+        for source, each in numbers.items()
+    ]
 
 
 def with_sources(text: str, sources: Sequence[Source], recipe_folder: Path) -> str:
     """The recipe's text with `sources` in place of its own, and so no path that leads out of its folder."""
-    plain = [{key: value for key, value in source.items() if key != WRITTEN_AS} for source in sources]
     if not has_sources_in_outputs(text):
-        return replace_section(text, "source", json.dumps(plain)) if sources else text
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 1 << 16
-    document = yaml.load(text)
-    replacements = {
-        number: replacement
-        for source, replacement in zip(sources, plain, strict=True)
-        for number in source.get(WRITTEN_AS, ())
-    }
-    for number, entry in enumerate(list(_entries(document))):
+        return replace_section(text, "source", json.dumps(sources)) if sources else text
+    document = _yaml().load(text)
+    replacements = {number: source for source in sources for number in source.get(WRITTEN_AS) or ()}
+    for number, entry in enumerate(_entries(document)):
         if number in replacements:
-            entry.clear()
-            entry.update(replacements[number])
+            _replace(entry, replacements[number])
         elif str(entry.get("path")).startswith(".."):
             entry["path"] = str(recipe_folder / entry["path"])
+    return _text_of(document)
+
+
+def with_origins(text: str, origins: Mapping[str, Source]) -> str:
+    """For a package's copy of its recipe: put each origin back in the place of the job's checkout of it."""
+    document = _yaml().load(text)
+    for entry in _entries(document):
+        if origin := origins.get(entry.get("path")):
+            _replace(entry, origin)
+    return _text_of(document)
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 1 << 16
+    return yaml
+
+
+def _text_of(document: object) -> str:
     stream = io.StringIO()
-    yaml.dump(document, stream)
+    _yaml().dump(document, stream)
     return stream.getvalue()
 
 
-def _entries(node: object, *, in_source: bool = False) -> Iterator[Any]:
-    """Each source entry in the order of the text, through `if` and `then` too."""
+def _replace(entry: Any, source: Source) -> None:
+    entry.clear()
+    # Through JSON, as YAML would write a list that two entries share as an alias.
+    entry.update(json.loads(json.dumps({key: value for key, value in source.items() if key != WRITTEN_AS})))
+
+
+def _entries(document: object) -> list[Any]:
+    """Each source entry in the order of the text; one with an anchor only once."""
+    return list({id(entry): entry for entry in _walk(document, in_source=False)}.values())
+
+
+def _walk(node: object, *, in_source: bool) -> Iterator[Any]:
     if isinstance(node, list):
         for each in node:
-            yield from _entries(each, in_source=in_source)
+            yield from _walk(each, in_source=in_source)
     elif isinstance(node, dict):
         if in_source and {"url", "git", "path"} & node.keys():
             yield node
             return
         for key, each in node.items():
             if key not in ("tests", "extra", "context"):
-                yield from _entries(each, in_source=in_source or key == "source")
-
-
-def _could_render_to(entry: Source, source: Source) -> bool:
-    for key, prefix in (("tag", "refs/tags/"), ("branch", "refs/heads/")):
-        if key in entry:
-            entry = {**entry, "rev": f"{prefix}{entry[key]}"}
-    for key in _TELLING_KEYS:
-        parts = _EXPRESSION.split(_comparable(entry.get(key)))
-        if not re.fullmatch(".*".join(map(re.escape, parts)), _comparable(source.get(key))):
-            return False
-    return True
-
-
-def _comparable(value: object) -> str:
-    """The first of several URLs, without the differences that rattler-build's own spelling makes."""
-    first = value[0] if isinstance(value, list) and value else value
-    return unquote(str(first or "")).lower().rstrip("/")
+                yield from _walk(each, in_source=in_source or key in ("source", "finalized_sources"))

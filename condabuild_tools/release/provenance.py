@@ -14,12 +14,12 @@ from condabuild_tools.core.specs import name_of
 from condabuild_tools.fetching.downloads import filename_of, hashes_of, urls_of
 from condabuild_tools.fetching.git_source import git_url
 from condabuild_tools.planning.rendering import user_variables
-from condabuild_tools.planning.sources import REFS_OF, JobSources
+from condabuild_tools.planning.sources import GIT_STATE_OF, JobSources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
 # A new tag is no reason for a new name. The other two are what the first release called it.
-_GIT_REFS = (REFS_OF, "the tags of ", "its git commit")
+_GIT_REFS = (GIT_STATE_OF, "the tags of ", "its git commit")
 
 
 def declared_inputs(job: Job, services: Services) -> Inputs:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import subprocess
+import time
 
 import pytest
 from conda_package_streaming.extract import extract
@@ -158,10 +159,13 @@ def test_ref_builds_any_branch_tag_or_commit(pit, server):
         commit: "released",
         "main~1": "first",
     }
-    for ref, data in {**expected, commit[:9]: "released"}.items():
+    for name in (commit[:9], "tags/v1.0", repository.git("rev-parse", "v1.0"), f"v0.9-1-g{commit[:7]}"):
+        expected[name] = "released"
+    for ref, data in expected.items():
         assert seen(pit, f"--ref=thing={ref}") == [data], ref
     assert "has no branch, tag or commit `mian`" in pit.build("--ref=thing=mian", status=2).err
     assert "not the name of" in pit.build("--ref=thing=--upload-pack=x", status=2).err
+    assert "both choose source 1" in pit.build("--ref=thing=main", "--source=thing=variants", status=2).err
     pit.recipe("other")
     assert "has no git source" in pit.build("other", "--ref=other=main", status=2).err
 
@@ -205,15 +209,42 @@ def test_a_tag_on_another_branch_is_no_input_and_no_tag_demands_a_new_name(pit, 
     assert pit.build("--skip-existing=local").job["status"] == "skipped"
 
 
-def test_the_package_records_its_commit_and_tag(pit, server, tmp_path):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_package_records_its_url_commit_and_tag(pit, server, tmp_path, engine):
     _, commit = released(server)
-    add_recipe(pit, "echo $GIT_FULL_HASH", git_url=f"{server.url}/thing", git_rev="v1.0", git_depth=1)
-    package = unpacked(pit.build(), tmp_path)
+    add_recipe(pit, "true", engine, git_url=f"{server.url}/thing", git_rev="v1.0")
+    package = unpacked(pit.build(*(["--engine=stock"] if engine == "stock" else [])), tmp_path)
     assert commit in (package / "info/git").read_text() and "v1.0" in (package / "info/git").read_text()
-    assert (package / "out.txt").read_text().strip() == commit
+    for name in ("recipe.yaml", "rendered_recipe.yaml") if engine == "rattler-build" else ("meta.yaml",):
+        text = (package / "info/recipe" / name).read_text()
+        assert commit in text and f"{server.url}/thing" in text and "sources/0" not in text
 
 
-@pytest.mark.parametrize("kind", ["worktree", "submodule", "shallow clone"])
+@pytest.mark.parametrize("key", ["git_url", "path"])
+def test_a_clean_checkout_looks_clean_with_its_submodules_in_place(pit, server, tmp_path, key):
+    with_submodules(server)
+    git(tmp_path, "clone", "--recursive", f"{server.url}/team/top")
+    # Git trusts a file's time only once that is older than the index.
+    time.sleep(1)
+    git(tmp_path / "top", "update-index", "--refresh")
+    script = "git diff-index --quiet HEAD -- && git ls-files --recurse-submodules deps/leaf"
+    add_recipe(pit, script, **{key: tmp_path / "top" if key == "path" else f"{server.url}/team/top"})
+    assert seen(pit) == ["deps/leaf/data"]
+
+
+def test_the_index_and_the_depth_of_a_checkout_are_inputs(pit, server, tmp_path):
+    released(server)
+    git(tmp_path, "clone", "--depth=1", "--no-tags", f"{server.url}/thing", "clone")
+    (tmp_path / "clone/new").touch()
+    add_recipe(pit, "git rev-list --count HEAD; git ls-files", path=tmp_path / "clone")
+    assert seen(pit) == ["1", "data"]
+    git(tmp_path / "clone", "fetch", "--unshallow")
+    assert seen(pit) == ["2", "data"]
+    git(tmp_path / "clone", "add", "new")
+    assert seen(pit) == ["2", "data", "new"]
+
+
+@pytest.mark.parametrize("kind", ["worktree", "submodule", "shallow clone", "partial clone"])
 @pytest.mark.parametrize("key", ["path", "git_url"])
 def test_a_checkout_of_any_kind_is_a_source_and_is_left_alone(pit, server, tmp_path, key, kind):
     repository, commit = released(server)
@@ -225,7 +256,9 @@ def test_a_checkout_of_any_kind_is_a_source_and_is_left_alone(pit, server, tmp_p
         git(checkout.parent, "init")
         git(checkout.parent, "submodule", "add", "-b", "release", repository.path, "checkout")
     else:
-        git(tmp_path, "clone", "--depth=1", "--branch=release", f"{server.url}/thing", checkout)
+        repository.git("config", "uploadpack.allowFilter", "true")
+        part = "--depth=1" if kind == "shallow clone" else "--filter=blob:none"
+        git(tmp_path, "clone", part, "--branch=release", f"{server.url}/thing", checkout)
     git(checkout, "config", "http.extraheader", "Authorization: private")
     script = "git describe --dirty; git rev-parse HEAD; git config http.extraheader || true; git tag by-build"
     add_recipe(pit, script, **{key: checkout})
@@ -271,6 +304,21 @@ def test_a_password_in_a_git_url_is_used_and_reaches_no_package_or_record(pit, s
     outcome = pit.build("--publish=local", *(["--engine=stock"] if engine == "stock" else []))
     assert "s3cret" not in outcome.out + outcome.err
     assert not holders_of("s3cret", unpacked(outcome, tmp_path), pit.root / ".recipes", pit.root / "channel")
+
+
+def test_a_user_name_in_a_url_is_no_secret(pit, server):
+    released(server, "acme-corp/thing")
+    add_recipe(pit, "echo acme-corp", git_url=f"{server.url.replace('://', '://acme-corp@')}/acme-corp/thing")
+    assert seen(pit) == ["acme-corp"]
+
+
+def test_the_workspaces_own_git_credentials_go_to_no_source(pit, server):
+    released(server)
+    server.credentials = "ci:token"
+    git(pit.root, "init")
+    git(pit.root, "config", "http.extraheader", "Authorization: Basic Y2k6dG9rZW4=")
+    add_recipe(pit, "true", git_url=f"{server.url}/thing")
+    assert "cannot reach" in pit.build(status=1).job["reason"]
 
 
 def test_a_password_in_an_archives_url_reaches_no_package(pit, tmp_path):

@@ -1,6 +1,7 @@
 """--source and --ref reach each of a recipe's sources, or say that they cannot."""
 
 import pytest
+from conda_package_streaming.extract import extract
 
 from tests.building.test_git_sources import released, seen
 from tests.support.git_server import serving_git
@@ -60,10 +61,25 @@ def test_ref_reaches_the_git_source_of_an_output(pit, tmp_path):
                   depth: 1
                 build:
                   script: cp data $PREFIX/out.txt
+              - package: {{name: older}}
+                source: {{git: "{server.url}/thing", tag: v0.9}}
+                build:
+                  script: grep first data
+              - package: {{name: same}}
+                source: {{git: "{server.url}/thing", tag: v1.0, depth: 1}}
+                build:
+                  script: cp data $PREFIX/out.txt
             """,
         )
-        assert seen(pit) == ["released"]
-        assert seen(pit, "--ref=thing=main") == ["later"]
+
+        def built(*words):
+            outcome = pit.build(*words)
+            for package in outcome.packages:
+                extract(package, tmp_path / package.stem.split("-")[0])
+            return [(tmp_path / name / "out.txt").read_text() for name in ("thing", "same")]
+
+        assert built() == ["released", "released"]
+        assert built("--ref=thing=main") == ["later", "later"]
 
 
 def test_a_source_that_differs_within_one_job_is_refused(pit):

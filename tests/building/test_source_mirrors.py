@@ -97,3 +97,14 @@ def test_what_cannot_be_mirrored_is_named_after_the_rest_is_fetched(pit, server)
     add_recipe(pit, "true", git_url=f"{server.url}/thing", git_rev="v1.0")
     assert "Add its `sha256`" in pit.run("fetch", "--to=mirror", status=1).err
     assert (pit.root / "mirror/git" / commit).is_dir()
+
+
+def test_fetch_follows_a_tag_that_has_moved(pit, server):
+    repository, _ = released(server)
+    add_recipe(pit, "cat data", git_url=f"{server.url}/thing", git_rev="v1.0", git_depth=1)
+    pit.run("fetch", "--to=mirror")
+    move_to_another_machine(pit, "mirror")
+    repository.git("tag", "--force", "v1.0", "main")
+    assert seen(pit) == ["released"]
+    assert "has moved" in pit.run("fetch", "--to=mirror").err
+    assert seen(pit) == ["later"]

@@ -97,6 +97,15 @@ def test_two_nightlies_follow_main(family, server, tmp_path):
     night("20260102", ["2.16.0", "0.30.0", "2.12.0"])
 
 
+def test_an_optional_member_whose_branch_is_gone_does_not_hold_a_nightly_back(family, server):
+    server.repository("github.com/pytorch/audio.git").git("branch", "--move", "trunk")
+    family.edit("recipes/torchaudio/meta.yaml", "build:", "extra:\n  recipes:\n    optional: true\nbuild:")
+    outcome = family.run("nightly", "pytorch", "torchaudio", "--to=local", "--json")
+    assert "the version of torchaudio cannot be read" in only(outcome, "torchaudio")["reason"]
+    assert [file.name.split("-")[0] for file in family.root.glob("channel/*/*.conda")] == ["pytorch"]
+    family.build("pytorch", "--release=main", "--ref=pytorch=mian", status=2)
+
+
 def test_a_nightly_of_a_variant_that_main_has_left_names_a_release_that_has_it(family):
     family.write("variants/cu116.yaml", "description: An old CUDA\n")
     refusal = family.run("nightly", "pytorch", "--variant=cu116", "--to=local", status=2)

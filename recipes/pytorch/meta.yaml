@@ -234,7 +234,12 @@ extra:
       forbid_packages:
         - cmake
         - ninja
+      allow:
+        unused-requirement: libblas   # it keeps NumPy on the same BLAS
       packages:
+        pytorch:
+          allow:
+            unused-requirement: "*"   # the bindings are configured with all of libtorch's libraries
         libtorch:
           require_libraries:
             - libgomp.so*|libomp.so*|libiomp5.so*

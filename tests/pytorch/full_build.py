@@ -5,7 +5,6 @@ python -m tests.pytorch.full_build FOLDER cu118-minimal
 """
 
 import argparse
-import asyncio
 import json
 import os
 import shutil
@@ -13,12 +12,10 @@ import subprocess
 import time
 from pathlib import Path
 
-from rattler import GenericVirtualPackage, MatchSpec, PackageName, Version, VirtualPackage, install, solve
-
 from tests.pytorch.sources import assembled
 from tests.pytorch.upstream import upstream
 from tests.pytorch.workspace import shipped_workspace
-from tests.support.programs import CACHE, conda_forge_prefix
+from tests.support.programs import conda_forge_prefix, program
 
 #: A later Python may take this share of the compilations that libtorch and the first Python took.
 MOST_FOR_BINDINGS = 0.15
@@ -46,12 +43,14 @@ def check_compilations(job):
         assert later <= MOST_FOR_BINDINGS * sum(totals[:2])
 
 
-async def install_from(channel, specs, prefix):
-    cuda = GenericVirtualPackage(PackageName("__cuda"), Version("11.8"), "0")
-    machine = [*(each.into_generic() for each in VirtualPackage.detect()), cuda]
-    records = await solve([channel.as_uri(), "conda-forge"], map(MatchSpec, specs), virtual_packages=machine)
+def install(folder, *specs):
+    """Make FOLDER/environment anew with micromamba, from the channel that was just published to."""
+    prefix = folder / "environment"
     shutil.rmtree(prefix, ignore_errors=True)
-    await install(records, prefix, cache_dir=CACHE.packages, show_progress=False)
+    channels = ["--override-channels", "-c", (folder / "channel").as_uri(), "-c", "conda-forge"]
+    options = ["--no-rc", "--strict-channel-priority", "--yes", "--quiet", "--root-prefix", folder / "mamba"]
+    subprocess.run([program("micromamba"), "create", "-p", prefix, *channels, *options, *specs], check=True)
+    return prefix
 
 
 def train(prefix, recipe, variant):
@@ -99,14 +98,10 @@ def main(folder, variant, pythons):
     check_compilations(build(workspace, variant, pythons))
 
     for python in pythons or ["3.10"]:
-        asyncio.run(
-            install_from(folder / "channel", ["pytorch", f"python {python}.*"], folder / "environment")
-        )
-        train(folder / "environment", recipe, variant)
-
-    asyncio.run(install_from(folder / "channel", ["libtorch"], folder / "environment"))
-    run_cpp_program(folder / "environment", recipe, folder / "program", toolkit)
-    shutil.rmtree(folder / "environment")
+        train(install(folder, "pytorch", f"python={python}"), recipe, variant)
+    run_cpp_program(install(folder, "libtorch"), recipe, folder / "program", toolkit)
+    for used in ("environment", "mamba"):
+        shutil.rmtree(folder / used)
 
     archive = workspace.run("bundle", "libtorch", "-c", "local", f"--variant={variant}", "--json").json[
         "bundle"

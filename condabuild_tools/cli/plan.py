@@ -100,19 +100,19 @@ def render(session: Session, recipe: str, export: Path | None, **given: Any) -> 
 def lock(session: Session, recipes: tuple[str, ...], update: bool, **given: Any) -> int:
     """Write each job's solved environments to locks/, for you to commit."""
     from condabuild_tools.core.files import write_atomically
-    from condabuild_tools.core.lock import moves
+    from condabuild_tools.core.lock import ROLES, moves
     from condabuild_tools.solving.lock_file import format_lock, read_lock
 
     results = _planned(session, recipes, given, goal="solve", ignore_lock=update, force=True)
     for result, entry in zip(results, session.document["jobs"], strict=True):
         if not result.lock:
             continue
-        file, roles = session.workspace.lock_file(result.job.id), ("build", "host", "run", "test")
+        file = session.workspace.lock_file(result.job.id)
         try:
             old = read_lock(file) if file.exists() else None
         except InputError:
             old = None
-        moved = moves(old.packages(*roles), result.lock.packages(*roles)) if old else []
+        moved = moves(old.packages(*ROLES), result.lock.packages(*ROLES)) if old else []
         is_same = (
             old
             and not moved

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 from condabuild_tools.core.package import Package
 
+ROLES = ("build", "host", "run", "test")
+
 
 @dataclass(frozen=True)
 class LockedEnvironment:
@@ -30,7 +32,7 @@ class Lock:
 
     def by_role(self) -> dict[str, tuple[Package, ...]]:
         """For each role one package of each name, the later request's where several differ."""
-        named = {role: {p.name: p for p in self.packages(role)} for role in ("build", "host", "test")}
+        named = {role: {p.name: p for p in self.packages(role)} for role in ROLES}
         return {role: tuple(each[name] for name in sorted(each)) for role, each in named.items()}
 
 

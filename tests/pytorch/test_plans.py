@@ -35,14 +35,14 @@ def solved(workspace, variant):
 @pytest.mark.parametrize("variant", EXPECTED)
 def test_a_variant_solves_to_its_stack(workspace, variant):
     job, (release, stack) = solved(workspace, variant), EXPECTED[variant]
-    host, installed = versions(job, "host"), versions(job, "test")
+    host, installed = versions(job, "host"), versions(job, "run")
     for name, version in stack.items():
         assert f"{host[name]}.".startswith(f"{version}."), name
     assert installed["pytorch"] == installed["libtorch"] == release
     assert "libopenblas" not in host | installed
     assert not {"cmake", "ninja", "cuda-nvcc"} & set(installed)
 
-    builds = {package["name"]: package["build"] for package in job["environments"]["test"]}
+    builds = {package["name"]: package["build"] for package in job["environments"]["run"]}
     if variant == "cpu":
         assert builds["pytorch"] == "py3.10_cpu_0"
         assert not [name for name in host | installed if name.startswith(("cuda", "cudnn", "magma"))]
@@ -62,11 +62,11 @@ def test_a_release_solves_with_all_its_members(workspace, release):
     choice = [f"--release={release}", f"--python={row['python'][-1]}", "--solve"]
     plan = workspace.plan(*row["versions"], "--variant=cpu", *choice)
     for name, version in row["versions"].items():
-        assert versions(only(plan, name), "test")[name] == version
+        assert versions(only(plan, name), "run")[name] == version
     job = only(workspace.plan("pytorch", f"--variant={cuda}", *choice), "pytorch")
-    assert "cudnn" in versions(job, "test")
+    assert "cudnn" in versions(job, "run")
     # A newer MKL breaks FFTs before 2.9.
-    assert versions(job, "test")["mkl"].startswith("2022.") == (Version(release) < Version("2.9"))
+    assert versions(job, "run")["mkl"].startswith("2022.") == (Version(release) < Version("2.9"))
 
 
 def test_the_wrong_nvcc_is_refused(workspace, tmp_path):
@@ -86,7 +86,7 @@ def test_a_flavour_of_ones_own_adds_mpi_and_builds_magma_first(tmp_path):
         "variants/cu128-mpi.yaml",
         "extends: cu128\npins: {mpi: openmpi, magma_from: recipe, magma: 2.9.0}\nenv: {USE_MPI: 1}\n",
     )
-    builds = {each["name"]: each["build"] for each in solved(workspace, "cu128-mpi")["environments"]["test"]}
+    builds = {each["name"]: each["build"] for each in solved(workspace, "cu128-mpi")["environments"]["run"]}
     assert builds["pytorch"] == "py3.10_cuda12.8_cudnn9.10.2_mpi_0"
     assert builds["magma"] == "cuda12.8_mkl_0"
     assert "openmpi" in builds

@@ -28,6 +28,17 @@ def switched_on(name):
     return os.environ.get(name) == "1"
 
 
+def has_magma():
+    if torch.cuda.has_magma:
+        return True
+    # Older releases set that only once a GPU has been used.
+    try:
+        torch.backends.cuda.preferred_linalg_library("magma")
+    except RuntimeError:
+        return False
+    return True
+
+
 expect("version", str(torch.__version__), wanted.version)
 if sys.platform == "linux":
     expect("C++11 ABI", torch.compiled_with_cxx11_abi(), os.environ.get("_GLIBCXX_USE_CXX11_ABI") != "0")
@@ -57,4 +68,4 @@ expect("CUDA", torch.version.cuda, wanted.cuda)
 if wanted.cuda:
     compiled_against = ".".join(map(str, torch._C._cudnn.getCompileVersion()))
     expect("cuDNN", compiled_against, wanted.cudnn)
-    expect("MAGMA", torch.cuda.has_magma, wanted.magma)
+    expect("MAGMA", has_magma(), wanted.magma)

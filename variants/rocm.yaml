@@ -7,6 +7,8 @@ pins:
   c_stdlib_version: "2.28"
 env:
   USE_ROCM: "1"
+  USE_FLASH_ATTENTION: "0"      # these two download AOTriton while building
+  USE_MEM_EFF_ATTENTION: "0"
   PYTORCH_ROCM_ARCH: gfx908;gfx90a;gfx942;gfx1030;gfx1100
 host_tools:
   hipcc:

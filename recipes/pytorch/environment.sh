@@ -9,9 +9,7 @@ export CMAKE_GENERATOR=Ninja
 export CMAKE_PREFIX_PATH="$PREFIX"
 export USE_CCACHE=0 # caching is up to whoever runs the build
 
-# setup.py hands CMake the variables whose names start with CMAKE_. From 2.14, scikit-build-core runs CMake.
-export CMAKE_PROJECT_Torch_INCLUDE="$RECIPE_DIR/project.cmake"
-export SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_torch_INCLUDE=$RECIPE_DIR/project.cmake"
+export CMAKE_TOOLCHAIN_FILE="$RECIPE_DIR/toolchain.cmake"
 if [[ "${CONDA_BUILD_CROSS_COMPILATION:-0}" == 1 ]]; then
   for argument in $CMAKE_ARGS; do
     case "$argument" in -DCMAKE_SYSTEM_* | -DCMAKE_OSX_*) export "${argument#-D}" ;; esac

@@ -116,6 +116,8 @@ outputs:
     script: install-libtorch.bat    # [win]
     build:
       string: {{ flavour }}_{{ PKG_BUILDNUM }}
+      ignore_run_exports:             # [magma_from != "none"]
+        - libmagma_sparse             # [magma_from != "none"]
       run_exports:
         # The C++ ABI may change with any release.
         - {{ pin_subpackage("libtorch", max_pin="x.x.x") }}
@@ -147,8 +149,8 @@ outputs:
         - fit_line                    # [win]
 {% else %}
         # find_package(Torch) wants the GPU's compiler, which a machine that only runs tests may lack.
-        - $CXX $CXXFLAGS -O0 -std=c++{{ 20 if series >= 212 else 17 }} -I"$PREFIX/include/torch/csrc/api/include" program/fit_line.cpp -o fit_line $LDFLAGS -ltorch -ltorch_cpu -lc10  # [unix]
-        - ./fit_line                                        # [unix]
+        - $CXX $CXXFLAGS -O0 -std=c++{{ 20 if series >= 212 else 17 }} -I"$PREFIX/include/torch/csrc/api/include" program/fit_line.cpp -o fit_line $LDFLAGS -Wl,--no-as-needed -ltorch -ltorch_cpu -lc10  # [linux]
+        - ./fit_line                                        # [linux]
         - if not exist "%LIBRARY_BIN%\torch.dll" exit 1     # [win]
 {% endif %}
     about:
@@ -159,6 +161,8 @@ outputs:
     script: build-bindings.bat      # [win]
     build:
       string: py{{ PY_VER }}_{{ flavour }}_{{ PKG_BUILDNUM }}
+      ignore_run_exports:             # [magma_from != "none"]
+        - libmagma_sparse             # [magma_from != "none"]
       run_exports:
         - {{ pin_subpackage("pytorch", max_pin="x.x.x") }}
         - {{ pin_subpackage("libtorch", max_pin="x.x.x") }}

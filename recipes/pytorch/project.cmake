@@ -1,4 +1,4 @@
-# CMake reads this right after PyTorch's project(); environment.sh sets that up.
+# CMake reads this right after PyTorch's project(); toolchain.cmake sets that up.
 
 # PyTorch only warns of a part that it cannot find, and would compile for hours without it.
 function(insist_on_requested_parts)
@@ -29,9 +29,20 @@ endforeach()
 
 set(PYTHON_SIX_SOURCE_DIR "${PROJECT_SOURCE_DIR}/third_party/python-six")
 
-# The profiler's library is sought only beside nvcc, and conda puts it with the other libraries.
+# The profiler's library and header are sought only beside nvcc, and conda puts them with the other libraries.
 if(DEFINED ENV{CUDA_INC_PATH})
   find_library(CUPTI_LIBRARY_PATH cupti PATHS "$ENV{PREFIX}/lib" NO_DEFAULT_PATH)
+  find_path(CUDAToolkit_CUPTI_INCLUDE_DIR cupti.h PATHS "$ENV{CUDA_INC_PATH}/include" NO_DEFAULT_PATH)
+endif()
+
+# A variant that chooses nvcc's flags gets no others. PyTorch would add debug information, which is slow.
+function(restore_from_environment name access)
+  if(access STREQUAL "MODIFIED_ACCESS")
+    set(${name} "$ENV{${name}}" PARENT_SCOPE)
+  endif()
+endfunction()
+if(DEFINED ENV{CMAKE_CUDA_FLAGS_DEBUG})
+  variable_watch(CMAKE_CUDA_FLAGS_DEBUG restore_from_environment)
 endif()
 
 if("$ENV{USE_PRECOMPILED_HEADERS}")

@@ -22,6 +22,8 @@ requirements:
     - cmake
     - ninja
     - cuda-nvcc {{ cuda_version }}.*              # [nvcc_from == "conda"]
+    # Its header is sought only beside nvcc.
+    - cuda-nvtx-dev                               # [nvcc_from == "conda"]
   host:
     - python
     - pip

@@ -43,6 +43,15 @@ def check_compilations(job):
         assert later <= MOST_FOR_BINDINGS * sum(totals[:2])
 
 
+def check_device_code(workspace, job):
+    """The audit passes over a package that has none, so ask it for an architecture that was not built."""
+    [libtorch] = [file for file in job["packages"] if Path(file).name.startswith("libtorch-")]
+    rules = workspace.write("rules.yaml", "cuda_architectures: [9.0]")
+    audit = workspace.run("audit", "--no-install", "--rules", rules, libtorch, status=1)
+    assert "no device code for 9.0, only for 8.6" in audit.out
+    print("The audit finds device code for 8.6")
+
+
 def install(folder, *specs):
     """Make FOLDER/environment anew with micromamba, from the channel that was just published to."""
     prefix = folder / "environment"
@@ -95,7 +104,10 @@ def main(folder, variant, pythons):
     workspace, recipe = shipped_workspace(folder), folder / "recipes/pytorch"
     toolkit = assembled("cuda") if variant.startswith("cu") else None
     workspace.env |= {"CUDA_HOME": str(toolkit)} if toolkit else {}
-    check_compilations(build(workspace, variant, pythons))
+    job = build(workspace, variant, pythons)
+    check_compilations(job)
+    if toolkit:
+        check_device_code(workspace, job)
 
     for python in pythons or ["3.10"]:
         train(install(folder, "pytorch", f"python={python}"), recipe, variant)

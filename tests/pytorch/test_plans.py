@@ -20,6 +20,9 @@ EXPECTED = {
     "cu128": ("2.11.0", {"cuda-version": "12.8", "cudnn": "9.10.2", "magma": "2.9", "mkl": "2025.3"}),
     "cu132": ("2.14.1", {"cuda-version": "13.2", "cudnn": "9.20.0", "mkl": "2025.3"}),
 }
+# One variant of each kind is solved by default: no CUDA, the machine's nvcc, conda's nvcc, and no MAGMA.
+QUICK = ["cpu", "cu116", "cu126", "cu132"]
+VARIANTS = [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in EXPECTED]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,7 @@ def solved(workspace, variant):
     return only(plan, "pytorch")
 
 
-@pytest.mark.parametrize("variant", EXPECTED)
+@pytest.mark.parametrize("variant", VARIANTS)
 def test_a_variant_solves_to_its_stack(workspace, variant):
     job, (release, stack) = solved(workspace, variant), EXPECTED[variant]
     host, installed = versions(job, "host"), versions(job, "run")

@@ -1,0 +1,6 @@
+package:
+  name: broken
+  version: "1.0"
+build: {script: exit 1}
+extra:
+  recipes: {explicit: true}

@@ -1,0 +1,3 @@
+families:
+  base:
+    '1': {versions: {base: '1.0'}, variants: [cpu]}

@@ -1,0 +1,2 @@
+pins: {cran_mirror: none}
+constraints: [data 1.0]

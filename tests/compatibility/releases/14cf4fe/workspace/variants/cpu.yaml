@@ -1,0 +1,2 @@
+extends: _base
+env: {GREETING: hello}

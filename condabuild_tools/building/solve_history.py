@@ -11,7 +11,7 @@ from condabuild_tools.core.files import digest, read_json, sha256_of, write_atom
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock, moves
 from condabuild_tools.solving.editions import edition_of
-from condabuild_tools.solving.lock_file import format_lock, lock_from_json, lock_to_json, read_lock
+from condabuild_tools.solving.lock_file import format_lock, lock_from_json, lock_to_json, read_locks
 from condabuild_tools.solving.services import Services
 
 #: How long a solve that is not committed is reused.
@@ -25,10 +25,8 @@ class SolveHistory:
         self._options = options
         self._services = services
         self._folder = services.workspace.job_state(job.id)
-        # A job that has taken over each Python's job starts from the lock of one of them.
-        locks = (services.workspace.lock_file(each) for each in (job.id, *job.python_ids))
         is_wanted = not (options.ignore_lock or options.as_of)
-        self._committed = next((file for file in locks if is_wanted and file.exists()), None)
+        self._committed = services.workspace.committed_locks(job) if is_wanted else []
         self._last: dict[str, Any] = read_json(self._folder / "solve.json") or {}
         folders = (source for source in services.source_outlines if source.url.startswith("file:"))
         #: All but the recipe that a solve depends on. A change in a local channel counts at once.
@@ -39,7 +37,7 @@ class SolveHistory:
                 [each.spec for each in job.constraints],
                 job.virtual_packages,
                 options.as_of,
-                self._committed and sha256_of(self._committed),
+                ",".join(map(sha256_of, self._committed)) or None,
             ]
         )
         #: When the channels were last asked.
@@ -52,7 +50,7 @@ class SolveHistory:
 
     def known(self) -> Lock | None:
         if self._committed:
-            return read_lock(self._committed)
+            return read_locks(self._committed)
         if self._last and (
             self._options.locked or (self._last["context"] == self.context and self.is_fresh(self._last))
         ):
@@ -66,7 +64,8 @@ class SolveHistory:
     def settle(self, lock: Lock, has_solved: bool) -> Lock:
         """Say plainly if packages were chosen anew. An unchanged set keeps its date, and so its bytes."""
         if has_solved and self._committed:
-            text = f"{place(self._committed)} no longer covers {self._job.id}; run `recipes lock --update`"
+            files = " with ".join(map(place, self._committed))
+            text = f"{files} no longer covers {self._job.id}; run `recipes lock --update`"
             self._services.report(Notice(text, warning=True))
         if not (has_solved and self._last):
             return lock

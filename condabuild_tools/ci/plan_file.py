@@ -27,6 +27,8 @@ class _Planned(BaseModel):
     shared_with: tuple[str, ...]
     #: For each source, where it is in git.
     commits: list[str | None]
+    #: Other ids that select it.
+    python_ids: list[str] = []
 
 
 class _PlanFile(BaseModel):
@@ -47,6 +49,7 @@ def write_plan(folder: Path, plan: Plan, date: str | None, refs: dict[str, str])
             needs=job.needs,
             shared_with=job.shared_with,
             commits=[source.get("commit") for source in job.sources],
+            python_ids=job.python_ids,
         )
         for job in plan.runnable
     }
@@ -58,6 +61,7 @@ def write_plan(folder: Path, plan: Plan, date: str | None, refs: dict[str, str])
 def planned_job(folder: Path, job_id: str, services: Services) -> Job:
     """Rendered again, since a Job holds paths of the machine that planned it."""
     path, plan = _read(folder)
+    job_id = next((each for each, planned in plan.jobs.items() if job_id in planned.python_ids), job_id)
     if job_id not in plan.jobs:
         raise InputError(f"has no job `{job_id}`", file=path, hint=suggest(job_id, plan.jobs))
     planned = plan.jobs[job_id]

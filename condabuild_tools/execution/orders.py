@@ -33,7 +33,8 @@ class Order(BaseModel):
     parent_wheels: dict[str, dict[str, str]] = {}
     #: Never a secret. None is a variable that must not be set.
     variables: dict[str, str | None]
-    lock: str | None
+    #: The text of each committed lock, by its file name.
+    locks: dict[str, str]
     state: dict[str, str]
 
 

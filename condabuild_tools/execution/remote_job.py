@@ -70,8 +70,8 @@ def _fulfil(order: Order, root: Path, cache: Cache, cpu_count: int) -> Outcome:
     job = replace(order.job, recipe_file=root / order.recipe_file, sources=sources)
     state = workspace.job_state(job.id)
     write_state(state, order.state)
-    if order.lock:
-        write_atomically(workspace.lock_file(job.id), order.lock)
+    for name, text in order.locks.items():
+        write_atomically(workspace.lock_file(job.id).with_name(name), text)
 
     with Services(workspace, _report, sandboxed=order.sandboxed) as services:
         shared = _writable(shared_cache(services))

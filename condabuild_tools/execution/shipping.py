@@ -69,7 +69,7 @@ class Shipping:
         sources = tuple({key: placed(key, value) for key, value in each.items()} for each in job.sources)
         names: dict[str, str] = {}
         channels = self._channels(sent, names)
-        lock = workspace.lock_file(job.id)
+        locks = workspace.committed_locks(job)
         order = Order(
             job=replace(job, sources=sources),
             options=self._options,
@@ -81,7 +81,7 @@ class Shipping:
             parents=[(replace(parent, path=None), self._send_parent(parent)) for parent in parents],
             parent_wheels={each.sha256: self._send_wheels(each) for each in parents if job.wheel_variants},
             variables=self._variables(job),
-            lock=read_text(lock) if lock.exists() else None,
+            locks={file.name: read_text(file) for file in locks},
             state=read_state(workspace.job_state(job.id)),
         )
         _refuse_secrets(order.model_dump(mode="json"))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -58,6 +59,13 @@ def read_lock(path: Path) -> Lock:
         for e in file.environments
     )
     return Lock(tuple(environments), file.solved)
+
+
+def read_locks(paths: Iterable[Path]) -> Lock:
+    """One lock that holds the environments of all the files."""
+    locks = [read_lock(path) for path in paths]
+    environments = tuple(environment for lock in locks for environment in lock.environments)
+    return Lock(environments, max(lock.solved for lock in locks))
 
 
 def lock_to_json(lock: Lock) -> dict[str, object]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.files import local_path, write_atomically
+from condabuild_tools.core.job import Job
 from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.cache import Cache
 from condabuild_tools.workspace.channels_file import ChannelsFile, Target
@@ -94,6 +95,12 @@ class Workspace:
         """Where `recipes lock` puts a job's lock, to be committed."""
         recipe, _, rest = job_id.partition("/")
         return self.root / "locks" / recipe / f"{_file_name(rest)}.yaml"
+
+    def committed_locks(self, job: Job) -> list[Path]:
+        """The job's own lock or, if it has none, those of the jobs for each Python that it replaced."""
+        if self.lock_file(job.id).exists():
+            return [self.lock_file(job.id)]
+        return [file for file in map(self.lock_file, job.python_ids) if file.exists()]
 
     @property
     def generated(self) -> frozenset[Path]:

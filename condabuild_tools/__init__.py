@@ -4,5 +4,5 @@ The supported interface is the `recipes` command, its JSON and its files. Of thi
 is public: every module may change in any release.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["__version__"]

@@ -64,8 +64,9 @@ class SolveHistory:
     def settle(self, lock: Lock, has_solved: bool) -> Lock:
         """Say plainly if packages were chosen anew. An unchanged set keeps its date, and so its bytes."""
         if has_solved and self._committed:
-            files = " with ".join(map(place, self._committed))
-            text = f"{files} no longer covers {self._job.id}; run `recipes lock --update`"
+            files = " and ".join(map(place, self._committed))
+            verb = "covers" if len(self._committed) == 1 else "cover"
+            text = f"{files} no longer {verb} {self._job.id}; run `recipes lock --update`"
             self._services.report(Notice(text, warning=True))
         if not (has_solved and self._last):
             return lock

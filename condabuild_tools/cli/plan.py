@@ -101,27 +101,29 @@ def lock(session: Session, recipes: tuple[str, ...], update: bool, **given: Any)
     """Write each job's solved environments to locks/, for you to commit."""
     from condabuild_tools.core.files import write_atomically
     from condabuild_tools.core.lock import ROLES, moves
-    from condabuild_tools.solving.lock_file import format_lock, read_lock
+    from condabuild_tools.solving.lock_file import format_lock, read_locks
 
     results = _planned(session, recipes, given, goal="solve", ignore_lock=update, force=True)
     for result, entry in zip(results, session.document["jobs"], strict=True):
         if not result.lock:
             continue
-        file = session.workspace.lock_file(result.job.id)
+        job, new = result.job, result.lock
+        file, committed = session.workspace.lock_file(job.id), session.workspace.committed_locks(job)
         try:
-            old = read_lock(file) if file.exists() else None
+            old = read_locks(committed) if committed else None
         except InputError:
             old = None
-        moved = moves(old.packages(*ROLES), result.lock.packages(*ROLES)) if old else []
-        is_same = (
-            old
-            and not moved
-            and [e.requests for e in old.environments] == [e.requests for e in result.lock.environments]
-        )
-        if not is_same:
-            write_atomically(file, format_lock(result.job.id, result.lock))
+        if old and given["pythons"] and job.python_ids:
+            new = new.with_other_pythons(old, given["pythons"])
+        moved = moves(old.packages(*ROLES), new.packages(*ROLES)) if old else []
+        if not (old and file.exists()):
+            state = "new"
+        elif moved or {e.requests for e in old.environments} != {e.requests for e in new.environments}:
+            state = "updated"
+        else:
+            state = "unchanged"
+        if state != "unchanged":
+            write_atomically(file, format_lock(job.id, new))
         entry |= {"lock": str(file), "moved": moved}
-        session.show(
-            "\n  ".join([f"{place(file)}: {'unchanged' if is_same else 'updated' if old else 'new'}", *moved])
-        )
+        session.show("\n  ".join([f"{place(file)}: {state}", *moved]))
     return exit_status(results)

@@ -135,8 +135,9 @@ class Job:
     def python_ids(self) -> list[str]:
         """For a job that builds its outputs for each Python, the ids that a job for one Python would have."""
         pins = (output.pins["python"] for output in self.outputs if "python" in output.pins)
-        versions = () if "python" in self.pins else dict.fromkeys(pin.split()[0] for pin in pins)
-        return [f"{self.id}/py{version.removesuffix('.*')}" for version in versions]
+        tags = () if "python" in self.pins else dict.fromkeys(map(python_tag, pins))
+        parts = self.id.split("/")
+        return ["/".join([*parts[:3], tag, *parts[3:]]) for tag in tags]
 
     def specs(self, *sections: str) -> list[str]:
         """What the recipe and its outputs require in these sections."""
@@ -154,6 +155,13 @@ class Plan:
     @property
     def runnable(self) -> list[Job]:
         return [job for job in self.jobs if not job.skip]
+
+
+def python_tag(pin: str) -> str:
+    """The part of a job's id that names its Python, such as `py3.12`."""
+    # conda-forge tells builds of one version apart by a suffix: `3.13.* *_cp313t`.
+    flavour = "t" if pin.endswith("t") else "-pypy" if "pypy" in pin else ""
+    return f"py{pin.split()[0].removesuffix('.*')}{flavour}"
 
 
 SECTIONS = ("build", "host", "run", "test")

@@ -30,6 +30,18 @@ class Lock:
         chosen = (each for each in self.environments if each.role in roles)
         return tuple(dict.fromkeys(package for each in chosen for package in each.packages))
 
+    def with_other_pythons(self, old: "Lock", chosen: Iterable[str]) -> "Lock":
+        """Adds the old lock's environments for the Pythons that this one was not solved for."""
+        solved_for = tuple(f"{version}." for version in chosen)
+        answered = {request for each in self.environments for request in each.requests}
+        others = (
+            each
+            for each in old.environments
+            if answered.isdisjoint(each.requests)
+            and any(p.name == "python" and not p.version.startswith(solved_for) for p in each.packages)
+        )
+        return Lock((*self.environments, *others), self.solved)
+
     def by_role(self) -> dict[str, tuple[Package, ...]]:
         """For each role one package of each name, the later request's where several differ."""
         named = {role: {p.name: p for p in self.packages(role)} for role in ROLES}

@@ -86,7 +86,7 @@ class LocalExecutor:
         services = self._services
         own = {output.name for job in plan.runnable for output in job.outputs}
         for job, role in ((job, role) for job in plan.runnable for role in ("build", "host")):
-            has_lock = self._options.locked or services.workspace.committed_locks(job)
+            has_lock = self._options.locked or bool(services.workspace.committed_locks(job))
             specs = [as_prefix(spec) for spec in job.specs(role) if name_of(spec) not in own]
             if specs and job.id not in self._started and not has_lock and not self._ended.is_set():
                 subdir = job.build_subdir if role == "build" else job.subdir

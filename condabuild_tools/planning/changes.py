@@ -42,7 +42,8 @@ class Changes:
     def affect(self, job: Job) -> bool:
         workspace, folder = self._workspace, job.recipe_file.parent
         files = ((folder / name).resolve() for name in job.files)
-        locks = map(workspace.lock_file, (job.id, *job.python_ids))
+        own_lock = workspace.lock_file(job.id)
+        locks = [own_lock] if own_lock.exists() else map(workspace.lock_file, (job.id, *job.python_ids))
         places = [folder, *locks, *(f for f in files if not f.is_relative_to(folder))]
         local = (Path(source.get(key) or "") for source in job.sources for key in ("path", "git_url", "git"))
         places += [path for path in local if path.is_absolute()]

@@ -7,7 +7,7 @@ from typing import Any
 
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.errors import InputError, RecipesError
-from condabuild_tools.core.job import Constraint, Job, Output, Relabel, SourceChoice
+from condabuild_tools.core.job import Constraint, Job, Output, Relabel, SourceChoice, python_tag
 from condabuild_tools.planning.collapsing import script_text
 from condabuild_tools.planning.global_pinning import base_files
 from condabuild_tools.planning.rendering import Build, RenderRequest, render
@@ -246,9 +246,7 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
 def _job_id(job: Job, axes: Mapping[str, str]) -> str:
     parts = [job.recipe, job.variant, job.platform]
     if "python" in job.pins and job.platform != "noarch":
-        # conda-forge tells builds of one version apart by a suffix: `3.13.* *_cp313t`.
-        flavour = "t" if job.pins["python"].endswith("t") else "-pypy" if "pypy" in job.pins["python"] else ""
-        parts.append(f"py{_version(job.pins['python'])}{flavour}")
+        parts.append(python_tag(job.pins["python"]))
     others = {key: value for key, value in axes.items() if key not in ("python", "target_platform")}
     zipped = {key for group in job.config.get("zip_keys", []) if "python" in group for key in group}
     is_told_by_python = len(parts) > 3 and len(set(job.config.get("python", []))) == len(

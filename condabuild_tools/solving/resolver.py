@@ -90,9 +90,11 @@ class Resolver:
             is_repeat = request in each.requests or _pins_all(wanted, each.packages)
             if is_repeat and (packages := self._if_it_fits(each, wanted, constraints)):
                 return packages
-        locked = (
-            each for each in (self._known.environments if self._known else ()) if request in each.requests
-        )
+        # conda-build asks for `python` beside `python 3.12.*` in an output, but not at a recipe's top level.
+        bounded = {name_of(spec) for spec in wanted if spec != name_of(spec)}
+        spellings = {request, self._digest(role, subdir, [spec for spec in wanted if spec not in bounded])}
+        known = self._known.environments if self._known else ()
+        locked = (each for each in known if spellings.intersection(each.requests))
         packages = next(filter(None, (self._if_it_fits(each, wanted, constraints) for each in locked)), None)
         packages = packages or self._solve_afresh(role, subdir, wanted, constraints)
         twin = next((each for each in peers if set(each.packages) == set(packages)), None)

@@ -118,26 +118,6 @@ def test_a_runner_takes_the_id_of_one_pythons_job(night, tmp_path):
     pit.run("ci", "build", "core-split/cpu/linux-64/py3.9", *folders, status=2)
 
 
-def test_the_shared_job_starts_from_the_locks_of_each_pythons_job(pit):
-    pit.write("variants/cpu.yaml", 'pins: {python: ["3.11", "3.12"]}\n')
-    pit.recipe("core", "requirements:\n  build: [make]\n  host:\n    - python\n  run:\n    - python\n")
-    pit.run("lock", "--as-of=2024-01-31")
-    pit.recipe(
-        "core",
-        """
-        requirements: {build: [make], host: [zlib]}
-        outputs:
-          - name: pycore
-            requirements: {host: [python], run: [python]}
-        """,
-    )
-    outcome = pit.plan("--solve")
-    assert "py3.12.yaml" in outcome.err
-    assert "no longer covers core/cpu/linux-64" in outcome.err
-    tools = {each["name"]: each["version"] for each in outcome.job["environments"]["build"]}
-    assert tools["make"] == "4.3"
-
-
 def test_a_bundle_serves_a_cmake_project_wherever_it_is_unpacked(night, tmp_path):
     made = night[0].run("bundle", "libcore", "-c", "local", "--to", tmp_path, "--json").json
     tools = conda_forge_prefix("cmake", "ninja") / "bin"

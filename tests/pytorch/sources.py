@@ -63,7 +63,7 @@ def pytorch(tree, scratch):
     third_party = tree / "third_party"
     untar(DEBIAN.source("fp16/bookworm"), third_party / "FP16")
     untar(DEBIAN.source("psimd/bookworm"), third_party / "psimd")
-    untar(DEBIAN.source("gloo/trixie"), third_party / "gloo")
+    untar(DEBIAN.source("gloo/trixie"), third_party / "gloo", strip=0)  # it has no top folder
     kineto = ["debian/kineto-*/libkineto/include", "debian/kineto-*/LICENSE"]
     untar(DEBIAN.source("pytorch/trixie", "*.debian.tar.*"), third_party / "kineto", *kineto, strip=2)
 

@@ -27,7 +27,7 @@ def test_a_domain_library_builds_and_passes_its_checks(tmp_path, recipe, release
         choice = ["--variant=cpu", f"--release={release}"]
         job = shipped_workspace(tmp_path).build(recipe, "--no-deps", "--force", *choice, env=git_settings).job
     assert job["status"] == "built"
-    assert re.search(r"on cpu, .*: ok", Path(job["log"]).read_text())
+    assert re.search(r"on cpu\b.*: ok", Path(job["log"]).read_text())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 # For a CUDA version that the source channels have no MAGMA for. Its variant says:
 #   pins: {magma_from: recipe, magma: 2.9.0}
 {% set version = magma | default("2.9.0") %}
+{# PyTorch's releases pin different MKLs. Those up to 2025 keep the sonames, so one build serves them all. #}
+{% set takes_newer_mkl = blas_impl == "mkl" and mkl.split(".")[0] | int < 2026 %}
 
 package:
   name: magma
@@ -12,11 +14,15 @@ source:
   git_depth: 1
 
 build:
-  number: 0
+  number: 1
   string: cuda{{ cuda_version }}_{{ blas_impl }}_{{ PKG_BUILDNUM }}
   skip: true  # [magma_from != "recipe" or not linux]
   run_exports:
     - {{ pin_subpackage("magma", max_pin="x.x.x") }}
+{% if takes_newer_mkl %}
+  ignore_run_exports:
+    - mkl
+{% endif %}
 
 requirements:
   build:
@@ -39,6 +45,9 @@ requirements:
     - libcublas-dev                               # [nvcc_from == "conda"]
     - libcusparse-dev                             # [nvcc_from == "conda"]
   run:
+{% if takes_newer_mkl %}
+    - mkl >={{ mkl }},<2026
+{% endif %}
     - {{ pin_compatible("libopenblas") }}         # [blas_impl == "openblas"]
     - cudatoolkit {{ cuda_version }}.*            # [nvcc_from == "machine"]
 

@@ -91,5 +91,5 @@ def test_a_flavour_of_ones_own_adds_mpi_and_builds_magma_first(tmp_path):
     )
     builds = {each["name"]: each["build"] for each in solved(workspace, "cu128-mpi")["environments"]["run"]}
     assert builds["pytorch"] == "py3.10_cuda12.8_cudnn9.10.2_mpi_0"
-    assert builds["magma"] == "cuda12.8_mkl_0"
+    assert builds["magma"] == "cuda12.8_mkl_1"
     assert "openmpi" in builds

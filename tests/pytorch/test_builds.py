@@ -86,9 +86,7 @@ def compiled_in_part(tmp_path, variant, *targets):
     command = ["bash", Path(__file__).with_name("compile_in_part.sh"), *targets]
     with upstream("pytorch") as git_settings:
         env = {**git_settings, "CUDA_HOME": str(assembled("cuda"))}
-        workspace = shipped_workspace(tmp_path)
-        result = workspace.run("shell", "pytorch", *choice, "--", *command, env=env, status=None)
-    assert result.status == 0, result.err[-2000:] + result.out[-8000:]  # CMake and ninja fail on stdout
+        result = shipped_workspace(tmp_path).run("shell", "pytorch", *choice, "--", *command, env=env)
     for part in ("USE_DISTRIBUTED", "USE_GLOO", "USE_TENSORPIPE"):
         assert re.search(rf"{part} +: (1|ON)", result.out), part
     for target in targets:

@@ -97,7 +97,8 @@ class Sandpit:
         """Run `recipes`, and check its exit status unless that is None."""
         process = self.start(*words, env=env)
         out, err = process.communicate()
-        assert status in (None, process.returncode), f"exit {process.returncode}\n{err}"
+        # Under `shell`, tools such as CMake and ninja give their errors on stdout.
+        assert status in (None, process.returncode), f"exit {process.returncode}\n{err}\n{out[-8000:]}"
         return Outcome(process.returncode, out, err)
 
     def build(self, *words, **options):

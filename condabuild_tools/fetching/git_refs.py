@@ -59,6 +59,22 @@ def key_of(url: str, ref: str) -> str:
     return digest([without_credentials(url), ref])[:32]
 
 
+def spellings(ref: str, revision: Revision) -> dict[str, Revision]:
+    """Each ref that a mirror can answer once it has this one: its commit, and a tag's other names."""
+    found = {revision.commit: replace(revision, branch="", moves=False)}
+    tag = ref.removeprefix("refs/").removeprefix("tags/")
+    if tag in revision.tags and not revision.moves:
+        found |= dict.fromkeys([tag, f"tags/{tag}", f"refs/tags/{tag}"], revision)
+    return {**found, ref: revision}
+
+
+def unreachable_hint(mirrors: Mirrors) -> str:
+    hint = "Check the URL and the network, or give a checkout: --source RECIPE=PATH."
+    if mirrors.are_configured:
+        return f"{hint}\nNo source mirror has this ref at this depth; `recipes fetch --to` adds it."
+    return hint
+
+
 def is_local(url: str) -> bool:
     return Path(url).is_absolute() or url.startswith("file:")
 
@@ -102,9 +118,7 @@ class GitRefs:
         except GitError as error:
             shown, fallback = without_credentials(url), mirrored or self._last_seen(url, ref)
             if fallback is None or is_local(url):
-                hint = (
-                    error.hint or "Check the URL and the network, or give a checkout: --source RECIPE=PATH."
-                )
+                hint = error.hint or unreachable_hint(self._mirrors)
                 raise RecipesError(f"cannot reach {shown}: {error.message}", hint=hint) from error
             how = "as the mirror has it" if mirrored else "as last seen"
             self._report(Notice(f"cannot reach {shown}; using {ref} {how}", warning=True))

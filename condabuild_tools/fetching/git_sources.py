@@ -22,7 +22,15 @@ from condabuild_tools.core.git import (
     users_environment,
 )
 from condabuild_tools.fetching.downloads import Source
-from condabuild_tools.fetching.git_refs import COMMIT, GitRefs, Revision, is_local, key_of
+from condabuild_tools.fetching.git_refs import (
+    COMMIT,
+    GitRefs,
+    Revision,
+    is_local,
+    key_of,
+    spellings,
+    unreachable_hint,
+)
 from condabuild_tools.fetching.git_source import GitSource
 from condabuild_tools.fetching.git_store import GitStore
 from condabuild_tools.fetching.mirrors import Mirrors
@@ -135,11 +143,10 @@ class GitSources:
                 each.store.add_tags(each.refs.tags, self._mirrors)
                 each.store.copy_to_mirror(mirror, each.refs.tags, self._lfs_objects(each))
             if _needs_listing(each.source, each.path):
-                revision = self.refs.revision(each.source.url, each.source.ref)
-                record = mirror / "git" / "refs" / f"{key_of(each.source.url, each.source.ref)}.json"
-                write_json(
-                    record, {**revision.to_json(), "url": each.source.public_url, "ref": each.source.ref}
-                )
+                url, asked = each.source.url, each.source.ref
+                for ref, revision in spellings(asked, self.refs.revision(url, asked)).items():
+                    record = {**revision.to_json(), "url": each.source.public_url, "ref": ref}
+                    write_json(mirror / "git" / "refs" / f"{key_of(url, ref)}.json", record)
 
     def _revision(self, source: GitSource, *, online: bool) -> Revision | None:
         look_up = self.refs.revision if online else self.refs.known_revision
@@ -196,7 +203,7 @@ class GitSources:
         except GitError as error:
             raise RecipesError(
                 f"cannot get the commit {source.commit[:12]} of {source.public_url}: {error.message}",
-                hint=error.hint or "Check the URL and the network, or give a checkout: --source RECIPE=PATH.",
+                hint=error.hint or unreachable_hint(self._mirrors),
             ) from error
 
     def _lfs_objects(self, fetched: _Fetched) -> Mapping[str, Path]:

@@ -20,6 +20,7 @@ class Mirrors:
     def __init__(self, urls: Sequence[str], report: Report) -> None:
         """A folder is given as a file: URL."""
         self._urls = list(urls)
+        self.are_configured = bool(urls)
         self._report = report
         self._damaged: set[str] = set()
 

@@ -36,6 +36,17 @@ def test_a_tag_with_submodules_is_built_without_asking_upstream(pit, server, dep
     assert not server.requests
 
 
+def test_a_mirrored_tag_is_found_by_its_other_names_and_a_missing_one_is_explained(pit, server):
+    _, commit = released(server)
+    add_recipe(pit, "cat data", git_url=f"{server.url}/thing", git_rev="v1.0", git_depth=1)
+    pit.run("fetch", "--to=mirror")
+    server.is_down = True
+    move_to_another_machine(pit, "mirror")
+    for ref in (commit, "refs/tags/v1.0"):
+        assert seen(pit, f"--ref=thing={ref}") == ["released"]
+    assert "No source mirror has this ref" in pit.build("--ref=thing=v0.9", status=1).err
+
+
 def test_lfs_files_are_mirrored(pit, server):
     with_lfs(server)
     add_recipe(pit, "cat data.bin", git_url=f"{server.url}/big.git", git_rev="tagged")

@@ -1,8 +1,8 @@
 # For a CUDA version that the source channels have no MAGMA for. Its variant says:
 #   pins: {magma_from: recipe, magma: 2.9.0}
 {% set version = magma | default("2.9.0") %}
-{# PyTorch's releases pin different MKLs. Those up to 2025 keep the sonames, so one build serves them all. #}
-{% set takes_newer_mkl = blas_impl == "mkl" and mkl.split(".")[0] | int < 2026 %}
+{# PyTorch's releases pin different MKLs. Those from 2022 to 2025 share their sonames, so one build serves them all. #}
+{% set takes_newer_mkl = blas_impl == "mkl" and 2022 <= mkl.split(".")[0] | int < 2026 %}
 
 package:
   name: magma

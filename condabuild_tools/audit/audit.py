@@ -1,7 +1,6 @@
 """Runs every rule on a package, then applies the allowances."""
 
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from condabuild_tools.audit import linking, portability
 from condabuild_tools.audit.contents import Metadata, read_contents
 from condabuild_tools.audit.evidence import Evidence, Fault
 from condabuild_tools.audit.installed import Installed
+from condabuild_tools.core.record import AuditFinding
 from condabuild_tools.workspace.audit_rules import AuditRules
 from condabuild_tools.workspace.yaml_file import Document
 
@@ -31,18 +31,9 @@ _CHECKS = (
 )
 
 
-@dataclass(frozen=True)
-class Finding:
-    rule: str
-    message: str
-    fails: bool
-    subject: str = ""
-    files: tuple[str, ...] = ()
-
-
 def audit_package(
     package: Path, rules: AuditRules, *, prefix: Path | None, build_folder: Path | None
-) -> list[Finding]:
+) -> list[AuditFinding]:
     """Failures first. `prefix` holds the package's run requirements and nothing else; without one,
     the rules on who provides a library are left out."""
     metadata = Metadata.read(package)
@@ -58,7 +49,7 @@ def audit_package(
             alike.setdefault((fault.rule, fault.text, fault.sure or fault.rule in rules.fail_on), []).append(
                 fault
             )
-    findings = [_as_one(name, faults, fails) for (_, _, fails), faults in alike.items()]
+    findings = [_as_one(package.name, name, faults, fails) for (_, _, fails), faults in alike.items()]
     return sorted(findings, key=lambda finding: not finding.fails)
 
 
@@ -72,9 +63,9 @@ def _build_folder_of(metadata: Metadata) -> str | None:
     return found[1] if found else None
 
 
-def _as_one(package_name: str, faults: list[Fault], fails: bool) -> Finding:
+def _as_one(filename: str, package_name: str, faults: list[Fault], fails: bool) -> AuditFinding:
     files = tuple(sorted({fault.file for fault in faults if fault.file}))
     where = files[0] if files else package_name
     others = f" (and {len(files) - 1} more)" if len(files) > 1 else ""
     first = faults[0]
-    return Finding(first.rule, f"{where}{others}: {first.text}", fails, first.subject, files)
+    return AuditFinding(filename, first.rule, f"{where}{others}: {first.text}", fails, first.subject, files)

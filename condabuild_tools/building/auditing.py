@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from condabuild_tools.audit.audit import Finding, audit_package, rules_in
+from condabuild_tools.audit.audit import audit_package, rules_in
 from condabuild_tools.audit.contents import Metadata
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.retesting import job_for_file, scratch_bench
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import AuditFinding
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.solver import UnsolvableError
 from condabuild_tools.toolchain.packages import link
@@ -21,7 +22,7 @@ from condabuild_tools.workspace.variants import Variant
 
 def audit_files(
     files: Sequence[Path], variant: Variant | None, rules: AuditRules, services: Services, *, install: bool
-) -> Iterator[tuple[Path, list[Finding]]]:
+) -> Iterator[tuple[Path, list[AuditFinding]]]:
     """The files may require one another."""
     own_rules = [rules_in(Metadata.read(file)) for file in files]
     artifacts = [Artifact.from_file(file) for file in files]

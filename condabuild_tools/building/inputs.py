@@ -8,14 +8,12 @@ from condabuild_tools.core.files import digest
 from condabuild_tools.core.job import SECTIONS, Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import Inputs
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.planning.collapsing import pins_in_scripts
 from condabuild_tools.planning.host_tools import FoundTool
 from condabuild_tools.toolchain.driver_client import driver_identity
 from condabuild_tools.toolchain.environments import BOA
-
-#: By "kind: name". It names no folder, so that another checkout or machine arrives at the same key.
-Inputs = dict[str, str]
 
 #: Raise it when the same inputs would give other packages.
 _PIPELINE = 1

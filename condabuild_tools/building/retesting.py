@@ -10,6 +10,7 @@ from pathlib import Path
 
 from condabuild_tools.audit.contents import Metadata
 from condabuild_tools.building.job_log import JobLog
+from condabuild_tools.building.prepare import job_variables
 from condabuild_tools.building.verification import failure_in, verify
 from condabuild_tools.core import archive, platforms
 from condabuild_tools.core.errors import RecipesError
@@ -17,8 +18,8 @@ from condabuild_tools.core.events import JobStage
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.results import JobResult
-from condabuild_tools.planning.rendering import user_variables
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import detected
@@ -59,9 +60,7 @@ def scratch_bench(
     resolver = Resolver(services, job, [each for each in others if each not in artifacts])
     resolver.outputs = list(artifacts)
     try:
-        yield Workbench(
-            services, resolver, folder, log, {**user_variables(job.passed_env, services), **job.env}
-        )
+        yield Workbench(services, resolver, folder, log, job_variables(job, services))
     finally:
         log.close()
         remove(folder)
@@ -80,14 +79,15 @@ def retest(
         dict(job.env),
         services.report,
     )
-    result = JobResult(job, "cached", "tested", artifacts=tuple(artifacts), log=log.path)
+    record = BuildRecord(artifacts=tuple(artifacts))
+    result = JobResult(job, "cached", "tested")
     with scratch_bench(job, artifacts, others, services, log) as bench:
         try:
-            verdict = verify(artifacts, job, bench, test=True, audit=False)
-            result = replace(result, tests=verdict.tests, environments=bench.resolver.lock.by_role())
-            if failure := failure_in(verdict):
+            record = verify(record, job, bench, test=True, audit=False)
+            record = replace(record, lock=bench.resolver.lock)
+            if failure := failure_in(record):
                 raise failure
         except RecipesError as error:
             log(f"error: {error}")
-            result = replace(result, status="failed", reason=log.mask(str(error)), hint=error.hint)
-    return replace(result, seconds=time.monotonic() - started)
+            result = JobResult(job, "failed", log.mask(str(error)), error.hint)
+    return replace(result, record=record, log=log.path, seconds=time.monotonic() - started)

@@ -10,11 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from condabuild_tools.building.store import BuildStore, Verdict
+from condabuild_tools.building.store import FORMAT, BuildStore, Shortcut
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.core.files import digest, read_json, replacing, sha256_of, write_json
+from condabuild_tools.core.files import digest, read_entry, replacing, sha256_of, write_json
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.channels_file import BuildCache
 from condabuild_tools.workspace.workspace import Workspace
@@ -113,7 +114,7 @@ class SharedCache:
             return None
         return data if isinstance(data, dict) else None
 
-    def write(self, key: str, data: Mapping[str, Any]) -> None:
+    def write(self, key: str, data: Mapping[str, object]) -> None:
         self._store.write({key: json.dumps(data).encode()})
 
     @contextlib.contextmanager
@@ -158,26 +159,27 @@ class SharedBuildStore(BuildStore):
                     self._mark(key).touch()
         return super().find(key)
 
-    def verdict(self, key: str, test_key: str) -> Verdict | None:
-        self._fetch(self.verdict_file(key, test_key))
-        if (found := super().verdict(key, test_key)) or not self._shared.can_read:
+    def verified(self, record: BuildRecord, test_key: str) -> BuildRecord | None:
+        file = self.verification_file(record.key, test_key)
+        self._fetch(file)
+        if (found := super().verified(record, test_key)) or not self._shared.can_read:
             return found
-        # Wheels are made after the build, and so belong to its verdict.
-        wheels = (read_json(self.verdict_file(key, test_key)) or {}).get("wheels", {})
+        # Wheels are made after the build, and so are listed with its tests.
+        wheels = (read_entry(file, FORMAT) or {}).get("wheels", {})
         with self._shared.if_possible():
-            self._shared.get_build(wheels, self.folder(key))
-        return super().verdict(key, test_key)
+            self._shared.get_build(wheels, self.folder(record.key))
+        return super().verified(record, test_key)
 
-    def add_verdict(self, key: str, test_key: str, verdict: Verdict) -> None:
-        super().add_verdict(key, test_key, verdict)
-        self._send(self.verdict_file(key, test_key))
+    def add_verification(self, record: BuildRecord, test_key: str) -> None:
+        super().add_verification(record, test_key)
+        self._send(self.verification_file(record.key, test_key))
 
-    def shortcut(self, name: str) -> dict[str, Any] | None:
+    def shortcut(self, name: str) -> Shortcut | None:
         self._fetch(self.shortcut_file(name), again=self._shared.is_asked_first)
         return super().shortcut(name)
 
-    def add_shortcut(self, name: str, data: dict[str, Any]) -> None:
-        super().add_shortcut(name, data)
+    def add_shortcut(self, name: str, shortcut: Shortcut) -> None:
+        super().add_shortcut(name, shortcut)
         self._send(self.shortcut_file(name))
 
     def _share(self, key: str) -> None:
@@ -185,7 +187,7 @@ class SharedBuildStore(BuildStore):
         if self._contributes and self._shared.can_write and not self._mark(key).exists():
             with self._shared.if_possible(writing=True):
                 listing = self._shared.put_build(self.folder(key), self.contents(key))
-                for file in self.folder(key).glob(self.verdict_file(key, "*").name):
+                for file in self.folder(key).glob(self.verification_file(key, "*").name):
                     self._send(file)
                 self._shared.write(f"builds/{key}/files.json", {"files": listing})
                 if self._shared.can_write:
@@ -203,7 +205,7 @@ class SharedBuildStore(BuildStore):
                     write_json(file, data)
 
     def _send(self, file: Path) -> None:
-        if self._contributes and self._shared.can_write and (data := read_json(file)):
+        if self._contributes and self._shared.can_write and (data := read_entry(file, FORMAT)):
             with self._shared.if_possible(writing=True):
                 wheels = [name for name in data.get("wheels", {}) if (file.parent / name).exists()]
                 self._shared.put_build(file.parent, wheels)

@@ -4,34 +4,44 @@ import os
 import shlex
 import subprocess
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
-from condabuild_tools.building.attempt import Attempt
-from condabuild_tools.building.pipeline import JobRun
+from condabuild_tools.building import build_dir, steps
+from condabuild_tools.building.engines.mamba import MambaEngine
+from condabuild_tools.building.job_log import JobLog
+from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.building.solve_history import SolveHistory
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.events import Notice
-from condabuild_tools.core.files import read_json, remove, write_json
+from condabuild_tools.core.events import JobStage, Notice
 from condabuild_tools.solving.activation import activation
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain import script_environment
 
 
-def is_kept(folder: Path, services: Services) -> bool:
-    return (read_json(folder / "kept.json") or {}).get("workspace") == str(services.workspace.root)
-
-
-def provision(run: JobRun) -> None:
-    """Install the environments and unpack the source, but run no script."""
-    if run.job.is_v1:
+def provision(prepared: PreparedJob, services: Services, cpu_count: int) -> None:
+    """Install the job's environments and unpack its source, but run no script."""
+    job = prepared.job
+    if job.is_v1:
         hint = "Build it; if that fails, `recipes shell` enters the folder that it leaves."
         raise InputError("rattler-build cannot set a recipe.yaml up without building it", hint=hint)
-    run.prepare()
-    with locked(run.folder):
-        remove(run.folder)
-        run.folder.mkdir(parents=True)
-        Attempt(run).resolve("provision")
-        write_json(run.folder / "kept.json", {"workspace": run.services.workspace.root})
+    folder = build_dir.path_for(job.id, services.cache)
+    history = SolveHistory(job, prepared.options, services)
+    log_file = services.workspace.job_state(job.id) / "build.log"
+    log = JobLog(job.id, log_file, folder, prepared.variables, services.report)
+    with locked(folder), closing(log):
+        build_dir.make_empty(folder)
+        services.report(JobStage(job.id, "solving"))
+        bench = steps.set_up(prepared, history.known(), folder, log, services, cpu_count)
+        with closing(MambaEngine(prepared, bench)) as engine:
+            engine.solve()
+            lock = steps.lock(prepared, bench, history).lock
+            assert lock
+            services.report(JobStage(job.id, "installing"))
+            steps.download(lock, bench)
+            engine.provision()
+        build_dir.keep(folder, services.workspace)
 
 
 def enter(folder: Path, command: Sequence[str], services: Services) -> int:

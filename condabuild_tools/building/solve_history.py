@@ -1,22 +1,34 @@
 """Decides which earlier solve a job starts from, and records the one that it ends with."""
 
 import time
-from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.core.errors import InputError, place
 from condabuild_tools.core.events import Notice
-from condabuild_tools.core.files import digest, read_json, sha256_of, write_atomically, write_json
+from condabuild_tools.core.files import digest, read_entry, sha256_of, write_atomically, write_entry
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock, moves
 from condabuild_tools.solving.editions import edition_of
-from condabuild_tools.solving.lock_file import format_lock, lock_from_json, lock_to_json, read_locks
+from condabuild_tools.solving.lock_file import LockJson, format_lock, lock_from_json, lock_to_json, read_locks
 from condabuild_tools.solving.services import Services
 
 #: How long a solve that is not committed is reused.
 FRESH_SECONDS = 24 * 3600
 _MOVES_SHOWN = 5
+_FORMAT = 1
+
+
+class Solve(TypedDict):
+    """A solve as our caches keep it."""
+
+    #: See `SolveHistory.context`.
+    context: str
+    #: When the channels were last asked.
+    checked: float
+    #: Whether a committed lock answered all of it.
+    is_committed: bool
+    lock: LockJson
 
 
 class SolveHistory:
@@ -27,7 +39,7 @@ class SolveHistory:
         self._folder = services.workspace.job_state(job.id)
         is_wanted = not (options.ignore_lock or options.as_of)
         self._committed = services.workspace.committed_locks(job) if is_wanted else []
-        self._last: dict[str, Any] = read_json(self._folder / "solve.json") or {}
+        self._last: Solve | None = read_entry(self._folder / "solve.json", _FORMAT)
         folders = (source for source in services.source_outlines if source.url.startswith("file:"))
         #: All but the recipe that a solve depends on. A change in a local channel counts at once.
         self.context = digest(
@@ -43,10 +55,10 @@ class SolveHistory:
         #: When the channels were last asked.
         self.checked = time.time()
 
-    def is_fresh(self, record: Mapping[str, Any]) -> bool:
+    def is_fresh(self, solve: Solve) -> bool:
         if self._options.refresh or self._options.ignore_lock:
             return False
-        return bool(record["is_committed"]) or time.time() - record["checked"] < FRESH_SECONDS
+        return solve["is_committed"] or time.time() - solve["checked"] < FRESH_SECONDS
 
     def known(self) -> Lock | None:
         if self._committed:
@@ -75,34 +87,37 @@ class SolveHistory:
         if not (self._committed or self._options.ignore_lock):
             more = f" and {len(moved) - _MOVES_SHOWN} more" if len(moved) > _MOVES_SHOWN else ""
             outcome = ", ".join(moved[:_MOVES_SHOWN]) + more or "nothing moved"
-            self._services.report(Notice(f"{self._job.id}: solved again, {self._cause()}: {outcome}"))
+            self._services.report(
+                Notice(f"{self._job.id}: solved again, {self._cause(self._last)}: {outcome}")
+            )
         return lock if moved else Lock(lock.environments, last.solved)
 
-    def record(self, lock: Lock, has_solved: bool) -> dict[str, Any]:
-        data = {
+    def record(self, lock: Lock, has_solved: bool) -> Solve:
+        solve: Solve = {
             "context": self.context,
             "checked": self.checked,
             "is_committed": bool(self._committed) and not has_solved,
             "lock": lock_to_json(lock),
         }
-        self.keep(data)
-        return data
+        self.keep(solve)
+        return solve
 
-    def keep(self, data: Mapping[str, Any]) -> None:
-        record = {key: data[key] for key in ("context", "checked", "is_committed", "lock")}
-        if digest(record) != digest(self._last):
-            write_atomically(
-                self._folder / "lock.yaml", format_lock(self._job.id, lock_from_json(record["lock"]))
-            )
-            write_json(self._folder / "solve.json", record)
+    def keep(self, solve: Solve) -> None:
+        """Make it the job's last solve in this workspace."""
+        if self._last is None or _facts(solve) != _facts(self._last):
+            text = format_lock(self._job.id, lock_from_json(solve["lock"]))
+            write_atomically(self._folder / "lock.yaml", text)
+            write_entry(self._folder / "solve.json", _FORMAT, solve)
 
-    def _cause(self) -> str:
+    def _cause(self, last: Solve) -> str:
         if self._options.refresh:
             return "as asked"
-        if self._last["context"] != self.context:
+        if last["context"] != self.context:
             return "as its channels, constraints or --as-of changed"
-        return (
-            "as its requirements changed"
-            if self.is_fresh(self._last)
-            else "as its last solve is over a day old"
-        )
+        if self.is_fresh(last):
+            return "as its requirements changed"
+        return "as its last solve is over a day old"
+
+
+def _facts(solve: Solve) -> str:
+    return digest([solve["context"], solve["checked"], solve["is_committed"], solve["lock"]])

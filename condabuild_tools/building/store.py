@@ -5,28 +5,26 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
+from condabuild_tools.building.solve_history import Solve
 from condabuild_tools.core.concurrency import locked
-from condabuild_tools.core.files import confined, read_json, remove, replacing, sha256_of, write_json
+from condabuild_tools.core.files import confined, read_entry, remove, replacing, sha256_of, write_entry
 from condabuild_tools.core.package import Artifact
-from condabuild_tools.core.results import CheckResult
+from condabuild_tools.core.record import AuditFinding, BuildRecord, CheckResult
 from condabuild_tools.core.wheel import Wheel
 from condabuild_tools.workspace.cache import Cache
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+_LOG = "build.log"
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """Only ever stored for packages that passed."""
+class Shortcut(Solve):
+    """What a job with the very same inputs was solved to, which spares starting an engine to find out."""
 
-    tests: tuple[CheckResult, ...]
-    findings: tuple[dict[str, Any], ...]
-    wheels: tuple[Wheel, ...] = ()
+    key: str
 
 
 class BuildStore:
@@ -36,11 +34,15 @@ class BuildStore:
     def folder(self, key: str) -> Path:
         return self._root / key
 
+    def log(self, key: str) -> Path:
+        """The log of the run that made a build."""
+        return self.folder(key) / _LOG
+
     def find(self, key: str) -> tuple[Artifact, ...] | None:
         """None unless every file is there and unchanged."""
         folder = self.folder(key)
-        manifest = read_json(folder / MANIFEST)
-        if not manifest or manifest.get("format") != FORMAT:
+        manifest = read_entry(folder / MANIFEST, FORMAT)
+        if not manifest:
             return None
         for entry in manifest["packages"]:
             file = folder / entry["file"]
@@ -69,8 +71,8 @@ class BuildStore:
                     "sha256": artifact.sha256,
                 }
                 entries.append({"file": name, "stamp": _stamp(partial / name), **facts})
-            write_json(partial / MANIFEST, {"format": FORMAT, "packages": entries})
-            shutil.copyfile(log, partial / "build.log")
+            write_entry(partial / MANIFEST, FORMAT, {"packages": entries})
+            shutil.copyfile(log, partial / _LOG)
             remove(folder)
         stored = self.find(key)
         assert stored
@@ -88,52 +90,56 @@ class BuildStore:
         arriving = self._root / f".{uuid.uuid4().hex}.partial"
         try:
             yield arriving
-            manifest = read_json(arriving / MANIFEST)
-            if manifest and manifest.get("format") == FORMAT:
+            manifest = read_entry(arriving / MANIFEST, FORMAT)
+            if manifest:
                 for entry in manifest["packages"]:
                     file = confined(arriving / entry["file"], arriving)
                     entry["stamp"] = _stamp(file) if sha256_of(file) == entry["sha256"] else ""
-                write_json(arriving / MANIFEST, manifest)
+                write_entry(arriving / MANIFEST, FORMAT, manifest)
                 with locked(self._root / "adding"):
                     # Another job may have fetched the same build meanwhile, and be using it.
-                    if not self._holds(key, manifest):
+                    if not self._holds(key, [entry["sha256"] for entry in manifest["packages"]]):
                         remove(self.folder(key))
                         arriving.replace(self.folder(key))
         finally:
             remove(arriving)
 
-    def _holds(self, key: str, manifest: dict[str, Any]) -> bool:
-        held = [artifact.sha256 for artifact in BuildStore.find(self, key) or ()]
-        return held == [entry["sha256"] for entry in manifest["packages"]]
+    def _holds(self, key: str, hashes: list[str]) -> bool:
+        return [artifact.sha256 for artifact in BuildStore.find(self, key) or ()] == hashes
 
-    def verdict_file(self, key: str, test_key: str) -> Path:
+    def verification_file(self, key: str, test_key: str) -> Path:
         return self.folder(key) / f"passed-{test_key}.json"
 
     def shortcut_file(self, name: str) -> Path:
         return self._root / "shortcuts" / f"{name}.json"
 
-    def verdict(self, key: str, test_key: str) -> Verdict | None:
-        data = read_json(self.verdict_file(key, test_key))
-        if not data:
+    def verified(self, record: BuildRecord, test_key: str) -> BuildRecord | None:
+        """The record with the tests, findings and wheels that were stored when its packages passed."""
+        entry = read_entry(self.verification_file(record.key, test_key), FORMAT)
+        if not entry:
             return None
-        wheels = tuple(
-            Wheel(self.folder(key) / name, sha256) for name, sha256 in data.get("wheels", {}).items()
-        )
+        wheels = [Wheel(self.folder(record.key) / name, sha256) for name, sha256 in entry["wheels"].items()]
         if not all(each.path.is_file() and sha256_of(each.path) == each.sha256 for each in wheels):
             return None
-        return Verdict(tuple(CheckResult(**test) for test in data["tests"]), tuple(data["findings"]), wheels)
+        tests = [CheckResult(**each) for each in entry["tests"]]
+        findings = [AuditFinding(**each | {"files": tuple(each["files"])}) for each in entry["findings"]]
+        return replace(record, tests=tuple(tests), findings=tuple(findings), wheels=tuple(wheels))
 
-    def add_verdict(self, key: str, test_key: str, verdict: Verdict) -> None:
-        data = {"format": FORMAT, **asdict(verdict), "wheels": {w.key: w.sha256 for w in verdict.wheels}}
-        write_json(self.verdict_file(key, test_key), data)
+    def add_verification(self, record: BuildRecord, test_key: str) -> None:
+        """Only for packages that passed."""
+        entry = {
+            "tests": [asdict(each) for each in record.tests],
+            "findings": [asdict(each) for each in record.findings],
+            "wheels": {each.key: each.sha256 for each in record.wheels},
+        }
+        write_entry(self.verification_file(record.key, test_key), FORMAT, entry)
 
-    def shortcut(self, name: str) -> dict[str, Any] | None:
-        """What a job with the very same inputs resolved to, which spares starting conda-build to find out."""
-        data: dict[str, Any] | None = read_json(self.shortcut_file(name))
-        return data if data and data.get("format") == FORMAT else None
+    def shortcut(self, name: str) -> Shortcut | None:
+        entry: Shortcut | None = read_entry(self.shortcut_file(name), FORMAT)
+        return entry
 
-    def add_shortcut(self, name: str, data: dict[str, Any]) -> None:
-        write_json(self.shortcut_file(name), {"format": FORMAT, **data})
+    def add_shortcut(self, name: str, shortcut: Shortcut) -> None:
+        write_entry(self.shortcut_file(name), FORMAT, shortcut)
 
 
 def _stamp(file: Path) -> str:

@@ -6,14 +6,13 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from condabuild_tools.building.store import Verdict
 from condabuild_tools.channels.wheel_file import check_wheel
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import link_or_copy, remove, replacing, sha256_of
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
-from condabuild_tools.core.results import CheckResult
+from condabuild_tools.core.record import BuildRecord, CheckResult
 from condabuild_tools.core.wheel import WHEELS, Wheel
 from condabuild_tools.solving.workbench import Workbench
 from condabuild_tools.testing.package_tests import read_tests
@@ -22,26 +21,24 @@ from condabuild_tools.wheels.making import make_wheel, python_tag
 from condabuild_tools.wheels.trying import bare_python, try_wheel
 
 
-def with_wheels(
-    verdict: Verdict, artifacts: Sequence[Artifact], job: Job, bench: Workbench, *, test: bool
-) -> Verdict:
+def with_wheels(record: BuildRecord, job: Job, bench: Workbench, *, test: bool) -> BuildRecord:
     chosen = [
         each
-        for each in artifacts
+        for each in record.artifacts
         if any(fnmatchcase(each.name, pattern) for pattern in job.wheel["outputs"])
         and site_packages_paths(bench.unpacked(each))
     ]
     if not chosen:
         raise RecipesError(
             "the recipe asks for a wheel, but none of its packages has files in site-packages",
-            hint="Install into $SP_DIR, or mend `extra: recipes: wheel:`.",
+            hint="Install into $SP_DIR, or fix `extra: recipes: wheel:`.",
         )
     for artifact in chosen:
         installed = _Installed(artifact, job, bench)
         wheels = [installed.wheel(variant) for variant in job.wheel_variants]
-        tests = (*verdict.tests, *installed.trials(wheels, test=test))
-        verdict = replace(verdict, tests=tests, wheels=(*verdict.wheels, *wheels))
-    return verdict
+        tests = (*record.tests, *installed.trials(wheels, test=test))
+        record = replace(record, tests=tests, wheels=(*record.wheels, *wheels))
+    return record
 
 
 class _Installed:

@@ -4,20 +4,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.building.options import BuildOptions
-from condabuild_tools.building.pipeline import run_job
 from condabuild_tools.building.retesting import retest
+from condabuild_tools.building.run import run_job
 from condabuild_tools.ci.matrix import runners_of
 from condabuild_tools.core.archive import is_package
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import link_or_copy, remove, sha256_of
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
-from condabuild_tools.core.results import CheckResult, JobResult
+from condabuild_tools.core.record import CheckResult
+from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.wheel import Wheel
 from condabuild_tools.execution.local import cores
-from condabuild_tools.release.receipts import Receipt, read_receipts, write_receipts
+from condabuild_tools.release.receipts import Receipt, read_receipts, receipt_of, write_receipt
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import has_gpu
+from condabuild_tools.workspace.workspace import Workspace
 
 
 class Inbox:
@@ -72,18 +74,26 @@ def test_job(job: Job, inbox: Inbox, services: Services) -> JobResult:
         return JobResult(job, "failed", "its test runner has no GPU", hint)
     result = retest(job, [Artifact.from_file(path) for path in files if is_package(path)], parents, services)
     if not result.succeeded:
-        return replace(result, artifacts=())
+        return replace(result, record=replace(result.record, artifacts=()))
+    built = inbox.receipt(job.id)
     wheels = tuple(Wheel(path, sha256) for path, sha256 in files.items() if not is_package(path))
-    earlier = (each for each in inbox.receipt(job.id).tests if each["package"].endswith(".whl"))
-    tests = (*result.tests, *(CheckResult(**each) for each in earlier))  # type: ignore[arg-type]
-    return replace(result, wheels=wheels, tests=tests)
+    earlier = (each for each in built.tests if each["package"].endswith(".whl"))
+    tests = (*result.record.tests, *(CheckResult(**each) for each in earlier))  # type: ignore[arg-type]
+    record = replace(result.record, sources=tuple(built.sources), wheels=wheels, tests=tests)
+    return replace(result, record=record)
 
 
-def hand_over(result: JobResult, folder: Path, services: Services) -> None:
-    """Also after a failure, whose receipt tells the gate why."""
-    for key, path in result.files.items():
+def hand_over(result: JobResult, folder: Path, workspace: Workspace, built: Receipt | None = None) -> None:
+    """Leave the job's files and receipt in `folder`, also after a failure, so that the gate hears why.
+
+    After a test, `built` is the receipt of the runner that built it, which alone knows the inputs.
+    """
+    for key, path in result.record.files.items():
         remove(folder / key)
         link_or_copy(path, folder / key)
     if result.log and result.log.is_file():
         link_or_copy(result.log, folder / result.log.name, copy=True)
-    write_receipts(folder, [result], services)
+    receipt = receipt_of(result, workspace)
+    if built:
+        receipt = receipt.model_copy(update={"inputs": built.inputs})
+    write_receipt(folder, receipt)

@@ -79,7 +79,7 @@ def build(
         if holder:
             plan, changed = existing.skip_existing(plan, holder, services)
         results = run_plan(session, plan, options, services, given["jobs"])
-        notes = existing.input_notes(results, services) if target else {}
+        notes = existing.input_notes(results) if target else {}
     if not results:
         session.report(Notice(f"No job is affected by the changes since {selection.changed_since}."))
     else:
@@ -92,7 +92,7 @@ def build(
         _copy_packages(session, results, output_folder.resolve())
         from condabuild_tools.release.receipts import write_receipts
 
-        write_receipts(output_folder, results, services)
+        write_receipts(output_folder, results, session.workspace)
     if changed:
         raise existing.changed_under_published_names(changed)
     if target and results:
@@ -102,11 +102,11 @@ def build(
 
 def _copy_packages(session: Session, results: Sequence[JobResult], folder: Path) -> None:
     for result, entry in zip(results, session.document["jobs"], strict=True):
-        copies = {path: folder / key for key, path in result.files.items()}
+        copies = {path: folder / key for key, path in result.record.files.items()}
         for path, copy in copies.items():
             copy_atomically(path, copy)
-        entry["packages"] = [str(copies[path]) for path in result.packages]
-        entry["wheels"] = [str(copies[wheel.path]) for wheel in result.wheels]
+        entry["packages"] = [str(copies[path]) for path in result.record.packages]
+        entry["wheels"] = [str(copies[wheel.path]) for wheel in result.record.wheels]
 
 
 def _publish(

@@ -59,7 +59,9 @@ def check(
     try:
         with job_options.services_from(session, {**given, "sandbox": not summary.no_sandbox}) as services:
             _lint_and_build(session, summary, recipes, base, given, services)
-        artifacts = {each.package.filename: each for result in summary.results for each in result.artifacts}
+        artifacts = {
+            each.package.filename: each for result in summary.results for each in result.record.artifacts
+        }
         targets = [against] if against else list(workspace.channels.targets)
         summary.comparisons += checking.compare_with_published(
             list(artifacts.values()), targets, workspace, session.report

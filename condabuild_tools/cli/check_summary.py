@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from condabuild_tools.cli.diff_text import diff_lines
 from condabuild_tools.core.errors import place
-from condabuild_tools.core.results import JobResult, summarise
+from condabuild_tools.core.record import summarise
+from condabuild_tools.core.results import JobResult
 
 if TYPE_CHECKING:
     from condabuild_tools.authoring.check import Comparison
@@ -70,12 +71,15 @@ class Summary:
             return
         yield _table(
             ["Job", "Status", "Tests", "Why"],
-            ([r.job.id, r.status, summarise(r.tests), r.reason.partition("\n")[0]] for r in self.results),
+            (
+                [r.job.id, r.status, summarise(r.record.tests), r.reason.partition("\n")[0]]
+                for r in self.results
+            ),
         )
         for result in self.results:
             notes = [result.reason] if result.status == "failed" else []
             notes += [
-                f"audit {each['rule']}: {each['message']}" for each in result.findings if not each["fails"]
+                f"audit {each.rule}: {each.message}" for each in result.record.findings if not each.fails
             ]
             if notes:
                 yield f"{_code(result.job.id)}:"

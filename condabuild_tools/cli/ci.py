@@ -16,6 +16,7 @@ from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.errors import RecipesError, place
 from condabuild_tools.core.files import write_atomically
 from condabuild_tools.core.job import Relabel
+from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.results import JobResult
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
     from condabuild_tools.ci.plan_file import write_plan
     from condabuild_tools.ci.scope import ci_selection
     from condabuild_tools.planning.planner import make_plan
+    from condabuild_tools.planning.source_records import source_records
 
     workspace = session.workspace
     if date and purpose != "nightly":
@@ -105,7 +107,10 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
         with Path(file).open("a", encoding="utf-8") as stream:
             stream.writelines(f"{k}={v}\n" for k, v in {"count": len(planned.runnable), **outputs}.items())
     waves = {name: json.loads(text) for name, text in outputs.items()}
-    jobs = [JobResult(job, "planned").to_json() for job in planned.runnable]
+    jobs = [
+        JobResult(job, "planned", record=BuildRecord(source_records(job))).to_json()
+        for job in planned.runnable
+    ]
     session.document |= {"date": date, "jobs": jobs, "waves": waves}
     rows = [[name, each["job"], ", ".join(each["runner"])] for name, wave in waves.items() for each in wave]
     session.show_table(["wave", "job", "runner"], rows)
@@ -118,11 +123,12 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
 def build(session: Session, job: str, inbox: Path, outbox: Path) -> int:
     """A runner's step: build one planned job against the packages handed over."""
     from condabuild_tools.ci.plan_file import planned_job
-    from condabuild_tools.ci.runner import Inbox, build_job
+    from condabuild_tools.ci.runner import Inbox, build_job, hand_over
 
     with _services(session) as services:
         result = build_job(planned_job(inbox, job, services), Inbox(inbox), BuildOptions(), services)
-        return _conclude(session, result, outbox, services)
+    hand_over(result, outbox, session.workspace)
+    return _conclude(session, result)
 
 
 @command(example="recipes ci test blasdot/cpu/linux-64 --from in --output-folder out")
@@ -132,18 +138,18 @@ def build(session: Session, job: str, inbox: Path, outbox: Path) -> int:
 def test(session: Session, job: str, inbox: Path, outbox: Path) -> int:
     """A runner's step: test what another runner built, and pass it on to the gate."""
     from condabuild_tools.ci.plan_file import planned_job
-    from condabuild_tools.ci.runner import Inbox, test_job
+    from condabuild_tools.ci.runner import Inbox, hand_over, test_job
 
+    delivered = Inbox(inbox)
     with _services(session) as services:
-        result = test_job(planned_job(inbox, job, services), Inbox(inbox), services)
-        return _conclude(session, result, outbox, services)
+        result = test_job(planned_job(inbox, job, services), delivered, services)
+    built = delivered.receipt(result.job.id) if result.succeeded else None
+    hand_over(result, outbox, session.workspace, built)
+    return _conclude(session, result)
 
 
-def _conclude(session: Session, result: JobResult, outbox: Path, services: "Services") -> int:
-    from condabuild_tools.ci.runner import hand_over
-
+def _conclude(session: Session, result: JobResult) -> int:
     session.document["jobs"] = [result.to_json()]
-    hand_over(result, outbox, services)
     show_results(session, [result])
     return exit_status([result])
 

@@ -16,7 +16,8 @@ from condabuild_tools.cli.session import Session
 from condabuild_tools.cli.table import format_duration, format_table
 from condabuild_tools.core.errors import EXIT_FAILED
 from condabuild_tools.core.job import Plan
-from condabuild_tools.core.results import JobResult, summarise
+from condabuild_tools.core.record import summarise
+from condabuild_tools.core.results import JobResult
 
 if TYPE_CHECKING:
     from condabuild_tools.solving.services import Services
@@ -54,15 +55,18 @@ def show_results(session: Session, results: Sequence[JobResult]) -> None:
     session.display.pause()
     show_failures(session, results)
     rows = [
-        [each.job.id, styled_status(each.status), _time(each), summarise(each.tests), _note(each)]
+        [each.job.id, styled_status(each.status), _time(each), summarise(each.record.tests), _note(each)]
         for each in results
     ]
     say = session.display.print
     say("\n" + format_table(["job", "status", "time", "tests", "why"], rows))
     for result in results:
-        for finding in (each for each in result.findings if not each["fails"] and result.status == "built"):
-            say(f"{click.style('audit:', fg='yellow')} {finding['package']}: {finding['message']}")
-    hits, misses = (sum(each.compiler_cache.get(key, 0) for each in results) for key in ("hits", "misses"))
+        if result.status == "built":
+            for finding in result.record.findings:
+                say(f"{click.style('audit:', fg='yellow')} {finding.package}: {finding.message}")
+    hits, misses = (
+        sum(each.record.compiler_cache.get(key, 0) for each in results) for key in ("hits", "misses")
+    )
     if hits or misses:
         say(f"Compiler cache: {hits} of {hits + misses} compilations hit ({hits / (hits + misses):.0%})")
 
@@ -71,7 +75,11 @@ def show_failures(session: Session, results: Sequence[JobResult]) -> None:
     say = session.display.print
     for result in (each for each in results if each.status == "failed"):
         say(f"\n{click.style(result.job.id + ' failed:', fg='red', bold=True)} {result.reason}")
-        if (result.work_folder or result.tests or result.worker) and result.log and not session.verbose:
+        if (
+            (result.work_folder or result.record.tests or result.worker)
+            and result.log
+            and not session.verbose
+        ):
             with result.log.open(encoding="utf-8", errors="replace") as lines:
                 tail = deque((line for line in lines if not line.startswith("error: ")), LOG_LINES_SHOWN)
             say("".join(f"  | {line[:400].rstrip()}\n" for line in tail).rstrip("\n"))

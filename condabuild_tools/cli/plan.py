@@ -105,9 +105,9 @@ def lock(session: Session, recipes: tuple[str, ...], update: bool, **given: Any)
 
     results = _planned(session, recipes, given, goal="solve", ignore_lock=update, force=True)
     for result, entry in zip(results, session.document["jobs"], strict=True):
-        if not result.lock:
+        if not (result.succeeded and result.record.lock):
             continue
-        job, new = result.job, result.lock
+        job, new = result.job, result.record.lock
         file, committed = session.workspace.lock_file(job.id), session.workspace.committed_locks(job)
         try:
             old = read_locks(committed) if committed else None

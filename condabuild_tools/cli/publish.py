@@ -81,4 +81,4 @@ def _build(
         show_results(session, results)
         if exit_status(results):
             raise RecipesError("nothing was published, because a job failed")
-        return built_files(results), input_notes(results, services)
+        return built_files(results), input_notes(results)

@@ -23,17 +23,21 @@ def shell(
     session: Session, recipe: str, words: tuple[str, ...], job_id: str | None, fresh: bool, **given: Any
 ) -> int:
     """Open a shell, or run a command, in a job's build environment."""
+    from condabuild_tools.building import build_dir
     from condabuild_tools.building import shell as job_shell
-    from condabuild_tools.building.pipeline import JobRun, work_folder
+    from condabuild_tools.building.prepare import prepare
     from condabuild_tools.execution.local import cores
     from condabuild_tools.planning.host_tools import check_can_build
     from condabuild_tools.planning.planner import make_plan
+
+    def is_kept(job_id: str) -> bool:
+        return build_dir.is_kept(build_dir.path_for(job_id, session.workspace.cache), session.workspace)
 
     name, options = session.workspace.recipe(recipe).name, job_options.options_from(given)
     if job_id and len(parts := job_id.split("/")) > 2:
         given |= {"variants": (parts[1],), "platforms": () if parts[2] == "noarch" else (parts[2],)}
     with job_options.services_from(session, given) as services:
-        if fresh or not (job_id and job_shell.is_kept(work_folder(job_id, services), services)):
+        if fresh or not (job_id and is_kept(job_id)):
             selection = job_options.selection_from((recipe,), given)
             plan = make_plan(selection, services)
             jobs = [job for job in plan.runnable if job.recipe == name]
@@ -43,16 +47,16 @@ def shell(
                 raise InputError(f"{len(chosen)} jobs of {name} match", hint=hint)
             (job,) = chosen
             job_id = job.id
-            if fresh or not job_shell.is_kept(work_folder(job_id, services), services):
+            if fresh or not is_kept(job_id):
                 check_can_build(selection, session.workspace)
                 needed = Plan(tuple(each for each in plan.jobs if each.id in job.needs))
                 results = run_plan(session, needed, options, services, given["jobs"])
                 if status := exit_status(results):
                     show_failures(session, results)
                     return status
-                parents = [artifact for result in results for artifact in result.artifacts]
-                job_shell.provision(JobRun(job, parents, options, services, cores))
+                parents = [artifact for result in results for artifact in result.record.artifacts]
+                job_shell.provision(prepare(job, parents, options, services), services, cores())
         session.display.pause()
         # From here on Ctrl-C belongs to the shell.
         signal.signal(signal.SIGINT, lambda *_: None)
-        return job_shell.enter(work_folder(job_id, services), words, services)
+        return job_shell.enter(build_dir.path_for(job_id, services.cache), words, services)

@@ -22,7 +22,7 @@ from condabuild_tools.core.package import Artifact
 @junit_option
 def test(session: Session, subjects: tuple[str, ...], junit: Path | None, **given: Any) -> int:
     """Test package files, or what recipes last built, in fresh environments."""
-    from condabuild_tools.building.pipeline import last_artifacts
+    from condabuild_tools.building.job_cache import last_artifacts
     from condabuild_tools.building.retesting import job_for_file, retest, with_gpu_tests
     from condabuild_tools.planning.planner import make_plan
     from condabuild_tools.testing.junit import write_junit
@@ -37,7 +37,7 @@ def test(session: Session, subjects: tuple[str, ...], junit: Path | None, **give
     ]
     with job_options.services_from(session, given) as services:
         jobs = make_plan(selection, services, online=False).runnable if recipes else []
-        built = {job.id: list(last_artifacts(job, services) or ()) for job in jobs}
+        built = {job.id: list(last_artifacts(job, workspace) or ()) for job in jobs}
         if missing := [job for job in jobs if not built[job.id]]:
             raise InputError(
                 f"{missing[0].id} has not been built", hint=f"Run `recipes build {missing[0].recipe}`."
@@ -53,7 +53,9 @@ def test(session: Session, subjects: tuple[str, ...], junit: Path | None, **give
     session.display.pause()
     show_failures(session, results)
     rows = [
-        [each.package, each.name, each.outcome, each.detail] for result in results for each in result.tests
+        [each.package, each.name, each.outcome, each.detail]
+        for result in results
+        for each in result.record.tests
     ]
     if rows:
         session.show_table(["package", "test", "outcome", ""], rows)

@@ -8,7 +8,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -101,6 +101,17 @@ def read_json(path: Path) -> Any:
 
 def write_json(path: Path, value: object) -> None:
     write_atomically(path, json.dumps(value, default=str))
+
+
+def read_entry(path: Path, version: int) -> Any:
+    """An entry of our caches. One that is missing, damaged or of another format gives None."""
+    entry = read_json(path)
+    # The first release left the number out of some.
+    return entry if isinstance(entry, dict) and entry.get("format", 1) == version else None
+
+
+def write_entry(path: Path, version: int, entry: Mapping[str, object]) -> None:
+    write_json(path, {**entry, "format": version})
 
 
 def link_or_copy(source: Path, target: Path, *, copy: bool = False) -> None:

@@ -148,6 +148,10 @@ def _refs_of(checkout: Path) -> Refs:
     return Refs(commit, branch, dict(line.split(" ") for line in listing.splitlines()))
 
 
+def head_of(checkout: Path) -> str:
+    return _ask(checkout, "rev-parse", "--verify", "HEAD").strip()
+
+
 def state_of(checkout: Path) -> object:
     """All that `copy_repository` would show a build, as plain data."""
     shallow = checkout / _ask(checkout, "rev-parse", "--git-path", "shallow").strip()

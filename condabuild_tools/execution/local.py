@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
 from condabuild_tools.building.options import BuildOptions
-from condabuild_tools.building.pipeline import run_job
+from condabuild_tools.building.run import run_job
 from condabuild_tools.core import process
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Job, Plan

@@ -9,12 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Self
 
+from condabuild_tools.building import build_dir
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.options import BuildOptions
-from condabuild_tools.building.pipeline import cached_result, work_folder
+from condabuild_tools.building.run import cached_result
 from condabuild_tools.building.shared_cache import VARIABLE, SharedCache, shared_cache
 from condabuild_tools.core import process
-from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import JobStage, Notice
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.package import Artifact
@@ -54,7 +55,7 @@ class FarmExecutor:
         done: Future[JobResult] = Future()
         services, started = self._services, time.monotonic()
         path = services.workspace.job_state(job.id) / "build.log"
-        log = JobLog(job.id, path, work_folder(job.id, services), {}, services.report)
+        log = JobLog(job.id, path, build_dir.path_for(job.id, services.cache), {}, services.report)
 
         def end(result: JobResult, worker: str = "") -> None:
             log.close()
@@ -66,8 +67,8 @@ class FarmExecutor:
         def guarded(step: Callable[[], None], worker: str = "") -> None:
             try:
                 step()
-            except (RecipesError, OSError) as error:
-                end(JobResult(job, "failed", log.mask(str(error)), getattr(error, "hint", "")), worker)
+            except Exception as error:
+                end(JobResult.of_error(job, error), worker)
             except BaseException as error:
                 done.set_exception(error)
 

@@ -40,8 +40,7 @@ class Order(BaseModel):
 
 class Outcome(BaseModel):
     result: JobResult
-    #: For a job that succeeded, its place in the build cache and the hash of each file there.
-    key: str | None = None
+    #: For a job that succeeded, the hash of each file in its folder of the build cache.
     files: dict[str, str] = {}
     wheels: dict[str, str] = {}
     state: dict[str, str] = {}

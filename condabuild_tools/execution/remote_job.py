@@ -11,13 +11,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from condabuild_tools.building.pipeline import run_job
+from condabuild_tools.building.run import run_job
 from condabuild_tools.building.shared_cache import VARIABLE, SharedCache, shared_cache
 from condabuild_tools.building.store import BuildStore
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Event, JobOutput, JobStage, Notice
-from condabuild_tools.core.files import digest, read_json, remove, write_atomically
+from condabuild_tools.core.files import digest, remove, write_atomically
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import mask
 from condabuild_tools.execution import parcels
@@ -45,10 +45,8 @@ def main(order_file: str, outcome_file: str, alongside: str) -> None:
         try:
             remove(root)
             outcome = _fulfil(order, root, cache, max(1, cores() // int(alongside)))
-        except (RecipesError, OSError) as error:
-            outcome = Outcome(
-                result=JobResult(order.job, "failed", mask(str(error)), getattr(error, "hint", ""))
-            )
+        except Exception as error:
+            outcome = Outcome(result=JobResult.of_error(order.job, error))
         finally:
             remove(root)
     write_atomically(Path(outcome_file), outcome.model_dump_json())
@@ -96,11 +94,11 @@ def _fulfil(order: Order, root: Path, cache: Cache, cpu_count: int) -> Outcome:
     )
     if not result.succeeded:
         return Outcome(result=result, state=read_state(state))
-    store, key = BuildStore(cache), read_json(state / "last.json")["key"]
+    store, key = BuildStore(cache), result.record.key
     # The pipeline shares a build as best it can. Here, one that did not arrive is a failure.
     files = shared.put_build(store.folder(key), store.contents(key))
-    wheels = {wheel.key: wheel.sha256 for wheel in result.wheels}
-    return Outcome(result=result, key=key, files=files, wheels=wheels, state=read_state(state))
+    wheels = {wheel.key: wheel.sha256 for wheel in result.record.wheels}
+    return Outcome(result=result, files=files, wheels=wheels, state=read_state(state))
 
 
 def _writable(shared: SharedCache | None) -> SharedCache:

@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Protocol
 
+from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import JobEnded, Notice, Report
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.results import JobResult
 
 
@@ -32,7 +34,7 @@ def schedule(
     ready = deque(job for job in plan.jobs if not job.needs)
     finished: queue.SimpleQueue[Future[JobResult]] = queue.SimpleQueue()
     writers: dict[str, JobResult] = {}
-    running = 0
+    running: dict[Future[JobResult], Job] = {}
 
     def conclude(result: JobResult) -> None:
         result = _unless_it_collides(result, writers, report)
@@ -45,32 +47,47 @@ def schedule(
                 ready.append(dependent)
 
     while ready or running:
-        while ready and running < executor.capacity:
+        while ready and len(running) < executor.capacity:
             job = ready.popleft()
             if job.skip:
-                conclude(JobResult(job, "skipped", job.skip, artifacts=plan.given.get(job.id, ())))
+                conclude(
+                    JobResult(
+                        job, "skipped", job.skip, record=BuildRecord(artifacts=plan.given.get(job.id, ()))
+                    )
+                )
             elif failed := [need for need in job.needs if results[need].status == "failed"]:
                 conclude(JobResult(job, "blocked", f"needs {', '.join(failed)}, which failed"))
             else:
-                running += 1
-                parents = [artifact for need in job.needs for artifact in results[need].artifacts]
-                executor.submit(job, parents).add_done_callback(finished.put)
+                parents = [artifact for need in job.needs for artifact in results[need].record.artifacts]
+                future = executor.submit(job, parents)
+                running[future] = job
+                future.add_done_callback(finished.put)
         if running:
-            running -= 1
-            conclude(finished.get().result())
+            future = finished.get()
+            conclude(_result_of(future, running.pop(future)))
     return [results[job.id] for job in plan.jobs]
+
+
+def _result_of(future: "Future[JobResult]", job: Job) -> JobResult:
+    try:
+        return future.result()
+    except RecipesError:
+        # A job makes a result of its own errors, so this one is about the whole run.
+        raise
+    except Exception as error:
+        return JobResult.of_error(job, error)
 
 
 def _unless_it_collides(result: JobResult, writers: dict[str, JobResult], report: Report) -> JobResult:
     """Planning compares names as rendered; the final ones are known only now."""
     planned = {output.dist for output in result.job.outputs}
-    for artifact in (each for each in result.artifacts if each.path):
+    for artifact in (each for each in result.record.artifacts if each.path):
         name = f"{artifact.package.subdir}/{artifact.package.filename}"
         first = writers.setdefault(name, result)
         if first is not result and planned.isdisjoint(output.dist for output in first.job.outputs):
             hint = "Put what differs between them into `build: string:`."
             return JobResult(result.job, "failed", f"{first.job.id} also wrote {name}", hint, log=result.log)
-        if artifact.sha256 not in {each.sha256 for each in first.artifacts}:
+        if artifact.sha256 not in {each.sha256 for each in first.record.artifacts}:
             text = f"{first.job.id} and {result.job.id} each built {name}; only one of them can be published"
             report(Notice(text, warning=True))
     return result

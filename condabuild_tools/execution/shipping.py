@@ -91,18 +91,19 @@ class Shipping:
         """Downloads the packages into this machine's build cache."""
         outcome, store = Outcome.model_validate_json(answer), BuildStore(self._services.cache)
         result = replace(outcome.result, job=job)
-        if outcome.key:
-            expected = [artifact.sha256 for artifact in result.artifacts]
-            if [artifact.sha256 for artifact in store.find(outcome.key) or ()] != expected:
-                with store.receiving(outcome.key) as folder:
+        if result.succeeded:
+            key, expected = result.record.key, [artifact.sha256 for artifact in result.record.artifacts]
+            if [artifact.sha256 for artifact in store.find(key) or ()] != expected:
+                with store.receiving(key) as folder:
                     self._shared.get_build(outcome.files, folder)
-            artifacts = store.find(outcome.key) or ()
+            artifacts = store.find(key) or ()
             if [artifact.sha256 for artifact in artifacts] != expected:
                 raise RecipesError("the packages that arrived are not those that the worker tested")
-            folder = store.folder(outcome.key)
+            folder = store.folder(key)
             self._shared.get_build(outcome.wheels, folder)
             wheels = tuple(Wheel(folder / name, sha256) for name, sha256 in outcome.wheels.items())
-            result = replace(result, artifacts=artifacts, wheels=wheels, log=folder / "build.log")
+            record = replace(result.record, artifacts=artifacts, wheels=wheels)
+            result = replace(result, record=record, log=store.log(key))
         write_state(self._services.workspace.job_state(job.id), outcome.state)
         return result
 

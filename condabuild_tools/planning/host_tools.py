@@ -11,8 +11,10 @@ from typing import Any
 
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.job import Job
 from condabuild_tools.core.process import output_of
 from condabuild_tools.planning.selection import Selection
+from condabuild_tools.toolchain import script_environment
 from condabuild_tools.workspace.workspace import Workspace
 
 
@@ -78,6 +80,12 @@ def _banner(*command: str) -> str | RecipesError:
         return output_of(command, timeout=30, or_stderr=True)
     except RecipesError as error:
         return error
+
+
+def machine_variables(job: Job) -> set[str]:
+    """The variables that describe a machine, such as PATH and CUDA_HOME, unless the variant sets them."""
+    roots = {tool["root_env"] for tool in job.host_tools.values() if tool["root_env"]}
+    return {*roots, *script_environment.ALLOWED} - job.env.keys()
 
 
 def check_can_build(selection: Selection, workspace: Workspace) -> None:

@@ -142,16 +142,16 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
         }
 
         def run() -> dict[str, Any]:
-            task = "render_v1" if recipe.is_v1 else "render"
-            answer: dict[str, Any] = services.driver.run(
-                task,
+            with services.driver.task(
+                "render_v1" if recipe.is_v1 else "render",
                 arguments,
                 folder=folder,
                 variables=variables,
                 log=log,
                 handlers=handlers,
                 sandbox=services.sandbox,
-            )
+            ) as task:
+                answer: dict[str, Any] = task.run_to_end()
             return answer
 
         rendered = run()

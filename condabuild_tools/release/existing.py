@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from condabuild_tools.building.inputs import Inputs, why
-from condabuild_tools.building.pipeline import last_artifacts
+from condabuild_tools.building.inputs import why
+from condabuild_tools.building.job_cache import last_artifacts, last_build
 from condabuild_tools.channels.channel import Channel, Held
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.targets import open_channel
 from condabuild_tools.core.archive import PACKAGE_SUFFIXES
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice
-from condabuild_tools.core.files import digest, read_json, sha256_of
+from condabuild_tools.core.files import digest, sha256_of
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import Inputs
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.release.provenance import comparable, declared_inputs
 from condabuild_tools.solving.services import Services
@@ -64,14 +65,16 @@ def with_skipped(
     return replace(plan, jobs=tuple(jobs), given=given)
 
 
-def input_notes(results: Sequence[JobResult], services: Services) -> dict[str, str]:
+def input_notes(results: Sequence[JobResult]) -> dict[str, str]:
     """Documents to publish with the packages, so that another machine can tell if their inputs change."""
     notes = {}
     for result in (each for each in results if each.status in ("built", "cached")):
-        files = {f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.artifacts}
-        note = {"job": result.job.id, "files": files, "inputs": declared_inputs(result.job, services)}
+        files = {
+            f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.record.artifacts
+        }
+        note = {"job": result.job.id, "files": files, "inputs": comparable(result.record.inputs, result.job)}
         notes[_note_key(result.job)] = encode_document(
-            {**note, "wheels": [each.key for each in result.wheels]}
+            {**note, "wheels": [each.key for each in result.record.wheels]}
         )
     return notes
 
@@ -79,7 +82,7 @@ def input_notes(results: Sequence[JobResult], services: Services) -> dict[str, s
 def built_files(results: Sequence[JobResult]) -> list[Path]:
     """Jobs of one multi-output recipe may each have built an output that they share; the first counts."""
     built = (result for result in reversed(results) if result.status != "skipped")
-    return list({key: path for result in built for key, path in result.files.items()}.values())
+    return list({key: path for result in built for key, path in result.record.files.items()}.values())
 
 
 def _note_key(job: Job) -> str:
@@ -103,8 +106,9 @@ def _inputs_of_published(
     if note.get("files") == hashes and isinstance(inputs := note.get("inputs"), dict):
         return comparable(inputs, job)
     # Published as plain files: this workspace may still remember building them.
-    if {each.sha256 for each in last_artifacts(job, services) or ()} == set(hashes.values()):
-        return comparable(read_json(services.workspace.job_state(job.id) / "last.json")["inputs"], job)
+    built = {each.sha256 for each in last_artifacts(job, services.workspace) or ()}
+    if built == set(hashes.values()) and (last := last_build(job, services.workspace)):
+        return comparable(last["inputs"], job)
     return None
 
 

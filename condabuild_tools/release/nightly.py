@@ -21,7 +21,7 @@ from condabuild_tools.planning.host_tools import check_can_build
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.release.existing import with_skipped
-from condabuild_tools.release.provenance import inputs_hash
+from condabuild_tools.release.provenance import declared_inputs, inputs_hash
 from condabuild_tools.release.receipts import Receipt, receipt_of
 from condabuild_tools.release.releasing import Night
 from condabuild_tools.release.variant_marks import is_optional
@@ -65,7 +65,7 @@ def without_published(plan: Plan, channel: Channel, date: str, services: Service
         if (
             variants >= {job.variant, *job.shared_with}
             and all(need in published for need in job.needs)
-            and old.inputs == inputs_hash(job, services)
+            and old.inputs == inputs_hash(declared_inputs(job, services), job)
             and len(held := channel.find(files)) == len(files)
         ):
             published[job.id] = held
@@ -76,8 +76,8 @@ def without_published(plan: Plan, channel: Channel, date: str, services: Service
 def night_built_here(date: str, results: Sequence[JobResult], services: Services) -> Night:
     deliveries: dict[str, Delivery | None] = {}
     for result in (each for each in results if each.status != "skipped"):
-        receipt = receipt_of(result, services)
-        deliveries[result.job.id] = receipt, result.files
+        receipt = receipt_of(result, services.workspace)
+        deliveries[result.job.id] = receipt, result.record.files
     jobs = [result.job for result in results if result.job.id in deliveries]
     return _night(date, jobs, deliveries, services.workspace)
 

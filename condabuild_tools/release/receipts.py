@@ -13,8 +13,8 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import write_atomically
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import mask
-from condabuild_tools.release.provenance import described_sources, inputs_hash
-from condabuild_tools.solving.services import Services
+from condabuild_tools.release.provenance import comparable, inputs_hash
+from condabuild_tools.workspace.workspace import Workspace
 
 # Not hidden: CI services leave hidden files out of their artifacts.
 RECEIPTS = "receipts"
@@ -35,30 +35,34 @@ class Receipt(BaseModel):
     files: dict[str, str] = Field(default={})
 
 
-def receipt_of(result: JobResult, services: Services) -> Receipt:
-    job = result.job
+def receipt_of(result: JobResult, workspace: Workspace) -> Receipt:
+    job, record = result.job, result.record
+    packages = {f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in record.artifacts}
     return Receipt(
         job=job.id,
         subdir=job.subdir,
         date=job.relabel.nightly_date,
         status="built" if result.succeeded else "failed",
-        reason="" if result.succeeded else _without_folders(result.reason.partition("\n")[0], services),
-        inputs=inputs_hash(job, services) if result.succeeded else "",
-        sources=described_sources(job),
+        reason="" if result.succeeded else _without_folders(result.reason.partition("\n")[0], workspace),
+        inputs=inputs_hash(comparable(record.inputs, job), job) if result.succeeded else "",
+        sources=list(record.sources),
         tests=[
             {"package": test.package, "name": mask(test.name), "outcome": test.outcome}
-            for test in result.tests
+            for test in record.tests
         ],
-        files={f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.artifacts}
-        | {wheel.key: wheel.sha256 for wheel in result.wheels},
+        files=packages | {wheel.key: wheel.sha256 for wheel in record.wheels},
     )
 
 
-def write_receipts(folder: Path, results: Sequence[JobResult], services: Services) -> None:
-    for result in (each for each in results if each.status != "skipped"):
-        name = re.sub(r"[^\w.=+-]+", "--", result.job.id)
-        content = encode_document(receipt_of(result, services).model_dump())
-        write_atomically(folder / RECEIPTS / f"{name}.json", content)
+def write_receipt(folder: Path, receipt: Receipt) -> None:
+    name = re.sub(r"[^\w.=+-]+", "--", receipt.job)
+    write_atomically(folder / RECEIPTS / f"{name}.json", encode_document(receipt.model_dump()))
+
+
+def write_receipts(folder: Path, results: Sequence[JobResult], workspace: Workspace) -> None:
+    for result in results:
+        if result.status != "skipped":
+            write_receipt(folder, receipt_of(result, workspace))
 
 
 def read_receipts(folders: Sequence[Path]) -> Iterator[tuple[Receipt, Path]]:
@@ -73,5 +77,5 @@ def read_receipts(folders: Sequence[Path]) -> Iterator[tuple[Receipt, Path]]:
         yield receipt, path.parent.parent
 
 
-def _without_folders(text: str, services: Services) -> str:
-    return text.replace(str(services.workspace.root), ".").replace(str(services.cache.root), "CACHE")
+def _without_folders(text: str, workspace: Workspace) -> str:
+    return text.replace(str(workspace.root), ".").replace(str(workspace.cache.root), "CACHE")

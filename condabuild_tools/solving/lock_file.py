@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import AwareDatetime, Field, StringConstraints
 
@@ -68,15 +68,25 @@ def read_locks(paths: Iterable[Path]) -> Lock:
     return Lock(environments, max(lock.solved for lock in locks))
 
 
-def lock_to_json(lock: Lock) -> dict[str, object]:
-    """For our own caches, which are read on every run and far faster than YAML."""
-    rows = [
-        [e.role, e.subdir, e.specs, e.requests, [_line(p) for p in e.packages]] for e in lock.environments
+#: An environment's role, subdir, specs, requests and packages.
+_Row = tuple[str, str, Sequence[str], Sequence[str], Sequence[str]]
+
+
+class LockJson(TypedDict):
+    """A lock in our own caches, which are read on every run. JSON is far faster than YAML."""
+
+    solved: str
+    environments: list[_Row]
+
+
+def lock_to_json(lock: Lock) -> LockJson:
+    rows: list[_Row] = [
+        (e.role, e.subdir, e.specs, e.requests, [_line(p) for p in e.packages]) for e in lock.environments
     ]
     return {"solved": lock.solved.isoformat(), "environments": rows}
 
 
-def lock_from_json(data: dict[str, Any]) -> Lock:
+def lock_from_json(data: LockJson) -> Lock:
     environments = (
         LockedEnvironment(role, subdir, tuple(specs), tuple(requests), tuple(map(_package, packages)))
         for role, subdir, specs, requests, packages in data["environments"]

@@ -11,7 +11,7 @@ from condabuild_tools.core import platforms
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact, Package
-from condabuild_tools.core.results import CheckResult
+from condabuild_tools.core.record import CheckResult
 from condabuild_tools.solving.virtual_packages import has_gpu
 from condabuild_tools.solving.workbench import ON_WINDOWS, Workbench
 from condabuild_tools.testing.emulation import emulate, emulator_for

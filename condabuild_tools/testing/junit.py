@@ -6,7 +6,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from condabuild_tools.core.files import write_atomically
-from condabuild_tools.core.results import CheckResult, JobResult, Outcome
+from condabuild_tools.core.record import CheckResult, Outcome
+from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import mask
 
 _ELEMENTS = {"failed": "failure", "untested": "skipped", "not run": "skipped"}
@@ -17,7 +18,7 @@ def write_junit(path: Path, results: Sequence[JobResult]) -> None:
     """A suite for each job: a case for each test, and one for the job unless a test failed it."""
     root = ElementTree.Element("testsuites")
     for result in results:
-        cases = list(result.tests)
+        cases = list(result.record.tests)
         if not any(case.outcome == "failed" for case in cases):
             ran = result.status in ("built", "cached")
             outcome: Outcome = "passed" if ran else "failed" if result.status == "failed" else "not run"

@@ -48,6 +48,46 @@ def driver_identity() -> str:
     return digest([CONDA_BUILD.specs, [source.read_text(encoding="utf-8") for source in sources]])[:12]
 
 
+class Task:
+    """The line to a running task. While we wait for it, `handlers` answer its calls."""
+
+    def __init__(self, requests: IO[bytes], replies: IO[bytes], handlers: Handlers) -> None:
+        self._requests = requests
+        self._replies = replies
+        self._handlers = handlers
+
+    def run_until(self, call: str) -> Any:
+        """Returns the arguments of that call. The task then waits for an `answer`."""
+        return self._next(stop_at=call)["arguments"]
+
+    def run_to_end(self) -> Any:
+        """Returns the task's result."""
+        return self._next(stop_at=None)["result"]
+
+    def answer(self, value: object) -> None:
+        self.send({"answer": value})
+
+    def send(self, message: object) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            self._requests.write(json.dumps(message, default=str).encode() + b"\n")
+            self._requests.flush()
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._requests.close()
+        self._replies.close()
+
+    def _next(self, stop_at: str | None) -> Any:
+        for line in self._replies:
+            message = json.loads(line)
+            if "error" in message:
+                raise TaskError(message["error"], message["kind"])
+            if message.get("call") == stop_at:
+                return message
+            self.answer(self._handlers[message["call"]](**message["arguments"]))
+        raise TaskError("conda-build ended without a result; it may have run out of memory")
+
+
 class Driver:
     def __init__(self, cache: Cache, report: Report, channel_url: str | None = None) -> None:
         self._cache = cache
@@ -79,34 +119,32 @@ class Driver:
             self._children.append(child)
         return child
 
-    def run(
+    @contextlib.contextmanager
+    def task(
         self,
-        task: str,
-        arguments: Mapping[str, Any],
+        name: str,
+        arguments: Mapping[str, object],
         *,
         folder: Path,
         variables: Mapping[str, str],
         log: process.Log,
-        handlers: Handlers | None = None,
+        handlers: Handlers,
         sandbox: Sandbox | None = None,
-    ) -> Any:
-        """Run a task in `folder`. A handler's RecipesError ends the task, and is raised as it is."""
+    ) -> Iterator[Task]:
+        """Start a task in `folder`. It ends with the block, and so does all that it started."""
         home = folder / "home"
         home.mkdir(parents=True, exist_ok=True)
         env = script_environment.for_conda(home, variables)
-        request = {"protocol": PROTOCOL, "task": task, "arguments": arguments, "env": env, "cwd": folder}
-        with self._task_process(folder, env, sandbox) as (requests, replies, output):
-            reader = process.copy_lines(output, log)
-            try:
-                last = _converse(request, requests, replies, handlers or {})
-            finally:
-                with contextlib.suppress(OSError):
-                    requests.close()
-                replies.close()
-        reader.join(timeout=5)
-        if "error" in last:
-            raise TaskError(last["error"], last.get("kind", ""))
-        return last["result"]
+        request = {"protocol": PROTOCOL, "task": name, "arguments": arguments, "env": env, "cwd": folder}
+        with (
+            contextlib.ExitStack() as afterwards,
+            self._task_process(folder, env, sandbox) as (requests, replies, output),
+            contextlib.closing(Task(requests, replies, handlers)) as task,
+        ):
+            # The log ends only once the process has.
+            afterwards.callback(process.copy_lines(output, log).join, timeout=5)
+            task.send(request)
+            yield task
 
     def _command(self, mode: str) -> list[str | Path]:
         return [program_in(self.prefix, "python"), "-P", "-c", _BOOT, _HERE, mode]
@@ -162,18 +200,3 @@ class Driver:
             hint = "Run `recipes clean --only toolchain --all` to have it installed afresh."
             raise RecipesError("conda-build could not be started", hint=hint)
         return int(answer), streams
-
-
-def _converse(request: object, requests: IO[bytes], replies: IO[bytes], handlers: Handlers) -> dict[str, Any]:
-    outgoing = request
-    while True:
-        with contextlib.suppress(BrokenPipeError):
-            requests.write(json.dumps(outgoing, default=str).encode() + b"\n")
-            requests.flush()
-        line = replies.readline()
-        if not line:
-            return {"error": "conda-build ended without a result; it may have run out of memory"}
-        message: dict[str, Any] = json.loads(line)
-        if "call" not in message:
-            return message
-        outgoing = {"answer": handlers[message["call"]](**message["arguments"])}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from condabuild_tools.core.secrets import mask
 
-_ALLOWED = (
+ALLOWED = (
     *("PATH", "HOME", "USER", "LOGNAME", "TERM", "TMPDIR", "TZ"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),
@@ -25,7 +25,7 @@ _ALLOWED = (
 
 def allowed() -> dict[str, str]:
     """What every script gets. A proxy address with a password in it is a secret, and has to be asked for."""
-    values = {name: os.environ[name] for name in _ALLOWED if name in os.environ}
+    values = {name: os.environ[name] for name in ALLOWED if name in os.environ}
     clean = {name: value for name, value in values.items() if mask(value, {}) == value}
     return {"PATH": os.defpath, **clean, "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"}
 

@@ -13,7 +13,7 @@ from condabuild_tools.channels.wheel_file import check_wheel
 from condabuild_tools.core import platforms
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.package import Package
-from condabuild_tools.core.results import CheckResult
+from condabuild_tools.core.record import CheckResult
 from condabuild_tools.core.secrets import mask
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.solving.workbench import ON_WINDOWS, Workbench

@@ -175,3 +175,13 @@ def test_inputs_that_are_easy_to_miss(pit, tmp_path):
     assert pit.plan().job["reason"] == "source changed: linked"
     pit.edit("variants/cpu.yaml", "x", "y")
     assert "pin flavour: x -> y" in pit.plan().job["reason"]
+
+
+def test_an_entry_of_another_format_is_a_miss(pit):
+    pit.recipe("thing")
+    pit.build()
+    for pattern, status in (("*/passed-*.json", "cached"), ("*/manifest.json", "built")):
+        for file in (*pit.cache.glob(f"builds/{pattern}"), *pit.root.glob(".recipes/jobs/*/*.json")):
+            file.write_text('{"format": 99}')
+        outcome = pit.build()
+        assert (outcome.job["status"], "testing" in outcome.err) == (status, True)

@@ -1,4 +1,4 @@
-"""Finalises one job's recipe, and builds it unless the `recipes` process says that there is no need."""
+"""Finalises one job's recipe, and builds it if the `recipes` process asks for that."""
 
 import json
 import logging
@@ -12,6 +12,7 @@ from conda_build import build, environ, render, utils
 from . import seams
 from .configuration import make_config
 from .link import Link
+from .messages import PlannedOutput, Proceed
 from .requirements import requirements_of
 
 
@@ -25,7 +26,7 @@ def run(
     channels: list[str],
     clobber_file: str | None,
 ) -> None:
-    """Calls `solve` and `run_exports`, then `resolved`, whose answer is `build`, `provision` or `stop`."""
+    """Calls `solve` and `run_exports`, then `resolved`, where it waits to be told to build."""
     warnings.simplefilter("ignore", UserWarning)
     logging.disable(logging.INFO)
     seams.speed_up_rendering()
@@ -49,25 +50,24 @@ def run(
     link.call("planned", outputs=[_describe(output) for output in packaged])
     for metadata in _environment_owners(top, packaged):
         _solve_environments(metadata)
-    decision = link.call("resolved", recipes=[render.output_yaml(output.copy()) for output in packaged])
-    action = decision["action"]
-    if action != "stop":
-        os.environ.update(decision["variables"])
-        seams.speed_up_building(link, decision["variables"])
-        seams.reuse_outputs(outputs)
-        build.build(
-            top,
-            stats=None,
-            need_source_download=rendered.need_download,
-            need_reparse_in_env=rendered.need_reparse,
-            notest=True,
-            provision_only=action == "provision",
-        )
-    if action == "provision" and not Path(top.config.work_dir, "build_env_setup.sh").exists():
+    recipes = [render.output_yaml(output.copy()) for output in packaged]
+    proceed: Proceed = link.call("resolved", recipes=recipes)
+    os.environ.update(proceed["variables"])
+    seams.speed_up_building(link, proceed["variables"])
+    seams.reuse_outputs(outputs)
+    build.build(
+        top,
+        stats=None,
+        need_source_download=rendered.need_download,
+        need_reparse_in_env=rendered.need_reparse,
+        notest=True,
+        provision_only=proceed["provision_only"],
+    )
+    if proceed["provision_only"] and not Path(top.config.work_dir, "build_env_setup.sh").exists():
         build.write_build_scripts(top, ":", "")
 
 
-def _describe(output: Any) -> dict[str, Any]:
+def _describe(output: Any) -> PlannedOutput:
     exports = output.get_value("build/run_exports") or {}
     index = json.loads(json.dumps(output.info_index()))
     return {

@@ -1,0 +1,14 @@
+"""The programs that turn a recipe into packages. Each has a module here, with a function `create`."""
+
+from importlib import import_module
+
+from condabuild_tools.building.engines.engine import Engine
+from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.solving.workbench import Workbench
+
+
+def engine_for(prepared: PreparedJob, bench: Workbench) -> Engine:
+    """rattler-build for a recipe.yaml, and else the engine that `--engine` names."""
+    name = "rattler" if prepared.job.is_v1 else prepared.options.engine
+    engine: Engine = import_module(f"{__name__}.{name}").create(prepared, bench)
+    return engine

@@ -1,0 +1,46 @@
+"""What a job asks of an engine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from condabuild_tools.core import archive
+from condabuild_tools.core.files import confined
+from condabuild_tools.core.lock import Lock
+from condabuild_tools.fetching.downloads import Source
+
+
+@dataclass(frozen=True)
+class EngineOutput:
+    """What an engine knows of a build, beyond the package files."""
+
+    #: As in `BuildRecord`.
+    compiler_cache: Mapping[str, int] = field(default_factory=dict)
+    compilations: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    #: From an engine that was given checkouts by their paths, and so recorded nothing of git: the source
+    #: behind each path, and the text of info/git.
+    origins: Mapping[str, Source] = field(default_factory=dict)
+    git_info: str = ""
+
+
+class Engine(Protocol):
+    """Serves one job, whose recipe is staged in the build directory."""
+
+    def solve(self) -> Sequence[str]:
+        """Ask the job's resolver for every environment, and give it the packages as planned.
+
+        Returns each output's finalised recipe, if the engine has those.
+        """
+
+    def build(self, lock: Lock) -> EngineOutput:
+        """Write the packages to output/SUBDIR/ in the build directory. It follows `solve`, if at all."""
+
+    def close(self) -> None:
+        """End whatever is still running."""
+
+
+def built_files(folder: Path) -> list[Path]:
+    """The packages that an engine has written so far in a build directory."""
+    found = (confined(path, folder) for path in sorted(folder.glob("output/*/*")) if archive.is_package(path))
+    return [path for path in found if path.parent.name not in ("bld", "broken") and not path.is_symlink()]

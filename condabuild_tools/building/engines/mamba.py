@@ -1,0 +1,165 @@
+"""conda-build in the driver, asking this process for every solve, environment and download."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from condabuild_tools.building.compiler_cache import CompilerCache
+from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
+from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.core import archive
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import read_json
+from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.package import Artifact, Package
+from condabuild_tools.planning.staging import staged_folder
+from condabuild_tools.solving.activation import activation
+from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.testing.package_tests import with_interpreters
+from condabuild_tools.toolchain.driver.messages import PlannedOutput, Proceed, SolvedPackage
+from condabuild_tools.toolchain.driver_client import Handlers, Task, TaskError
+
+
+def create(prepared: PreparedJob, bench: Workbench) -> Engine:
+    return MambaEngine(prepared, bench)
+
+
+class MambaEngine:
+    """One task of the driver both solves and builds, so that the recipe is finalised only once."""
+
+    def __init__(self, prepared: PreparedJob, bench: Workbench) -> None:
+        self._job = prepared.job
+        self._options = prepared.options
+        self._sources = prepared.sources
+        self._bench = bench
+        self._resolver = bench.resolver
+        self._running = contextlib.ExitStack()
+        self._task: Task | None = None
+        self._offered: dict[str, Package] = {}
+        self._collected: set[Path] = set()
+        self._compiler_cache: CompilerCache | None = None
+        self._compilations: dict[str, dict[str, int]] = {}
+
+    def solve(self) -> Sequence[str]:
+        job, bench = self._job, self._bench
+        if job.reads_source:
+            self._sources.place(bench.folder)
+        arguments = {
+            "recipe": staged_folder(bench.folder, job.recipe),
+            "folder": bench.folder,
+            "subdir": job.subdir,
+            "build_subdir": job.build_subdir,
+            "channels": [source.name for source in bench.services.sources],
+            "clobber_file": self._sources.clobber_file(bench.folder),
+        }
+        sandbox = bench.services.sandbox
+        task = bench.services.driver.task(
+            "build",
+            arguments,
+            folder=bench.folder,
+            variables=bench.variables,
+            log=bench.log,
+            handlers=self._handlers(),
+            sandbox=sandbox and sandbox.reading(*bench.readable),
+        )
+        self._task = self._running.enter_context(task)
+        recipes: list[str] = self._task.run_until("resolved")["recipes"]
+        return recipes
+
+    def build(self, lock: Lock) -> EngineOutput:
+        cache = self._compiler_cache = self._open_compiler_cache()
+        if cache is None:
+            self._proceed(provision_only=False)
+            return EngineOutput()
+        with cache.running():
+            self._proceed(provision_only=False)
+            return EngineOutput(compiler_cache=cache.statistics(), compilations=self._compilations)
+
+    def provision(self) -> None:
+        """In place of `build`: install the environments and unpack the source, but run no script."""
+        # sccache needs its server, which would be gone by the time that anything is compiled.
+        if self._options.compiler_cache != "sccache":
+            self._compiler_cache = self._open_compiler_cache()
+        self._proceed(provision_only=True)
+
+    def close(self) -> None:
+        self._running.close()
+
+    def _open_compiler_cache(self) -> CompilerCache | None:
+        bench = self._bench
+        return CompilerCache.for_job(self._job, self._options.compiler_cache, bench.folder, bench.services)
+
+    def _proceed(self, *, provision_only: bool) -> None:
+        """Let the waiting task run to its end."""
+        assert self._task
+        variables = dict(self._bench.variables)
+        if self._compiler_cache:
+            variables |= self._compiler_cache.variables(variables)
+        if not self._job.reads_source:
+            self._sources.place(self._bench.folder)
+        try:
+            with self._running:
+                self._task.answer(Proceed(variables=variables, provision_only=provision_only))
+                self._task.run_to_end()
+        except TaskError as error:
+            status = re.search(r"exit status (\d+)|died with <?([\w.]+)", error.message)
+            if error.kind == "BuildScriptException" and status:
+                raise RecipesError(f"the build script failed ({status[0]})") from None
+            raise
+
+    def _handlers(self) -> Handlers:
+        return {
+            **self._sources.handlers(self._bench.folder),
+            "solve": self._solve,
+            "run_exports": lambda filename: self._resolver.run_exports(self._offered[filename]),
+            "planned": self._planned,
+            "link": self._link,
+            "activation": self._activation,
+            "packaging": self._count_compilations,
+        }
+
+    def _solve(self, role: str, subdir: str, specs: list[str]) -> list[SolvedPackage]:
+        self._collect_built_outputs()
+        # conda-build solves run requirements only for `pin_depends`; those shape the package as host's do.
+        packages = self._resolver.solve("build" if role == "build" else "host", subdir, specs)
+        self._offered |= {package.filename: package for package in packages}
+        return [{"name": p.name, "version": p.version, "build": p.build, "fn": p.filename} for p in packages]
+
+    def _planned(self, outputs: list[PlannedOutput]) -> None:
+        self._resolver.set_outputs(Artifact(output["index"], output["run_exports"]) for output in outputs)
+        for artifact, output in zip(self._resolver.outputs, outputs, strict=True):
+            requires = with_interpreters(output["test_requires"], artifact.depends, output["test_suffixes"])
+            self._resolver.solve_tests(artifact, requires)
+
+    def _collect_built_outputs(self) -> None:
+        """One output's environment may need another, which now exists."""
+        for file in set(built_files(self._bench.folder)) - self._collected:
+            self._collected.add(file)
+            built = Artifact.from_file(file)
+            others = [each for each in self._resolver.outputs if each.exact_spec != built.exact_spec]
+            self._resolver.set_outputs([built, *others])
+
+    def _link(self, prefix: str, subdir: str, filenames: list[str]) -> list[str]:
+        """Returns the Python sources that noarch packages brought."""
+        folder = Path(prefix)
+        unpacked = self._bench.install([self._offered[name] for name in filenames], folder, subdir)
+        if self._compiler_cache and folder.name == "_build_env":
+            self._compiler_cache.wrap_compilers(folder)
+        noarch = (archive.stem(package.filename) for package in unpacked if package.subdir == "noarch")
+        records = (read_json(folder / "conda-meta" / f"{name}.json") or {} for name in noarch)
+        return [file for record in records for file in record.get("files", ()) if file.endswith(".py")]
+
+    def _count_compilations(self, filename: str) -> None:
+        """What the recipe's top-level script compiled counts for the first package."""
+        totals = self._compiler_cache.statistics() if self._compiler_cache else {}
+        if totals:
+            earlier = list(self._compilations.values())
+            counts = {key: total - sum(each[key] for each in earlier) for key, total in totals.items()}
+            self._compilations[filename] = counts
+            self._bench.log(f"--- {filename}: {sum(counts.values())} compilations, {counts['hits']} cached")
+
+    def _activation(self, prefixes: list[str]) -> str:
+        # conda-build's scripts can call `conda`, though nothing else of its environment.
+        conda = self._bench.services.driver.prefix / "condabin"
+        return f'export PATH="$PATH:{conda}"\n' + activation([self._bench.inside(each) for each in prefixes])

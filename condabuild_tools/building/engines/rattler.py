@@ -1,0 +1,121 @@
+"""rattler-build, unmodified, on the job's locked packages. It builds every recipe.yaml."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from condabuild_tools.building.engines.engine import Engine, EngineOutput
+from condabuild_tools.building.engines.locked_channel import write_locked_channel
+from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import write_json
+from condabuild_tools.core.job import Output
+from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.specs import as_prefix, name_of
+from condabuild_tools.fetching import downloads
+from condabuild_tools.planning import v1_sources
+from condabuild_tools.planning.staging import staged_folder
+from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.toolchain.environments import program_in
+
+
+def create(prepared: PreparedJob, bench: Workbench) -> Engine:
+    return RattlerEngine(prepared, bench)
+
+
+class RattlerEngine:
+    def __init__(self, prepared: PreparedJob, bench: Workbench) -> None:
+        self._job = prepared.job
+        self._sources = prepared.sources
+        self._bench = bench
+        self._recipe_file = staged_folder(bench.folder, prepared.job.recipe) / "recipe.yaml"
+
+    def solve(self) -> Sequence[str]:
+        """Solve what rattler-build will ask for."""
+        resolver = self._bench.resolver
+        for output in self._job.outputs:
+            planned = self._planned(output)
+            resolver.set_outputs([*resolver.outputs, planned])
+        for output, artifact in zip(self._job.outputs, resolver.outputs, strict=True):
+            resolver.solve_tests(artifact, output.requirements["test"])
+        return ()
+
+    def _planned(self, output: Output) -> Artifact:
+        """Solve an output's build and host environments, and describe it well enough to solve against."""
+        wanted = {role: [as_prefix(spec) for spec in specs] for role, specs in output.requirements.items()}
+        from_build = self._run_exports("build", self._job.build_subdir, wanted["build"], [])
+        strong = from_build.get("strong", [])
+        from_host = self._run_exports("host", self._job.subdir, wanted["host"], strong)
+        if output.subdir == "noarch":
+            exported = [*from_build.get("noarch", []), *from_host.get("noarch", [])]
+        else:
+            exported = [*strong, *from_host.get("strong", []), *from_host.get("weak", [])]
+        index = {
+            "name": output.name,
+            "version": output.version,
+            "build": output.build,
+            "build_number": 0,
+            "subdir": output.subdir,
+            "depends": sorted({*wanted["run"], *exported}),
+        }
+        return Artifact(index, {"weak": wanted["run_exports"]})
+
+    def _run_exports(
+        self, role: str, subdir: str, specs: list[str], added: list[str]
+    ) -> dict[str, list[str]]:
+        """Solve one environment. Returns, by kind, the run exports of the packages that `specs` name."""
+        resolver, named = self._bench.resolver, {name_of(spec) for spec in specs}
+        exports: dict[str, list[str]] = {}
+        for package in resolver.solve(role, subdir, [*specs, *added]):
+            if package.name in named:
+                for kind, exported in resolver.run_exports(package).items():
+                    exports.setdefault(kind, []).extend(exported)
+        return exports
+
+    def build(self, lock: Lock) -> EngineOutput:
+        bench, sources = self._bench, self._sources
+        prefix = bench.services.driver.prefix
+        self._use_local_sources()
+        variables = {
+            f"CONDA_OVERRIDE_{name[2:].upper()}": version
+            for name, version in self._job.virtual_packages.items()
+        }
+        variables["RATTLER_CACHE_DIR"] = str(bench.folder / "rattler")
+        variables["PATH"] = os.pathsep.join(
+            [bench.variables.get("PATH", os.environ["PATH"]), str(prefix / "bin")]
+        )
+        program = program_in(prefix, "rattler-build")
+        if status := bench.run([program, *self._arguments(lock)], cwd=bench.folder, variables=variables):
+            raise RecipesError(f"rattler-build failed (exit status {status})")
+        return EngineOutput(origins=sources.origins(bench.folder), git_info="".join(sources.descriptions))
+
+    def close(self) -> None:
+        """Nothing runs between the steps."""
+
+    def _use_local_sources(self) -> None:
+        """Bring each source into the build directory, and point the staged recipe at it."""
+        folder = self._bench.folder
+        self._sources.place(folder)
+        entries = self._sources.entries(folder)
+        for position, entry in enumerate(entries):
+            if downloads.urls_of(entry):
+                path, _ = self._sources.handlers(folder)["download"](entry)
+                entries[position] = {**entry, "url": Path(path).as_uri()}
+        text = self._recipe_file.read_text(encoding="utf-8")
+        text = v1_sources.with_sources(text, entries, self._job.recipe_file.parent)
+        self._recipe_file.write_text(text, encoding="utf-8")
+
+    def _arguments(self, lock: Lock) -> list[str | Path]:
+        job, folder = self._job, self._bench.folder
+        write_json(folder / "variants.yaml", job.config)
+        configs = [self._recipe_file.with_name("variants.yaml"), folder / "variants.yaml"]
+        arguments: list[str | Path] = ["build", "--recipe", self._recipe_file, "--ignore-recipe-variants"]
+        arguments += [f"--variant-config={path}" for path in configs if path.exists()]
+        arguments += ["--target-platform", job.subdir]
+        arguments += ["--channel", write_locked_channel(job, self._bench, lock).as_uri()]
+        arguments += ["--output-dir", folder / "output", "--no-build-id", "--test=skip"]
+        arguments += ["--package-format=conda", "--log-style=simple", "--color=never"]
+        # What it inherits is already only the allow-list.
+        arguments.append("--env-isolation=none")
+        return arguments

@@ -1,0 +1,113 @@
+"""conda-build's own command line, unmodified, on the job's locked packages."""
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from condabuild_tools.building.engines.engine import Engine, EngineOutput
+from condabuild_tools.building.engines.locked_channel import write_locked_channel
+from condabuild_tools.building.engines.mamba import MambaEngine
+from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import digest, link_or_copy, write_json
+from condabuild_tools.core.git import git, link_tree
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.lock import Lock
+from condabuild_tools.fetching import downloads
+from condabuild_tools.planning.sources import JobSources
+from condabuild_tools.planning.staging import staged_folder, write_config
+from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.toolchain import script_environment
+from condabuild_tools.toolchain.environments import CONDA_BUILD, Tool, program_in, provision
+
+_CONDARC = {"solver": "libmamba", "channel_priority": "strict", "conda_build": {"pkg_format": "2"}}
+
+
+def create(prepared: PreparedJob, bench: Workbench) -> Engine:
+    return StockEngine(prepared, bench, CONDA_BUILD, "conda-build")
+
+
+class StockEngine:
+    def __init__(self, prepared: PreparedJob, bench: Workbench, tool: Tool, program: str) -> None:
+        """`program`, which `tool` installs, takes conda-build's arguments."""
+        self._prepared = prepared
+        self._bench = bench
+        self._tool = tool
+        self._program = program
+
+    def solve(self) -> Sequence[str]:
+        """The command line can take no constraint, so the `mamba` engine solves for it."""
+        with contextlib.closing(MambaEngine(self._prepared, self._bench)) as solving:
+            return solving.solve()
+
+    def build(self, lock: Lock) -> EngineOutput:
+        bench, sources = self._bench, self._prepared.sources
+        services, home = bench.services, bench.folder / "home"
+        prefix = provision(self._tool, services.cache, services.report, services.toolchain_channel)
+        write_json(home / ".condarc", _CONDARC)
+        sources.place(bench.folder)
+        _seed_source_cache(self._prepared.job, bench, sources)
+        _redirect_git(bench, sources.repositories, home / ".gitconfig")
+        variables = script_environment.for_conda(home, bench.variables)
+        del variables["CONDA_OFFLINE"]
+        variables["PATH"] = os.pathsep.join([variables["PATH"], str(prefix / "bin")])
+        program = program_in(prefix, self._program)
+        if status := bench.run([program, *self._arguments(lock)], cwd=bench.folder, variables=variables):
+            raise RecipesError(f"{self._program} failed (exit status {status})")
+        return EngineOutput()
+
+    def close(self) -> None:
+        """Nothing runs between the steps."""
+
+    def _arguments(self, lock: Lock) -> list[str | Path]:
+        job, bench, folder = self._prepared.job, self._bench, self._bench.folder
+        passed = sorted(bench.variables.keys() - {"PATH", "CPU_COUNT"})
+        arguments: list[str | Path] = [staged_folder(folder, job.recipe), "--croot", folder, "--no-build-id"]
+        arguments += ["--output-folder", folder / "output"]
+        arguments += ["--override-channels", "-c", write_locked_channel(job, bench, lock).as_uri()]
+        arguments += ["--no-test", "--no-anaconda-upload", "--suppress-variables"]
+        arguments += ["--exclusive-config-file", write_config(folder / "no_pins.yaml", {})]
+        appended = write_config(folder / "variables.yaml", {"build": {"script_env": passed}})
+        arguments += ["--append-file", appended]
+        if clobber := self._prepared.sources.clobber_file(folder):
+            arguments += ["--clobber-file", clobber]
+        return arguments
+
+
+def _seed_source_cache(job: Job, bench: Workbench, sources: JobSources) -> None:
+    """Put each archive under the name that conda-build looks for, so that it downloads nothing."""
+    for source in job.sources:
+        if (hashes := downloads.hashes_of(source)) and "://" in "".join(downloads.urls_of(source)):
+            file = sources.download(source)
+            name = re.sub(
+                r"(\.(?:tar\.)?[^.]+)$", rf"_{hashes[min(hashes)][:10]}\1", downloads.filename_of(source)
+            )
+            link_or_copy(file, bench.folder / "src_cache" / name, copy=bench.services.sandboxed)
+
+
+def _redirect_git(bench: Workbench, repositories: list[tuple[str, Path]], config: Path) -> None:
+    """Have conda-build clone each git source and submodule from the job's own checkout of it."""
+    if not repositories:
+        return
+    # The longest match wins, so this keeps a source that holds the job's folder from redirecting it too.
+    settings = {f"url.{bench.folder}/.insteadOf": f"{bench.folder}/"}
+    servers: dict[str, Path] = {}
+    for url, checkout in repositories:
+        server = servers.setdefault(url, checkout)
+        settings[f"url.{server}.insteadOf"] = url
+        if server != checkout:
+            # One URL can be needed at several commits.
+            git(
+                "fetch",
+                "--update-shallow",
+                checkout,
+                f"HEAD:refs/heads/also-{digest(checkout)[:12]}",
+                cwd=server,
+            )
+        if (checkout / ".git" / "lfs" / "objects").exists():
+            link_tree(checkout / ".git" / "lfs" / "objects", bench.folder / "lfs" / "objects", copy=False)
+            settings |= {**bench.services.git.lfs_settings(), "lfs.storage": str(bench.folder / "lfs")}
+    for key, value in settings.items():
+        git("config", "--file", config, key, value)

@@ -1,0 +1,65 @@
+"""Works out all that can be known of a job without an engine: its tools, sources and inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from condabuild_tools.building.inputs import own_inputs
+from condabuild_tools.building.options import BuildOptions
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import BuildRecord
+from condabuild_tools.planning.host_tools import FoundTool, find_tool
+from condabuild_tools.planning.rendering import user_variables
+from condabuild_tools.planning.source_records import source_records
+from condabuild_tools.planning.sources import JobSources
+from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.recipes import Recipe
+
+
+@dataclass(frozen=True)
+class PreparedJob:
+    #: With the commit of each git source.
+    job: Job
+    options: BuildOptions
+    #: The packages of all the jobs that it needs.
+    parents: Sequence[Artifact]
+    recipe: Recipe
+    sources: JobSources
+    tools: Sequence[FoundTool]
+    variables: dict[str, str]
+    #: So far, its sources and the inputs that need no solve.
+    record: BuildRecord
+
+
+def prepare(job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services) -> PreparedJob:
+    if job.error:
+        raise RecipesError(job.error)
+    is_building = options.goal == "build"
+    recipe = Recipe(job.recipe, job.recipe_file)
+    tools = _find_tools(job, required=is_building)
+    variables = job_variables(job, services)
+    sources = JobSources(job.sources, recipe, job.source_choices, services)
+    job = replace(job, sources=sources.pin(online=is_building))
+    inputs = own_inputs(job, options.engine, sources.fingerprint(online=is_building), variables, tools)
+    if services.sandboxed:
+        # What an untrusted recipe's run stored is never served to a trusted one.
+        inputs["setting: sandbox"] = "on"
+    record = BuildRecord(sources=source_records(job), inputs=inputs)
+    return PreparedJob(job, options, parents, recipe, sources, tools, variables, record)
+
+
+def job_variables(job: Job, services: Services) -> dict[str, str]:
+    """The variables that the recipe asks for, and those that its variant sets."""
+    return {**user_variables(job.passed_env, services), **job.env}
+
+
+def _find_tools(job: Job, *, required: bool) -> list[FoundTool]:
+    tools = []
+    for name, declared in job.host_tools.items():
+        try:
+            tools.append(find_tool(name, declared))
+        except RecipesError:
+            if required:
+                raise
+    return tools

@@ -1,0 +1,189 @@
+"""Runs one job: prepare, look up, solve, look up again, build, finish, verify."""
+
+import contextlib
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from condabuild_tools.building import build_dir
+from condabuild_tools.building.job_cache import JobCache
+from condabuild_tools.building.job_log import JobLog
+from condabuild_tools.building.options import BuildOptions
+from condabuild_tools.building.prepare import PreparedJob, job_variables, prepare
+from condabuild_tools.building.shared_cache import build_store
+from condabuild_tools.core.concurrency import locked
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import JobStage, Notice
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import BuildRecord
+from condabuild_tools.core.results import JobResult, Status
+from condabuild_tools.solving.services import Services
+
+if TYPE_CHECKING:
+    from condabuild_tools.solving.workbench import Workbench
+
+#: The job's share of the cores, at the moment of asking.
+CpuCount = Callable[[], int]
+_UNCHANGED = "nothing changed"
+
+
+def run_job(
+    job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services, cpu_count: CpuCount
+) -> JobResult:
+    """Take the job as far as `options.goal`. `parents` are the packages of all the jobs that it needs."""
+    started = time.monotonic()
+    run = _JobRun(job, options, services, cpu_count)
+    with contextlib.closing(run.log):
+        try:
+            result = run.run(parents)
+        except Exception as error:
+            result = run.failure(error)
+    return replace(result, seconds=time.monotonic() - started)
+
+
+def cached_result(
+    job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services
+) -> JobResult | None:
+    """The result, if the cache has it without a solve. This machine need not be able to build the job."""
+    store = build_store(services, contributes=True)
+    with contextlib.suppress(RecipesError):
+        cache = JobCache(prepare(job, parents, options, services), store, services)
+        if record := cache.look_up():
+            return JobResult(job, "cached", _UNCHANGED, record=record, log=store.log(record.key))
+    return None
+
+
+class _JobRun:
+    def __init__(self, job: Job, options: BuildOptions, services: Services, cpu_count: CpuCount) -> None:
+        self._job = job
+        self._options = options
+        self._services = services
+        self._cpu_count = cpu_count
+        is_building = options.goal == "build"
+        self._folder = build_dir.path_for(job.id, services.cache, solving_only=not is_building)
+        self._store = build_store(services, contributes=is_building)
+        log_file = services.workspace.job_state(job.id) / ("build.log" if is_building else "solve.log")
+        self.log = JobLog(job.id, log_file, self._folder, job_variables(job, services), services.report)
+        #: Grows with each step, so that a failure still reports what is known.
+        self._record = BuildRecord()
+        self._has_folder = False
+
+    def run(self, parents: Sequence[Artifact]) -> JobResult:
+        services = self._services
+        prepared = prepare(self._job, parents, self._options, services)
+        self._record = prepared.record
+        cache = JobCache(prepared, self._store, services)
+        if record := cache.look_up():
+            return self._result("cached", _UNCHANGED, record)
+        if self._options.goal == "plan":
+            record = replace(self._record, artifacts=_as_rendered(self._job))
+            return JobResult(self._job, "planned", cache.why_it_would_run(), record=record)
+
+        waiting = Notice(f"{self._job.id}: waiting for another run of the same job")
+        with locked(self._folder, lambda: services.report(waiting)):
+            if record := cache.look_up():
+                return self._result("cached", _UNCHANGED, record)
+            self._has_folder = True
+            with build_dir.fresh(self._folder, services, keep_on_failure=self._options.goal == "build"):
+                return self._solve_build_and_verify(prepared, cache)
+
+    def _solve_build_and_verify(self, prepared: PreparedJob, cache: JobCache) -> JobResult:
+        # Imported only now: a run with nothing to do is mostly imports.
+        from condabuild_tools.building import steps
+        from condabuild_tools.building.engines import engine_for
+
+        bench = steps.set_up(
+            prepared, cache.history.known(), self._folder, self.log, self._services, self._cpu_count()
+        )
+        with contextlib.closing(engine_for(prepared, bench)) as engine:
+            self._report("solving")
+            recipes = engine.solve()
+            self._record = steps.lock(prepared, bench, cache.history)
+            found = cache.find(self._record)
+            if self._options.goal == "solve":
+                return self._solved(found, bench.resolver.outputs, recipes, cache)
+            if found:
+                self._record = replace(self._record, artifacts=found)
+            else:
+                self._report("building")
+                self.log(f"--- Building {self._job.id}: {cache.why(self._record)}")
+                built = steps.build(prepared, self._record, engine, bench, self._cpu_count)
+                self._record = cache.add(built, self.log.path)
+
+        cache.note_last_build(self._record)
+        bench.resolver.set_outputs(self._record.artifacts)
+        if found and (verified := cache.verified(self._record)):
+            self._record, reason = verified, _UNCHANGED
+        else:
+            reason = "not rebuilt, but tested again" if found else cache.why(self._record)
+            self._verify(bench)
+            cache.add_verification(self._record)
+        cache.add_shortcut(self._record, has_solved=bench.resolver.has_solved)
+        return self._result("cached" if found else "built", reason, self._record)
+
+    def _verify(self, bench: "Workbench") -> None:
+        """Audit and test the packages, then make their wheels. Raises if any of that fails."""
+        from condabuild_tools.building.verification import failure_in, verify
+
+        job, test = self._job, self._options.test
+        self._report("testing" if test else "auditing")
+        self._record = verify(self._record, job, bench, test=test)
+        if job.wheel_variants and not failure_in(self._record):
+            from condabuild_tools.building.wheel_step import with_wheels
+
+            self._report("making wheels")
+            self._record = with_wheels(self._record, job, bench, test=test)
+        # The real packages may have asked for test environments that the planned ones did not.
+        assert self._record.lock
+        lock = replace(self._record.lock, environments=bench.resolver.lock.environments)
+        self._record = replace(self._record, lock=lock)
+        if failure := failure_in(self._record):
+            raise failure
+
+    def _solved(
+        self,
+        found: tuple[Artifact, ...] | None,
+        planned: Sequence[Artifact],
+        recipes: Sequence[str],
+        cache: JobCache,
+    ) -> JobResult:
+        """The result of a run that stops after the solve."""
+        record = replace(self._record, artifacts=found or tuple(planned))
+        if found and (verified := cache.verified(record)):
+            return JobResult(self._job, "cached", _UNCHANGED, record=verified)
+        reason = "it is built, but has yet to pass its tests" if found else cache.why(record)
+        return JobResult(self._job, "planned", reason, record=record, recipes=tuple(recipes))
+
+    def _report(self, stage: str) -> None:
+        self._services.report(JobStage(self._job.id, stage))
+
+    def _result(self, status: Status, reason: str, record: BuildRecord) -> JobResult:
+        log = self.log.path if self.log.is_started else self._store.log(record.key)
+        return JobResult(self._job, status, reason, record=record, log=log)
+
+    def failure(self, error: Exception) -> JobResult:
+        result = JobResult.of_error(self._job, error)
+        with contextlib.suppress(OSError):
+            if not isinstance(error, RecipesError | OSError):
+                self.log("".join(traceback.format_exception(error)))
+            self.log(f"error: {result.reason}")
+        is_kept = self._has_folder and build_dir.is_kept(self._folder, self._services.workspace)
+        return replace(
+            result,
+            reason=self.log.mask(result.reason),
+            hint=self.log.mask(result.hint),
+            record=replace(self._record, artifacts=(), wheels=()),
+            log=self.log.path,
+            work_folder=self._folder if is_kept else None,
+        )
+
+
+def _as_rendered(job: Job) -> tuple[Artifact, ...]:
+    """Stand-ins for the job's packages, which tell its dependents that they will be rebuilt."""
+    return tuple(
+        Artifact({"name": each.name, "version": each.version, "build": each.build, "subdir": each.subdir})
+        for each in job.outputs
+    )

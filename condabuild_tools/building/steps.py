@@ -1,0 +1,117 @@
+"""The steps of a job that need its build directory, up to its finished packages."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
+from condabuild_tools.building.finishing import refuse_leaks, rewrite_info
+from condabuild_tools.building.inputs import key_of, solved_inputs
+from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.building.solve_history import SolveHistory
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import remove
+from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.process import Log
+from condabuild_tools.core.record import BuildRecord
+from condabuild_tools.core.secrets import secrets_in
+from condabuild_tools.planning.collapsing import check_shared_solve
+from condabuild_tools.planning.staging import stage
+from condabuild_tools.solving.resolver import Resolver
+from condabuild_tools.solving.run_requirements import final_index
+from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.workbench import Workbench
+
+
+def set_up(
+    prepared: PreparedJob, known: Lock | None, folder: Path, log: Log, services: Services, cpu_count: int
+) -> Workbench:
+    """Stage the recipe in `folder`. `known` answers requests for environments before the solver is asked."""
+    job, options = prepared.job, prepared.options
+    stage(prepared.recipe, job.files, job.relabel, job.config, folder)
+    resolver = Resolver(
+        services, job, prepared.parents, known=known, strict=options.locked, as_of=options.as_of
+    )
+    roots = tuple(tool.root for tool in prepared.tools)
+    variables = {**_script_variables(prepared), "CPU_COUNT": str(cpu_count)}
+    return Workbench(services, resolver, folder, log, variables, roots)
+
+
+def _script_variables(prepared: PreparedJob) -> dict[str, str]:
+    variables = dict(prepared.variables)
+    for tool in prepared.tools:
+        path = variables.get("PATH", os.environ["PATH"])
+        variables["PATH"] = os.pathsep.join([str(tool.program.parent), path])
+        if tool.root_env:
+            variables[tool.root_env] = str(tool.root)
+    return variables
+
+
+def lock(prepared: PreparedJob, bench: Workbench, history: SolveHistory) -> BuildRecord:
+    """Fix the environments that the engine asked for. They complete the inputs, and so give the key."""
+    resolver = bench.resolver
+    solved = history.settle(resolver.lock, resolver.has_solved)
+    check_shared_solve(prepared.job, solved)
+    # Recorded now, so that a build which fails is tried again with the same packages.
+    history.record(solved, resolver.has_solved)
+    bench.variables["SOURCE_DATE_EPOCH"] = str(_package_time(solved))
+    inputs = {**prepared.record.inputs, **solved_inputs(prepared.job, solved, prepared.parents)}
+    return replace(prepared.record, inputs=inputs, lock=solved, key=key_of(inputs))
+
+
+def _package_time(solved: Lock) -> int:
+    """The time that a job's packages carry. A lock fixes it, and so their bytes."""
+    return int(os.environ.get("SOURCE_DATE_EPOCH") or solved.solved.timestamp())
+
+
+def download(solved: Lock, bench: Workbench) -> None:
+    """Fetch the packages of the build and host environments, and list them in the log."""
+    for role in ("build", "host"):
+        bench.log(
+            f"--- {role}: " + ", ".join(f"{p.name} {p.version} {p.build}" for p in solved.packages(role))
+        )
+    bench.download(solved.packages("build", "host"))
+
+
+def build(
+    prepared: PreparedJob, record: BuildRecord, engine: Engine, bench: Workbench, cpu_count: Callable[[], int]
+) -> BuildRecord:
+    """Have the engine build, and finish what it wrote."""
+    assert record.lock
+    download(record.lock, bench)
+    # Asked this late because the jobs that started with this one and had nothing to do are gone by now.
+    bench.variables["CPU_COUNT"] = str(cpu_count())
+    output = engine.build(record.lock)
+    artifacts = _finish(prepared, output, _package_time(record.lock), bench)
+    return replace(
+        record, artifacts=artifacts, compiler_cache=output.compiler_cache, compilations=output.compilations
+    )
+
+
+def _finish(prepared: PreparedJob, output: EngineOutput, time: int, bench: Workbench) -> tuple[Artifact, ...]:
+    """Narrow, date and search each package. They come back in the order of the recipe's outputs."""
+    job, files = prepared.job, built_files(bench.folder)
+    for file in files:
+        if file.suffix == ".conda":
+            rewrite_info(
+                file,
+                lambda index: final_index(index, job, bench.resolver.local),
+                time,
+                output.origins,
+                output.git_info,
+            )
+    secrets = secrets_in(prepared.variables) | prepared.sources.credentials()
+    try:
+        for file in files:
+            refuse_leaks(file, secrets)
+    except RecipesError:
+        remove(bench.folder)
+        raise
+    artifacts = [Artifact.from_file(file) for file in files]
+    names = [each.name for each in job.outputs]
+    if missing := set(names) - {artifact.name for artifact in artifacts}:
+        raise RecipesError(f"the build ended without a package for {', '.join(sorted(missing))}")
+    artifacts.sort(key=lambda artifact: names.index(artifact.name) if artifact.name in names else len(names))
+    return tuple(artifacts)

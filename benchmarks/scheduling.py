@@ -2,7 +2,7 @@
 
     python benchmarks/scheduling.py [--jobs 250 500 1000] [--repeats 3]
 
-The jobs form families of ten, in which nine need the first. On Dask they take the real way through placement,
+The jobs form families of ten, in which nine need the first. On Dask they take the real way through dispatch,
 the scheduler and two worker processes; only the build itself, and with it all file transfer, is left out.
 """
 
@@ -24,7 +24,7 @@ from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.execution import local
 from condabuild_tools.execution.cluster import Cluster
-from condabuild_tools.execution.placement import Needs, Placement, Ticket
+from condabuild_tools.execution.dispatch import Dispatcher, Needs, Ticket
 from condabuild_tools.execution.scheduler import schedule
 from condabuild_tools.execution.worker_tasks import TOPIC
 
@@ -56,18 +56,18 @@ def locally(plan):
         return timed(plan, executor)
 
 
-def answer_at_once(order, alongside):
+def answer_at_once(spec, alongside):
     from distributed import get_worker
 
     worker = get_worker()
-    worker.log_event(TOPIC, {"key": worker.get_current_task(), "outcome": "built"})
+    worker.log_event(TOPIC, {"key": worker.get_current_task(), "reply": "built"})
 
 
 class EmptyJobsOnFarm:
     capacity = sys.maxsize
 
-    def __init__(self, placement):
-        self._placement = placement
+    def __init__(self, dispatcher):
+        self._dispatcher = dispatcher
 
     def submit(self, job, parents):
         ticket, done = Ticket(job.id, Needs(job.build_subdir), "", print), Future()
@@ -76,7 +76,7 @@ class EmptyJobsOnFarm:
                 JobResult(job, "failed" if answer.exception() else answer.result())
             )
         )
-        self._placement.submit(ticket)
+        self._dispatcher.submit(ticket)
         return done
 
 
@@ -98,8 +98,8 @@ def farm():
             stack.callback(process.kill)
         cluster = stack.enter_context(contextlib.closing(Cluster(address)))
         cluster.client.wait_for_workers(WORKERS, timeout=120)
-        placement = stack.enter_context(Placement(cluster.client, silent, answer_at_once))
-        yield lambda plan: timed(plan, EmptyJobsOnFarm(placement))
+        dispatcher = stack.enter_context(Dispatcher(cluster.client, silent, answer_at_once))
+        yield lambda plan: timed(plan, EmptyJobsOnFarm(dispatcher))
 
 
 def main():

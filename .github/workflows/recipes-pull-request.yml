@@ -34,12 +34,9 @@ jobs:
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with:
           persist-credentials: false
-          fetch-depth: 0
       - uses: ./.github/actions/recipes
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
-          pattern: tested-*
+          pattern: "{plan,tested-*}"
           path: .recipes/ci/in
-      - run: recipes nightly --variant cpu --variant cpu-openblas --platform linux-64 --from .recipes/ci/in --to local --undated --dry-run --changed-since "$BASE"
-        env:
-          BASE: ${{ github.event.pull_request.base.sha }}
+      - run: recipes nightly --from .recipes/ci/in --to local --undated --dry-run

@@ -26,6 +26,6 @@ jobs:
       - uses: ./.github/actions/recipes
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
-          pattern: tested-*
+          pattern: "{plan,tested-*}"
           path: .recipes/ci/in
-      - run: recipes nightly --variant cpu --variant cpu-openblas --platform linux-64 --from .recipes/ci/in --to local --undated --dry-run
+      - run: recipes nightly --from .recipes/ci/in --to local --undated --dry-run

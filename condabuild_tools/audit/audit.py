@@ -1,55 +1,41 @@
 """Runs every rule on a package, then applies the allowances."""
 
 import re
+from collections import defaultdict
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from condabuild_tools.audit import linking, portability
 from condabuild_tools.audit.contents import Metadata, read_contents
-from condabuild_tools.audit.evidence import Evidence, Fault
+from condabuild_tools.audit.evidence import Evidence
 from condabuild_tools.audit.installed import Installed
+from condabuild_tools.audit.rules import all_checks
 from condabuild_tools.core.record import AuditFinding
 from condabuild_tools.workspace.audit_rules import AuditRules
 from condabuild_tools.workspace.yaml_file import Document
-
-_CHECKS = (
-    linking.unprovided_libraries,
-    linking.unused_requirements,
-    linking.bundled_libraries,
-    linking.required_libraries,
-    linking.forbidden_libraries,
-    linking.forbidden_packages,
-    portability.rpaths,
-    portability.libraries_named_by_path,
-    linking.programs_with_no_rpath,
-    portability.build_paths,
-    portability.architectures,
-    portability.glibc_floor,
-    portability.cxx11_abi,
-    portability.cuda_architectures,
-    portability.size_budget,
-)
 
 
 def audit_package(
     package: Path, rules: AuditRules, *, prefix: Path | None, build_folder: Path | None
 ) -> list[AuditFinding]:
-    """Failures first. `prefix` holds the package's run requirements and nothing else; without one,
-    the rules on who provides a library are left out."""
+    """Run every rule on a package, and return the findings with the failures first.
+
+    `prefix` holds the package's run requirements and nothing else. Without one, the rules on who provides
+    a library are left out.
+    """
     metadata = Metadata.read(package)
     name = metadata.index["name"]
     rules = rules.for_package(name)
     folder = str(build_folder) if build_folder else _build_folder_of(metadata)
     installed = Installed.read(prefix, without=name) if prefix else None
     evidence = Evidence(metadata, read_contents(metadata, folder), rules, installed, folder)
-    alike: dict[tuple[str, str, bool], list[Fault]] = {}
-    for fault in (fault for check in _CHECKS for fault in check(evidence)):
-        allowed = rules.allow.get(fault.rule, [])
-        if not any(fnmatchcase(each, glob) for glob in allowed for each in (fault.subject, fault.file)):
-            alike.setdefault((fault.rule, fault.text, fault.sure or fault.rule in rules.fail_on), []).append(
-                fault
-            )
-    findings = [_as_one(package.name, name, faults, fails) for (_, _, fails), faults in alike.items()]
+    alike: dict[tuple[str, str, bool], list[AuditFinding]] = defaultdict(list)
+    for check in all_checks():
+        for finding in check(evidence):
+            if not _is_allowed(finding, rules):
+                fails = finding.fails or finding.rule in rules.fail_on
+                alike[finding.rule, finding.message, fails].append(replace(finding, fails=fails))
+    findings = [_as_one(package.name, name, group) for group in alike.values()]
     return sorted(findings, key=lambda finding: not finding.fails)
 
 
@@ -63,9 +49,14 @@ def _build_folder_of(metadata: Metadata) -> str | None:
     return found[1] if found else None
 
 
-def _as_one(filename: str, package_name: str, faults: list[Fault], fails: bool) -> AuditFinding:
-    files = tuple(sorted({fault.file for fault in faults if fault.file}))
+def _is_allowed(finding: AuditFinding, rules: AuditRules) -> bool:
+    globs = rules.allow.get(finding.rule, [])
+    return any(fnmatchcase(name, glob) for glob in globs for name in (finding.subject, *finding.files))
+
+
+def _as_one(filename: str, package_name: str, group: list[AuditFinding]) -> AuditFinding:
+    """Merge findings that differ only in their files."""
+    files = tuple(sorted({file for finding in group for file in finding.files}))
     where = files[0] if files else package_name
     others = f" (and {len(files) - 1} more)" if len(files) > 1 else ""
-    first = faults[0]
-    return AuditFinding(filename, first.rule, f"{where}{others}: {first.text}", fails, first.subject, files)
+    return replace(group[0], message=f"{where}{others}: {group[0].message}", files=files, package=filename)

@@ -1,4 +1,4 @@
-"""What every rule is given, and what it gives back."""
+"""What every rule is given."""
 
 import re
 from dataclasses import dataclass
@@ -14,17 +14,6 @@ _ENTRY_POINT = re.compile(
     r"bin/[^/]+|lib/lib[^/]+|Library/bin/[^/]+\.dll"
     r"|(.*/)?site-packages/([^/]+|.*\.(cpython-[^/]+|abi3)\.so|.*\.cp\d+-[^/]+\.pyd)"
 )
-
-
-@dataclass(frozen=True)
-class Fault:
-    rule: str
-    text: str
-    #: Whether the package is wrong for certain. Only such a fault fails a build.
-    sure: bool
-    #: The library, package or path at issue; an allowance can name it, or the file.
-    subject: str = ""
-    file: str = ""
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import remove, replacing
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.recipe_source import RecipeSource, urls_of
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.fetching.downloads import Source, fetch, hashes_of, urls_of
+from condabuild_tools.fetching.downloads import fetch, hashes_of
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
@@ -105,7 +106,9 @@ def main_version(jobs: Sequence[Job]) -> str:
     return max(versions, key=versions.count)
 
 
-def _source_pairs(old_jobs: Sequence[Job], new_jobs: Sequence[Job]) -> Iterator[tuple[int, Source, Source]]:
+def _source_pairs(
+    old_jobs: Sequence[Job], new_jobs: Sequence[Job]
+) -> Iterator[tuple[int, RecipeSource, RecipeSource]]:
     """Each source's position, before and after, on every platform."""
     after = {job.id: job for job in new_jobs}
     for job in (job for job in old_jobs if job.id in after):
@@ -117,7 +120,7 @@ def _with_new_sources(
     text: str,
     recipe: Recipe,
     version: str,
-    pairs: Iterator[tuple[int, Source, Source]],
+    pairs: Iterator[tuple[int, RecipeSource, RecipeSource]],
     archive: Path | None,
     services: Services,
 ) -> str:
@@ -150,7 +153,7 @@ def _with_new_sources(
     return text
 
 
-def _revision(source: Source) -> list[object]:
+def _revision(source: RecipeSource) -> list[object]:
     return [value for key, value in source.items() if key.endswith(("rev", "tag"))]
 
 

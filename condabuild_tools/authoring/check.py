@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from condabuild_tools.audit.diff import PackageDiff, diff_packages
-from condabuild_tools.authoring import history
 from condabuild_tools.authoring.lint.finding import Finding
 from condabuild_tools.channels.channel import Held, filename_of, subdir_of
 from condabuild_tools.channels.targets import open_channel
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.workspace import history
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.workspace import Workspace
 

@@ -12,7 +12,7 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import read_text, replacing, write_atomically
 from condabuild_tools.core.job import Job
-from condabuild_tools.fetching.downloads import urls_of
+from condabuild_tools.core.recipe_source import text_of, urls_of
 from condabuild_tools.planning.collapsing import script_text
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.recipe_text import expand_flow_lists
@@ -63,7 +63,10 @@ def _jobs_of_one_variant(recipe: Recipe, variant: str | None, services: Services
 
 def _check_stands_alone(recipe: Recipe, jobs: Sequence[Job]) -> None:
     places = [
-        place for job in jobs for source in job.sources for place in (source.get("path"), *urls_of(source))
+        place
+        for job in jobs
+        for source in job.sources
+        for place in (text_of(source, "path"), *urls_of(source))
     ]
     local = [Path(place) for place in places if place and "://" not in place]
     local += [(recipe.folder / name).resolve() for name in jobs[0].files if name.startswith("..")]

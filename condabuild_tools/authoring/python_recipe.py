@@ -14,6 +14,10 @@ _NOT_TEXT = {"true", "false", "yes", "no", "on", "off", "null"}
 _COMPILER = re.compile(r"<\{ (compiler\('\w+'\)) \}\}")
 
 
+#: A section's keys, each with its text or list. Empty ones are left out.
+_Section = Mapping[str, str | list[str] | None]
+
+
 def as_yaml(text: str) -> str:
     """A stranger's text as one YAML value, in which neither Jinja nor a selector finds anything."""
     text = " ".join(text.split())
@@ -37,7 +41,7 @@ def python_recipe(name: str, project: Mapping[str, Any], source: Mapping[str, st
     # A package for one Python takes that Python's version from the variant.
     python = bounded if is_noarch else "python"
     host, run = ([python, *(spec for spec in specs if name_of(spec) != "python")] for specs in (host, run))
-    sections: dict[str, Mapping[str, Any]] = {
+    sections: dict[str, _Section] = {
         "package": {"name": name, "version": '"{{ version }}"'},
         "source": {key: as_yaml(value) for key, value in source.items()},
         "build": {
@@ -75,7 +79,7 @@ def _requirements(specs: Iterable[str]) -> list[str]:
     return lines
 
 
-def _block(section: tuple[str, Mapping[str, Any]]) -> str:
+def _block(section: tuple[str, _Section]) -> str:
     title, entries = section
     lines = [f"{title}:"]
     for key, value in entries.items():

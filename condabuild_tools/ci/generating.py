@@ -12,7 +12,6 @@ from pathlib import Path
 import jinja2
 
 from condabuild_tools.ci.matrix import Waves
-from condabuild_tools.ci.scope import as_arguments, ci_selection
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import read_text
@@ -56,7 +55,6 @@ def workflow_files(workspace: Workspace, waves: Waves, report: Report) -> dict[P
         "settings": settings,
         "actions": _ACTIONS,
         "requirement": _requirement(workspace),
-        "selection": as_arguments(ci_selection(workspace)),
         "builds": [f"build-{n + 1}" for n in range(max(len(waves.build), settings.waves))],
         "tests": [f"test-{n + 1}" for n in range(max(len(waves.test), 1))],
         "is_self_hosted": "self-hosted" in labels,
@@ -108,8 +106,8 @@ def check_room(workspace: Workspace, outputs: Mapping[str, str]) -> None:
         raise InputError(f"has no job {lacking[-1]}, which this plan needs", file=path, hint=hint)
 
 
-def _as_command(words: list[str], unquoted_end: str = "") -> str:
-    return _as_yaml(shlex.join(words) + unquoted_end)
+def _as_command(words: list[str]) -> str:
+    return _as_yaml(shlex.join(words))
 
 
 def _as_yaml(value: str | list[str]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import click
 
@@ -56,7 +56,7 @@ def build(
     holder: str | None,
     date: str | None,
     junit: Path | None,
-    **given: Any,
+    **given: Unpack[job_options.JobFlags],
 ) -> int:
     """Build, audit and test recipes, after the workspace recipes that they need."""
     from condabuild_tools.planning.host_tools import check_can_build

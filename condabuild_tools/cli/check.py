@@ -3,7 +3,7 @@
 import os
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
@@ -42,11 +42,11 @@ def check(
     no_sandbox: bool,
     against: str | None,
     summary_file: Path | None,
-    **given: Any,
+    **given: Unpack[job_options.JobFlags],
 ) -> int:
     """Lint, build, audit and test what changed, and sum it up for a reviewer."""
     from condabuild_tools.authoring import check as checking
-    from condabuild_tools.authoring.history import find_base
+    from condabuild_tools.workspace.history import find_base
 
     workspace = session.workspace
     if no_sandbox and given["sandbox"]:
@@ -95,7 +95,7 @@ def _lint_and_build(
     summary: Summary,
     names: tuple[str, ...],
     base: str | None,
-    given: dict[str, Any],
+    given: job_options.JobFlags,
     services: "Services",
 ) -> None:
     from condabuild_tools.authoring.check import changed_recipes

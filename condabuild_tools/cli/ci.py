@@ -86,8 +86,8 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
     """A workflow's first step: fix the date and the commits, and write the matrices to $GITHUB_OUTPUT."""
     from condabuild_tools.ci.generating import check_room
     from condabuild_tools.ci.matrix import waves_of
-    from condabuild_tools.ci.plan_file import write_plan
     from condabuild_tools.ci.scope import ci_selection
+    from condabuild_tools.planning.plan_file import write_plan
     from condabuild_tools.planning.planner import make_plan
     from condabuild_tools.planning.source_records import source_records
 
@@ -102,7 +102,7 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
         planned = make_plan(selection, services)
     outputs = waves_of(planned, workspace).outputs()
     check_room(workspace, outputs)
-    write_plan(outbox, planned, date, services.git.refs.commits)
+    write_plan(outbox, planned, date, workspace.root)
     if file := os.environ.get("GITHUB_OUTPUT"):
         with Path(file).open("a", encoding="utf-8") as stream:
             stream.writelines(f"{k}={v}\n" for k, v in {"count": len(planned.runnable), **outputs}.items())
@@ -122,11 +122,13 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
 @_outbox_option
 def build(session: Session, job: str, inbox: Path, outbox: Path) -> int:
     """A runner's step: build one planned job against the packages handed over."""
-    from condabuild_tools.ci.plan_file import planned_job
-    from condabuild_tools.ci.runner import Inbox, build_job, hand_over
+    from condabuild_tools.ci.steps import Inbox, build_job, hand_over
+    from condabuild_tools.planning.plan_file import planned_job
 
     with _services(session) as services:
-        result = build_job(planned_job(inbox, job, services), Inbox(inbox), BuildOptions(), services)
+        result = build_job(
+            planned_job(inbox, job, session.workspace.root), Inbox(inbox), BuildOptions(), services
+        )
     hand_over(result, outbox, session.workspace)
     return _conclude(session, result)
 
@@ -137,12 +139,12 @@ def build(session: Session, job: str, inbox: Path, outbox: Path) -> int:
 @_outbox_option
 def test(session: Session, job: str, inbox: Path, outbox: Path) -> int:
     """A runner's step: test what another runner built, and pass it on to the gate."""
-    from condabuild_tools.ci.plan_file import planned_job
-    from condabuild_tools.ci.runner import Inbox, hand_over, test_job
+    from condabuild_tools.ci.steps import Inbox, hand_over, test_job
+    from condabuild_tools.planning.plan_file import planned_job
 
     delivered = Inbox(inbox)
     with _services(session) as services:
-        result = test_job(planned_job(inbox, job, services), delivered, services)
+        result = test_job(planned_job(inbox, job, session.workspace.root), delivered, services)
     built = delivered.receipt(result.job.id) if result.succeeded else None
     hand_over(result, outbox, session.workspace, built)
     return _conclude(session, result)

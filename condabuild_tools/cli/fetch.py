@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import click
 
@@ -23,7 +23,9 @@ from condabuild_tools.core.events import Notice
     help="The mirror; what it holds already stays.",
 )
 @job_options.choosing_jobs
-def fetch(session: Session, recipes: tuple[str, ...], mirror: Path, **given: Any) -> None:
+def fetch(
+    session: Session, recipes: tuple[str, ...], mirror: Path, **given: Unpack[job_options.JobFlags]
+) -> None:
     """Download the jobs' sources into a mirror, to build with no access to upstream."""
     from condabuild_tools.planning.mirroring import fill_mirror
     from condabuild_tools.planning.planner import make_plan

@@ -3,8 +3,10 @@
 import functools
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import click
 
@@ -15,10 +17,38 @@ from condabuild_tools.core.job import Relabel, SourceChoice
 
 if TYPE_CHECKING:
     from condabuild_tools.cli.session import Session
+    from condabuild_tools.execution.cluster import Cluster
     from condabuild_tools.planning.selection import Selection
     from condabuild_tools.solving.services import Services
 
 Decorator = Callable[[Any], Any]
+
+
+class JobFlags(TypedDict, total=False):
+    """The values of the options below. A command has those of the groups that it uses."""
+
+    variants: tuple[str, ...]
+    pythons: tuple[str, ...]
+    platforms: tuple[str, ...]
+    changed_since: str | None
+    release: str | None
+    no_deps: bool
+    sources: list[tuple[str, SourceChoice]]
+    refs: list[tuple[str, SourceChoice]]
+    version: str | None
+    build_number: int | None
+    variant_files: tuple[Path, ...]
+    channels: tuple[str, ...]
+    sandbox: bool
+    locked: bool
+    refresh: bool
+    as_of: datetime | None
+    jobs: int | None
+    engine: str
+    compiler_cache: str
+    force: bool
+    no_test: bool
+    executor: "Cluster | None"
 
 
 def completing(kind: str) -> Callable[..., list[str]]:
@@ -130,30 +160,46 @@ building_jobs = _stack(
 )
 
 
-def selection_from(recipes: tuple[str, ...], given: dict[str, Any]) -> "Selection":
+def selection_from(recipes: tuple[str, ...], given: JobFlags) -> "Selection":
     from condabuild_tools.planning.selection import Selection
 
-    keys = ("variants", "pythons", "platforms", "changed_since", "release", "no_deps", "variant_files")
     sources: dict[str, tuple[SourceChoice, ...]] = {}
     for name, choice in (*given["sources"], *given["refs"]):
         sources[name] = (*sources.get(name, ()), choice)
-    labels = Relabel(version=given["version"], build_number=given["build_number"])
-    machines = given["executor"].platforms if given.get("executor") else ()
+    cluster = given.get("executor")
     return Selection(
-        recipes, sources=sources, relabel=labels, machines=machines, **{key: given[key] for key in keys}
+        recipes,
+        variants=given["variants"],
+        pythons=given["pythons"],
+        platforms=given["platforms"],
+        machines=cluster.platforms if cluster else (),
+        changed_since=given["changed_since"],
+        release=given["release"],
+        no_deps=given["no_deps"],
+        variant_files=given["variant_files"],
+        sources=sources,
+        relabel=Relabel(version=given["version"], build_number=given["build_number"]),
     )
 
 
-def options_from(given: dict[str, Any], **fixed: Any) -> BuildOptions:
-    if given.get("locked") and (given.get("refresh") or given.get("as_of")):
+def options_from(given: JobFlags, **fixed: Any) -> BuildOptions:
+    """Turn the flags into options. Those in `fixed` are the command's own, and win."""
+    as_of = given.get("as_of")
+    if given.get("locked") and (given.get("refresh") or as_of):
         raise click.UsageError("--locked solves nothing, so it cannot go with --refresh or --as-of")
-    keys = ("engine", "compiler_cache", "force", "locked", "refresh")
-    day = given["as_of"].date() if given.get("as_of") else None
-    chosen = {key: given[key] for key in keys if key in given}
-    return BuildOptions(**{**chosen, "test": not given.get("no_test"), "as_of": day, **fixed})
+    options = BuildOptions(
+        engine=given.get("engine", BuildOptions.engine),
+        compiler_cache=given.get("compiler_cache", BuildOptions.compiler_cache),
+        force=given.get("force", False),
+        locked=given.get("locked", False),
+        refresh=given.get("refresh", False),
+        test=not given.get("no_test"),
+        as_of=as_of.date() if as_of else None,
+    )
+    return replace(options, **fixed)
 
 
-def services_from(session: "Session", given: dict[str, Any]) -> "Services":
+def services_from(session: "Session", given: JobFlags) -> "Services":
     from condabuild_tools.solving.services import Services
 
     return Services(session.workspace, session.report, channels=given["channels"], sandboxed=given["sandbox"])

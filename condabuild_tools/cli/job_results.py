@@ -37,7 +37,7 @@ def run_plan(
         ended.append(result.to_json())
 
     if options.goal == "build" and (cluster := chosen_cluster()):
-        from condabuild_tools.execution.on_farm import run_on_farm
+        from condabuild_tools.execution.farm import run_on_farm
 
         results = run_on_farm(plan, options, services, cluster.client, note)
     else:

@@ -40,9 +40,9 @@ def lint(
     github: bool,
 ) -> int:
     """Find faults in recipes, for every variant and platform, without building."""
-    from condabuild_tools.authoring import history
     from condabuild_tools.authoring.lint import lint as linter
     from condabuild_tools.solving.services import Services
+    from condabuild_tools.workspace import history
     from condabuild_tools.workspace.recipes import Recipe
 
     workspace = session.workspace

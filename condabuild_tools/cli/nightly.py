@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import click
 
@@ -38,7 +38,7 @@ def nightly(
     folders: tuple[Path, ...],
     undated: bool,
     dry_run: bool,
-    **given: Any,
+    **given: Unpack[job_options.JobFlags],
 ) -> None:
     """Build one dated set, gate it, publish it whole and prune."""
     from condabuild_tools.channels.targets import open_channel
@@ -65,7 +65,9 @@ def nightly(
         if not dry_run:
             channel.get_ready(session.report)
         if plan is None:
-            night = nights.night_built_elsewhere(date, selection, receipts, services)
+            receipts = nights.receipts_of(selection.relabel.nightly_date, receipts)
+            expected = nights.expected_jobs(selection, folders, receipts, services)
+            night = nights.night_built_elsewhere(date, expected, receipts, services)
         else:
             if not options.force:
                 plan = nights.without_published(plan, channel, date, services)

@@ -1,7 +1,7 @@
 """`recipes plan`, `render` and `lock`: all that stops short of building."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import click
 
@@ -16,7 +16,7 @@ from condabuild_tools.core.results import JobResult
 
 
 def _planned(
-    session: Session, recipes: tuple[str, ...], given: dict[str, Any], **fixed: Any
+    session: Session, recipes: tuple[str, ...], given: job_options.JobFlags, **fixed: Any
 ) -> list[JobResult]:
     from condabuild_tools.planning.planner import make_plan
 
@@ -36,7 +36,13 @@ def _planned(
 @click.option("--solve", is_flag=True, help="Also solve every build, host and test environment.")
 @click.option("--graph", is_flag=True, help="Print the jobs as a Mermaid graph.")
 @job_options.building_jobs
-def plan(session: Session, recipes: tuple[str, ...], solve: bool, graph: bool, **given: Any) -> int:
+def plan(
+    session: Session,
+    recipes: tuple[str, ...],
+    solve: bool,
+    graph: bool,
+    **given: Unpack[job_options.JobFlags],
+) -> int:
     """List the jobs in order, and why each would run."""
     results = _planned(session, recipes, given, goal="solve" if solve else "plan")
     rows = [
@@ -68,7 +74,7 @@ def plan(session: Session, recipes: tuple[str, ...], solve: bool, graph: bool, *
     type=click.Path(file_okay=False, path_type=Path),
     help="Write what plain conda-build needs.",
 )
-def render(session: Session, recipe: str, export: Path | None, **given: Any) -> int:
+def render(session: Session, recipe: str, export: Path | None, **given: Unpack[job_options.JobFlags]) -> int:
     """Show a recipe as it will be built, with every requirement solved."""
     name = session.workspace.recipe(recipe).name
     if export:
@@ -97,7 +103,9 @@ def render(session: Session, recipe: str, export: Path | None, **given: Any) -> 
 @job_options.choosing_jobs
 @job_options.solving_jobs
 @click.option("--update", is_flag=True, help="Solve again, and print what moved.")
-def lock(session: Session, recipes: tuple[str, ...], update: bool, **given: Any) -> int:
+def lock(
+    session: Session, recipes: tuple[str, ...], update: bool, **given: Unpack[job_options.JobFlags]
+) -> int:
     """Write each job's solved environments to locks/, for you to commit."""
     from condabuild_tools.core.files import write_atomically
     from condabuild_tools.core.lock import ROLES, moves

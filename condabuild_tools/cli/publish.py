@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import click
 
@@ -42,7 +42,13 @@ target_option = click.option(
 @dry_run_option
 @job_options.choosing_jobs
 @job_options.building_jobs
-def publish(session: Session, things: tuple[str, ...], target: str, dry_run: bool, **given: Any) -> None:
+def publish(
+    session: Session,
+    things: tuple[str, ...],
+    target: str,
+    dry_run: bool,
+    **given: Unpack[job_options.JobFlags],
+) -> None:
     """Upload packages, index them and read them back. A recipe is built first, unless it is cached."""
     from condabuild_tools.channels import publishing
     from condabuild_tools.channels.targets import open_channel
@@ -67,7 +73,7 @@ def _is_file(thing: str) -> bool:
 
 
 def _build(
-    session: Session, recipes: tuple[str, ...], given: dict[str, Any]
+    session: Session, recipes: tuple[str, ...], given: job_options.JobFlags
 ) -> tuple[list[Path], dict[str, str]]:
     from condabuild_tools.planning.host_tools import check_can_build
     from condabuild_tools.planning.planner import make_plan

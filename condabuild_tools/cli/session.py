@@ -106,7 +106,7 @@ def _explained(error: BaseException) -> RecipesError:
     )
 
 
-def fail(error: RecipesError, *, as_json: bool, document: Mapping[str, Any] | None = None) -> NoReturn:
+def fail(error: RecipesError, *, as_json: bool, document: Mapping[str, object] | None = None) -> NoReturn:
     click.echo(f"{click.style('error:', fg='red', bold=True)} {mask(str(error))}", err=True)
     if error.hint:
         click.echo(f"  {mask(error.hint)}", err=True)
@@ -121,5 +121,5 @@ def json_was_asked_for() -> bool:
     return "--json" in sys.argv[1:]
 
 
-def _print_json(document: Mapping[str, Any]) -> None:
+def _print_json(document: Mapping[str, object]) -> None:
     click.echo(json.dumps(mask_data({"schema": JSON_SCHEMA, **document}), indent=2, default=str))

@@ -1,7 +1,7 @@
 """`recipes shell`."""
 
 import signal
-from typing import Any
+from typing import Unpack
 
 import click
 
@@ -20,7 +20,12 @@ from condabuild_tools.core.job import Plan
 @job_options.choosing_jobs
 @job_options.solving_jobs
 def shell(
-    session: Session, recipe: str, words: tuple[str, ...], job_id: str | None, fresh: bool, **given: Any
+    session: Session,
+    recipe: str,
+    words: tuple[str, ...],
+    job_id: str | None,
+    fresh: bool,
+    **given: Unpack[job_options.JobFlags],
 ) -> int:
     """Open a shell, or run a command, in a job's build environment."""
     from condabuild_tools.building import build_dir

@@ -1,7 +1,7 @@
 """`recipes test`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import click
 
@@ -20,7 +20,9 @@ from condabuild_tools.core.package import Artifact
 @click.argument("subjects", metavar="FILE_OR_RECIPE...", nargs=-1, required=True)
 @job_options.choosing_jobs
 @junit_option
-def test(session: Session, subjects: tuple[str, ...], junit: Path | None, **given: Any) -> int:
+def test(
+    session: Session, subjects: tuple[str, ...], junit: Path | None, **given: Unpack[job_options.JobFlags]
+) -> int:
     """Test package files, or what recipes last built, in fresh environments."""
     from condabuild_tools.building.job_cache import last_artifacts
     from condabuild_tools.building.retesting import job_for_file, retest, with_gpu_tests

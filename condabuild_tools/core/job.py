@@ -1,13 +1,17 @@
 """A Plan of Jobs: everything that was decided before any work starts."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.recipe_source import RecipeSource, with_places
 from condabuild_tools.core.specs import name_of
+
+#: Starts a source's relative path, which could otherwise be taken for a URL.
+RELATIVE = "./"
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ class Job:
     host_tools: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     #: The rendered `source` entries, with local paths made absolute, `source_choices` applied, and the
     #: `commit` of each git source once it is known.
-    sources: tuple[Mapping[str, Any], ...] = ()
+    sources: tuple[RecipeSource, ...] = ()
     source_choices: tuple[SourceChoice, ...] = ()
     #: Whether the recipe reads its source while it is rendered.
     reads_source: bool = False
@@ -138,6 +142,33 @@ class Job:
         tags = () if "python" in self.pins else dict.fromkeys(map(python_tag, pins))
         parts = self.id.split("/")
         return ["/".join([*parts[:3], tag, *parts[3:]]) for tag in tags]
+
+    @property
+    def shared_ids(self) -> list[str]:
+        """The ids that it has where one of the variants that share it is planned alone."""
+        recipe, _, *rest = self.id.split("/")
+        return ["/".join([recipe, variant, *rest]) for variant in self.shared_with]
+
+    def relative_to(self, root: Path) -> "Job":
+        """Make its paths under `root` relative, so that it can run in a copy of that folder."""
+
+        def relative(place: str) -> str:
+            path = Path(place)
+            return RELATIVE + path.relative_to(root).as_posix() if path.is_relative_to(root) else place
+
+        return self._with_places(relative, Path(relative(str(self.recipe_file))))
+
+    def under(self, root: Path) -> "Job":
+        """Make its relative paths absolute: the inverse of `relative_to`."""
+
+        def absolute(place: str) -> str:
+            return str(root / place) if place.startswith(RELATIVE) else place
+
+        return self._with_places(absolute, root / self.recipe_file)
+
+    def _with_places(self, move: Callable[[str], str], recipe_file: Path) -> "Job":
+        sources = tuple(with_places(source, move) for source in self.sources)
+        return replace(self, recipe_file=recipe_file, sources=sources)
 
     def specs(self, *sections: str) -> list[str]:
         """What the recipe and its outputs require in these sections."""

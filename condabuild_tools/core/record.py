@@ -32,13 +32,15 @@ class CheckResult:
 class AuditFinding:
     """What one audit rule found in one package file."""
 
-    package: str
     rule: str
     message: str
+    #: A rule sets it only where the package is wrong for certain.
     fails: bool
-    #: The library, package or path at issue.
+    #: The library, package or path at issue. An allowance can name it, or one of the files.
     subject: str = ""
     files: tuple[str, ...] = ()
+    #: The package's filename. A rule leaves it to the audit.
+    package: str = ""
 
 
 @dataclass(frozen=True)

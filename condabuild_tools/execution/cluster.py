@@ -66,7 +66,7 @@ class Cluster:
     @functools.cached_property
     def platforms(self) -> tuple[str, ...]:
         """Those of the workers that are there now."""
-        from condabuild_tools.execution.placement import Needs, survey
+        from condabuild_tools.execution.dispatch import Needs, survey
 
         addresses = list(self.client.scheduler_info(n_workers=-1)["workers"])
         answers = survey(self.client, Needs(""), addresses) if addresses else {}

@@ -1,4 +1,4 @@
-"""The worker's end of a job: a process that sets up a workspace for one order and runs the usual pipeline.
+"""The worker's end of a job: a process that sets up a workspace for one job and runs it there.
 
 Being a process, it has the job's variables to itself and can be stopped at any point.
 """
@@ -9,7 +9,6 @@ import sys
 import threading
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from condabuild_tools.building.run import run_job
 from condabuild_tools.building.shared_cache import VARIABLE, SharedCache, shared_cache
@@ -20,9 +19,9 @@ from condabuild_tools.core.events import Event, JobOutput, JobStage, Notice
 from condabuild_tools.core.files import digest, remove, write_atomically
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import mask
-from condabuild_tools.execution import parcels
+from condabuild_tools.execution import source_bundles
+from condabuild_tools.execution.job_spec import JobSpec, WorkerReply, read_state, write_state
 from condabuild_tools.execution.local import cores
-from condabuild_tools.execution.orders import IN_PARCEL, Order, Outcome, read_state, write_state
 from condabuild_tools.execution.worker_tasks import EVENT, OUTPUT
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain import script_environment
@@ -32,73 +31,68 @@ from condabuild_tools.workspace.workspace import Workspace
 _printing = threading.Lock()
 
 
-def main(order_file: str, outcome_file: str, alongside: str) -> None:
-    order = Order.model_validate_json(Path(order_file).read_bytes())
-    for name, value in order.variables.items():
+def main(spec_file: str, reply_file: str, alongside: str) -> None:
+    spec = JobSpec.model_validate_json(Path(spec_file).read_bytes())
+    for name, value in spec.variables.items():
         if value is not None:
             os.environ[name] = value
         elif name not in script_environment.allowed():
             os.environ.pop(name, None)
     cache = Cache.default()
-    root = (cache.work / f"order-{digest(order.job.id)[:12]}").resolve()
+    root = (cache.work / f"spec-{digest(spec.job.id)[:12]}").resolve()
     with locked(root):
         try:
             remove(root)
-            outcome = _fulfil(order, root, cache, max(1, cores() // int(alongside)))
+            reply = _run(spec, root, cache, max(1, cores() // int(alongside)))
         except Exception as error:
-            outcome = Outcome(result=JobResult.of_error(order.job, error))
+            reply = WorkerReply(result=JobResult.of_error(spec.job, error))
         finally:
             remove(root)
-    write_atomically(Path(outcome_file), outcome.model_dump_json())
+    write_atomically(Path(reply_file), reply.model_dump_json())
 
 
-def _fulfil(order: Order, root: Path, cache: Cache, cpu_count: int) -> Outcome:
-    def here(value: Any) -> Any:
-        is_sent = isinstance(value, str) and value.startswith(IN_PARCEL)
-        return str(root / value.removeprefix(IN_PARCEL)) if is_sent else value
-
-    entries = [
-        entry.model_copy(
-            update={"url": here(entry.url), "name": order.folder_channels.get(entry.url, entry.name)}
-        )
-        for entry in order.channels.sources
-    ]
-    workspace = Workspace(root, order.channels.model_copy(update={"sources": entries}), cache)
-    sources = tuple({key: here(value) for key, value in each.items()} for each in order.job.sources)
-    job = replace(order.job, recipe_file=root / order.recipe_file, sources=sources)
+def _run(spec: JobSpec, root: Path, cache: Cache, cpu_count: int) -> WorkerReply:
+    entries = []
+    for entry in spec.channels.sources:
+        if entry.url in spec.folder_channels:
+            update = {"url": str(root / entry.url), "name": spec.folder_channels[entry.url]}
+            entry = entry.model_copy(update=update)
+        entries.append(entry)
+    workspace = Workspace(root, spec.channels.model_copy(update={"sources": entries}), cache)
+    job = spec.job.under(root)
     state = workspace.job_state(job.id)
-    write_state(state, order.state)
-    for name, text in order.locks.items():
+    write_state(state, spec.state)
+    for name, text in spec.locks.items():
         write_atomically(workspace.lock_file(job.id).with_name(name), text)
 
-    with Services(workspace, _report, sandboxed=order.sandboxed) as services:
+    with Services(workspace, _report, sandboxed=spec.sandboxed) as services:
         shared = _writable(shared_cache(services))
-        for folder, sha256 in order.parcels.items():
-            parcels.unpack(sha256, root / folder, shared, cache)
+        for folder, sha256 in spec.bundles.items():
+            source_bundles.unpack(sha256, root / folder, shared, cache)
         parents = [
-            replace(parent, path=parcels.fetch(parent.sha256, name, shared, cache)) if name else parent
-            for parent, name in order.parents
+            replace(parent, path=source_bundles.fetch(parent.sha256, name, shared, cache)) if name else parent
+            for parent, name in spec.parents
         ]
         for parent in parents:
             if parent.path:
-                shared.get_build(order.parent_wheels.get(parent.sha256, {}), parent.path.parent.parent)
-        result = run_job(job, parents, order.options, services, lambda: cpu_count)
+                shared.get_build(spec.parent_wheels.get(parent.sha256, {}), parent.path.parent.parent)
+        result = run_job(job, parents, spec.options, services, lambda: cpu_count)
 
     kept = f"\nWork folder, on the worker: {result.work_folder}" if result.work_folder else ""
     result = replace(
         result,
-        reason=result.reason.replace(str(job.recipe_file.parent), str(order.job.recipe_file.parent)),
+        reason=result.reason.replace(str(job.recipe_file.parent), spec.recipe_folder),
         hint=(result.hint + kept).strip(),
         work_folder=None,
         log=None,
     )
     if not result.succeeded:
-        return Outcome(result=result, state=read_state(state))
+        return WorkerReply(result=result, state=read_state(state))
     store, key = BuildStore(cache), result.record.key
-    # The pipeline shares a build as best it can. Here, one that did not arrive is a failure.
+    # A job shares a build as best it can. Here, one that did not arrive is a failure.
     files = shared.put_build(store.folder(key), store.contents(key))
     wheels = {wheel.key: wheel.sha256 for wheel in result.record.wheels}
-    return Outcome(result=result, files=files, wheels=wheels, state=read_state(state))
+    return WorkerReply(result=result, files=files, wheels=wheels, state=read_state(state))
 
 
 def _writable(shared: SharedCache | None) -> SharedCache:

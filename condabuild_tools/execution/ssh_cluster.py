@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.execution.cluster import CONNECT_SECONDS, load_dask
@@ -18,6 +18,14 @@ from condabuild_tools.execution.worker import worker_options
 _HOST = re.compile(r"(?:ssh://)?(?:(\w[\w.-]*)@)?(\w[\w.-]*)(?::(\d{1,5}))?(?:/|(/[\w/.+@-]+))?", re.ASCII)
 #: After this long without a job, a cluster whose coordinator was killed ends itself.
 _IDLE = "1 hour"
+
+
+class _HostFacts(TypedDict):
+    """What ssh_host.py prints."""
+
+    pem: str
+    address: str
+    slots: int
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ def over_ssh(hosts: Sequence[Host]) -> Iterator[tuple[str, Any]]:
         own.write_text(pem)
         facts = [stack.enter_context(_prepared(host, pem)) for host in hosts]
 
-        def process(kind: Any, position: int, options: dict[str, Any], **more: Any) -> dict[str, Any]:
+        def process(kind: Any, position: int, options: dict[str, object], **more: Any) -> dict[str, object]:
             host = hosts[position]
             options = {**options, "protocol": "tls", "security": _security(facts[position]["pem"])}
             where = {"address": host.name, "connect_options": host.options, "remote_python": host.python}
@@ -82,16 +90,16 @@ def over_ssh(hosts: Sequence[Host]) -> Iterator[tuple[str, Any]]:
         yield cluster.scheduler_address, security
 
 
-def _security(pem: str) -> dict[str, Any]:
+def _security(pem: str) -> dict[str, object]:
     roles = {f"tls_{role}_cert": pem for role in ("client", "scheduler", "worker")}
     return {"require_encryption": True, "tls_ca_file": pem, **roles}
 
 
 @contextlib.contextmanager
-def _prepared(host: Host, pem: str) -> Iterator[dict[str, Any]]:
+def _prepared(host: Host, pem: str) -> Iterator[_HostFacts]:
     answer = asyncio.run(_run(host, [host.python, "-m", f"{__package__}.ssh_host"], pem))
     # A login script may print before it.
-    facts: dict[str, Any] = json.loads(answer.splitlines()[-1])
+    facts: _HostFacts = json.loads(answer.splitlines()[-1])
     try:
         yield facts
     finally:

@@ -4,15 +4,14 @@ import asyncio
 import contextlib
 import socket
 import uuid
-from typing import Any
 
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.execution.cluster import dask_address, load_dask, security_for
-from condabuild_tools.execution.worker_tasks import offer
+from condabuild_tools.execution.worker_tasks import describe_worker
 
 
-def worker_options(name: str | None, slots: int, host: str | None) -> dict[str, Any]:
+def worker_options(name: str | None, slots: int, host: str | None) -> dict[str, object]:
     return {
         "name": name or f"{socket.gethostname()}-{uuid.uuid4().hex[:4]}",
         "nthreads": slots,
@@ -24,7 +23,7 @@ def worker_options(name: str | None, slots: int, host: str | None) -> dict[str, 
     }
 
 
-def serve(address: str, options: dict[str, Any], wait_seconds: int, report: Report) -> None:
+def serve(address: str, options: dict[str, object], wait_seconds: int, report: Report) -> None:
     """Returns once the scheduler has closed or is lost."""
     scheduler = dask_address(address)
     distributed, security = load_dask(), security_for(scheduler, "worker")
@@ -40,7 +39,7 @@ def serve(address: str, options: dict[str, Any], wait_seconds: int, report: Repo
             except (OSError, RuntimeError) as error:
                 hint = "Check that `dask scheduler` runs there, and that both ends agree on TLS."
                 raise RecipesError(f"cannot join {address}: {error.__cause__ or error}", hint=hint) from error
-            facts = offer()
+            facts = describe_worker({}, [])
             gpu = "a GPU" if facts["gpu"] else "no GPU"
             report(
                 Notice(

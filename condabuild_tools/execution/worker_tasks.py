@@ -9,7 +9,7 @@ import tempfile
 from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from condabuild_tools import __version__
 from condabuild_tools.core import platforms, process
@@ -22,13 +22,34 @@ OUTPUT, EVENT = "\x1eo", "\x1ee"
 _SEND_EVERY_SECONDS = 0.25
 
 
-def offer() -> dict[str, Any]:
+class TaskEvent(TypedDict):
+    """What a worker sends while it runs a job: log lines, and at the end a reply or a crash."""
+
+    key: str
+    lines: NotRequired[list[str]]
+    reply: NotRequired[str]
+    crash: NotRequired[str]
+
+
+class Survey(TypedDict):
+    """What a worker says of itself."""
+
+    version: str
+    platform: str
+    gpu: bool
+    #: Why it cannot run the job that it was asked about.
+    lacking: list[str]
+
+
+def describe_worker(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> Survey:
     from condabuild_tools.solving.virtual_packages import has_gpu
 
-    return {"version": __version__, "platform": platforms.native(), "gpu": has_gpu()}
+    return Survey(
+        version=__version__, platform=platforms.native(), gpu=has_gpu(), lacking=_lacking(tools, secrets)
+    )
 
 
-def lacking(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> list[str]:
+def _lacking(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> list[str]:
     """Variants say how to find a host tool, so a worker is asked for each instead of listing them."""
     from condabuild_tools.planning.host_tools import find_tool
 
@@ -41,13 +62,13 @@ def lacking(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> list[
     return found
 
 
-async def survey(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> dict[str, Any]:
+async def survey(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> Survey:
     """Dask runs this on the worker's event loop, which must not wait for a program."""
-    return await asyncio.to_thread(lambda: {**offer(), "lacking": lacking(tools, secrets)})
+    return await asyncio.to_thread(describe_worker, tools, secrets)
 
 
-def run_order(order: str, alongside: int) -> None:
-    """The log and then the outcome go out as events: they arrive in order, and outlive this worker."""
+def run_job_spec(spec: str, alongside: int) -> None:
+    """The log and then the reply go out as events: they arrive in sequence, and outlive this worker."""
     from distributed import get_worker
 
     worker = get_worker()
@@ -62,11 +83,11 @@ def run_order(order: str, alongside: int) -> None:
         task = worker.state.tasks.get(key)
         return worker.status.name in ("running", "paused") and task is not None and task.state != "cancelled"
 
-    with tempfile.TemporaryDirectory(prefix="recipes-order-") as folder:
-        order_file, outcome_file = Path(folder, "order.json"), Path(folder, "outcome.json")
-        order_file.write_text(order, encoding="utf-8")
+    with tempfile.TemporaryDirectory(prefix="recipes-spec-") as folder:
+        spec_file, reply_file = Path(folder, "spec.json"), Path(folder, "reply.json")
+        spec_file.write_text(spec, encoding="utf-8")
         module = f"{__package__}.remote_job"
-        command = [sys.executable, "-m", module, str(order_file), str(outcome_file), str(alongside)]
+        command = [sys.executable, "-m", module, str(spec_file), str(reply_file), str(alongside)]
         with process.in_background(command, env=os.environ, cwd=Path.cwd(), log=lines.append) as child:
             while child.poll() is None:
                 if not is_wanted():
@@ -75,8 +96,8 @@ def run_order(order: str, alongside: int) -> None:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(_SEND_EVERY_SECONDS)
         send_lines()
-        if outcome_file.exists():
-            worker.log_event(TOPIC, {"key": key, "outcome": outcome_file.read_text(encoding="utf-8")})
+        if reply_file.exists():
+            worker.log_event(TOPIC, {"key": key, "reply": reply_file.read_text(encoding="utf-8")})
         else:
             worker.log_event(
                 TOPIC, {"key": key, "crash": f"its process ended with status {child.returncode}"}

@@ -3,15 +3,14 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.files import digest, replacing
+from condabuild_tools.core.recipe_source import RecipeSource, text_of, urls_of
 from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.fetching.mirrors import Mirrors, archive_name
 from condabuild_tools.fetching.transfer import download
@@ -19,24 +18,19 @@ from condabuild_tools.workspace.cache import Cache
 
 HASH_KEYS = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 
-Source = Mapping[str, Any]
+Source = RecipeSource
 
 
-def urls_of(source: Source) -> list[str]:
-    url = source.get("url") or []
-    return [url] if isinstance(url, str) else list(url)
-
-
-def hashes_of(source: Source) -> dict[str, str]:
+def hashes_of(source: RecipeSource) -> dict[str, str]:
     return {key: str(source[key]).lower() for key in HASH_KEYS if source.get(key)}
 
 
-def filename_of(source: Source) -> str:
-    stated = source.get("fn") or source.get("file_name")
+def filename_of(source: RecipeSource) -> str:
+    stated = text_of(source, "fn", "file_name")
     return Path(stated or unquote(urlsplit(urls_of(source)[0]).path)).name or "source"
 
 
-def name_in_mirror(source: Source) -> str | None:
+def name_in_mirror(source: RecipeSource) -> str | None:
     """An archive is mirrored under its sha256, or else its longest hash. One with no hash is not."""
     hashes = {algorithm: value for algorithm, value in hashes_of(source).items() if value.isalnum()}
     if not hashes:
@@ -46,7 +40,7 @@ def name_in_mirror(source: Source) -> str | None:
 
 
 def fetch(
-    source: Source, cache: Cache, report: Report, mirrors: Mirrors | None = None, *, again: bool = False
+    source: RecipeSource, cache: Cache, report: Report, mirrors: Mirrors | None = None, *, again: bool = False
 ) -> Path:
     """The verified file. One with no hash is fetched anew if `again`."""
     first = urls_of(source)[0]
@@ -73,7 +67,7 @@ def fetch(
     raise RecipesError("cannot download the source\n" + "\n".join(problems), hint=hint)
 
 
-def copy_from_mirrors(source: Source, mirrors: Mirrors, target: Path) -> bool:
+def copy_from_mirrors(source: RecipeSource, mirrors: Mirrors, target: Path) -> bool:
     """Write the first copy that has the source's hashes to `target`, and say whether there was one."""
     name = name_in_mirror(source)
     if name is None:
@@ -89,7 +83,7 @@ def copy_from_mirrors(source: Source, mirrors: Mirrors, target: Path) -> bool:
     return False
 
 
-def verify(path: Path, source: Source, url: str) -> None:
+def verify(path: Path, source: RecipeSource, url: str) -> None:
     for algorithm, expected in hashes_of(source).items():
         with path.open("rb") as stream:
             found = hashlib.file_digest(stream, algorithm).hexdigest()

@@ -87,8 +87,7 @@ class GitRefs:
         self._report = report
         self._revisions: Once[Revision] = Once()
         self._listings: Once[dict[str, str]] = Once()
-        #: By `key_of`, the commit of each ref that was looked up. CI fills it beforehand from its plan.
-        self.commits: dict[str, str] = {}
+        self._looked_up: set[str] = set()
         #: Whether even a tag that a mirror has is looked up at upstream, as when a mirror is being filled.
         self.asks_upstream_first = False
 
@@ -96,11 +95,12 @@ class GitRefs:
         """Ask the mirrors and the repository. Every later call gets the same answer, or the same error."""
         key = key_of(url, ref)
         found = self._revisions.get(key, lambda: self._look_up(url, ref))
-        return replace(found, commit=self.commits.setdefault(key, found.commit))
+        self._looked_up.add(key)
+        return found
 
     def known_revision(self, url: str, ref: str) -> Revision | None:
         """As `revision`, but without the network: a remote ref is as it was last seen, if ever."""
-        if is_local(url) or key_of(url, ref) in self.commits:
+        if is_local(url) or key_of(url, ref) in self._looked_up:
             return self.revision(url, ref)
         return self._last_seen(url, ref)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.recipe_source import RecipeSource, git_url, text_of
 from condabuild_tools.core.secrets import without_credentials
-from condabuild_tools.fetching.downloads import Source
 
 # rattler-build renders `tag` and `branch` as `rev`.
 _REF_KEYS = ("git_rev", "git_tag", "git_branch", "rev")
@@ -23,18 +23,18 @@ class GitSource:
     submodules: bool = True
 
     @classmethod
-    def of(cls, source: Source) -> "GitSource | None":
+    def of(cls, source: RecipeSource) -> "GitSource | None":
         url = git_url(source)
         if not url:
             return None
-        ref = next((str(source[key]) for key in _REF_KEYS if source.get(key)), "HEAD")
-        depth = source.get("git_depth") or source.get("depth") or 0
-        if not str(depth).removeprefix("-").isdecimal():
+        ref = text_of(source, *_REF_KEYS) or "HEAD"
+        depth = text_of(source, "git_depth", "depth") or "0"
+        if not depth.removeprefix("-").isdecimal():
             raise InputError(f"the depth of {without_credentials(url)} is `{depth}`, which is not a number")
         return cls(
             url,
             ref,
-            source.get("commit", ""),
+            text_of(source, "commit"),
             max(0, int(depth)),
             # A recipe.yaml has to ask for LFS.
             lfs=bool(source.get("lfs", "git_url" in source)),
@@ -46,12 +46,7 @@ class GitSource:
         return without_credentials(self.url)
 
 
-def git_url(source: Source) -> str | None:
-    url: str | None = source.get("git_url") or source.get("git")
-    return url
-
-
-def at_ref(source: Source, ref: str) -> Source:
+def at_ref(source: RecipeSource, ref: str) -> RecipeSource:
     """The same git source at another branch, tag or commit."""
     dropped = (*_REF_KEYS, "commit", "expected_commit")
     kept = {key: value for key, value in source.items() if key not in dropped}

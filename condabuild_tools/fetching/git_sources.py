@@ -21,7 +21,7 @@ from condabuild_tools.core.git import (
     plain_environment,
     users_environment,
 )
-from condabuild_tools.fetching.downloads import Source
+from condabuild_tools.core.recipe_source import RecipeSource
 from condabuild_tools.fetching.git_refs import (
     COMMIT,
     GitRefs,
@@ -70,7 +70,7 @@ class GitSources:
         self._env = plain_environment() if sandboxed else users_environment()
         self.refs = GitRefs(cache, mirrors, self._env, report)
 
-    def pinned(self, entry: Source, *, online: bool) -> Source:
+    def pinned(self, entry: RecipeSource, *, online: bool) -> RecipeSource:
         """The entry with its `commit`, if it is a git source. When not `online`, that may be unknown."""
         source = GitSource.of(entry)
         if source is None or source.commit:

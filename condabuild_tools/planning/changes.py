@@ -1,14 +1,15 @@
 """Which jobs the changes since a git revision affect."""
 
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.job import Job
-from condabuild_tools.core.process import output_of
+from condabuild_tools.core.recipe_source import text_of
 from condabuild_tools.planning.collapsing import pins_in_scripts
-from condabuild_tools.workspace import yaml_file
+from condabuild_tools.workspace import history, yaml_file
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.variants import Resolved, Variant, load_variants
 from condabuild_tools.workspace.workspace import CHANNELS_FILE, Workspace
@@ -19,15 +20,8 @@ class Changes:
 
     def __init__(self, workspace: Workspace, revision: str) -> None:
         self._workspace = workspace
-        try:
-            top = Path(self._git("rev-parse", "--show-toplevel").strip())
-            self._base = self._git("merge-base", "--end-of-options", revision, "HEAD").strip()
-        except RecipesError as error:
-            hint = "Name a commit of this repository; a shallow clone may need `git fetch --unshallow`."
-            raise InputError(f"cannot compare with `{revision}`: {error.message}", hint=hint) from error
-        names = self._git("diff", "--name-only", "--no-renames", "--no-relative", "-z", self._base)
-        names += self._git("ls-files", "--others", "--exclude-standard", "--full-name", "-z", ":/")
-        paths = [top.resolve() / name for name in names.split("\0") if name]
+        self._base = history.merge_base(workspace.root, revision)
+        paths = history.changed_files(self._base, history.top_folder(workspace.root))
         # A link that changed counts both where it lies and where it leads.
         self.files = {*paths, *(path.resolve() for path in paths)}
         self._old_variants = self._variants_at_base()
@@ -45,7 +39,7 @@ class Changes:
         own_lock = workspace.lock_file(job.id)
         locks = [own_lock] if own_lock.exists() else map(workspace.lock_file, (job.id, *job.python_ids))
         places = [folder, *locks, *(f for f in files if not f.is_relative_to(folder))]
-        local = (Path(source.get(key) or "") for source in job.sources for key in ("path", "git_url", "git"))
+        local = (Path(text_of(source, key)) for source in job.sources for key in ("path", "git_url", "git"))
         places += [path for path in local if path.is_absolute()]
         if workspace.releases.of(job.recipe):
             places.append(workspace.releases.path)
@@ -79,17 +73,14 @@ class Changes:
             folder in self.files and (folder / ".git").exists() for folder in real.parents
         )
 
-    def _git(self, *arguments: str) -> str:
-        return output_of(["git", *arguments], cwd=self._workspace.root)
-
     def _variants_at_base(self) -> dict[str, Variant]:
-        if not self._changed(self._workspace.root / "variants"):
+        variants = self._workspace.root / "variants"
+        if not self._changed(variants):
             return {}
         with tempfile.TemporaryDirectory() as folder:
-            for name in filter(
-                None, self._git("ls-tree", "--name-only", "-z", self._base, "variants/").split("\0")
-            ):
-                Path(folder, Path(name).name).write_text(self._git("show", f"{self._base}:./{name}"))
+            for file in history.files_at(self._base, variants):
+                text = history.text_at(self._base, file) or ""
+                Path(folder, file.name).write_bytes(os.fsencode(text))
             try:
                 return load_variants(Path(folder))
             except InputError:
@@ -98,7 +89,7 @@ class Changes:
     def _sources_differ(self) -> bool:
         file = self._workspace.root / CHANNELS_FILE
         try:
-            old = yaml_file.parse(self._git("show", f"{self._base}:./{CHANNELS_FILE}"), file)
+            old = yaml_file.parse(history.text_at(self._base, file) or "", file)
         except RecipesError:
             return True
         return bool((old.data or {}).get("sources") != (yaml_file.load(file).data or {}).get("sources"))

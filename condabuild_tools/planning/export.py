@@ -9,8 +9,8 @@ from pathlib import Path
 
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.recipe_source import RecipeSource, text_of
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.fetching.downloads import Source
 from condabuild_tools.planning.staging import stage, write_config
 from condabuild_tools.planning.v1_sources import with_sources
 from condabuild_tools.solving.services import Services
@@ -76,13 +76,13 @@ def _write_additions(job: Job, folder: Path) -> None:
 
 def _has_sources_elsewhere(job: Job) -> bool:
     """Whether the exported text alone would lead to another source, or to none."""
-    paths = (Path(source.get(key) or "") for source in job.sources for key in ("path", "git_url", "git"))
+    paths = (Path(text_of(source, key)) for source in job.sources for key in ("path", "git_url", "git"))
     return bool(job.source_choices) or any(
         path.is_absolute() and not path.is_relative_to(job.recipe_file.parent) for path in paths
     )
 
 
-def _exported_sources(job: Job) -> list[Source]:
+def _exported_sources(job: Job) -> list[RecipeSource]:
     return [{key: value for key, value in source.items() if key != "commit"} for source in job.sources]
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import copy_if_different
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.recipe_source import RecipeSource, git_url, text_of, urls_of
 from condabuild_tools.core.secrets import without_credentials
-from condabuild_tools.fetching.downloads import Source, name_in_mirror, urls_of
+from condabuild_tools.fetching.downloads import name_in_mirror
 from condabuild_tools.fetching.git_refs import is_local
-from condabuild_tools.fetching.git_source import GitSource, git_url
+from condabuild_tools.fetching.git_source import GitSource
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
@@ -28,11 +29,11 @@ class Mirrored:
 
 def fill_mirror(jobs: Sequence[Job], mirror: Path, services: Services) -> Iterator[Mirrored]:
     """Each remote source once. One that fails does not stop the rest."""
-    seen: list[Source] = []
+    seen: list[RecipeSource] = []
     for job in jobs:
         sources = JobSources(job.sources, Recipe(job.recipe, job.recipe_file), job.source_choices, services)
         for source in job.sources:
-            places = [git_url(source), *urls_of(source), source.get("hg_url"), source.get("svn_url")]
+            places = [git_url(source), *urls_of(source), text_of(source, "hg_url", "svn_url")]
             url = next(filter(None, places), None)
             if url is None or is_local(url) or source in seen:
                 continue
@@ -45,7 +46,7 @@ def fill_mirror(jobs: Sequence[Job], mirror: Path, services: Services) -> Iterat
                 yield Mirrored(job.recipe, without_credentials(url), stored_as)
 
 
-def _store(source: Source, sources: JobSources, mirror: Path, services: Services) -> str:
+def _store(source: RecipeSource, sources: JobSources, mirror: Path, services: Services) -> str:
     if repository := GitSource.of(services.git.pinned(source, online=True)):
         services.git.copy_to_mirror(repository, mirror)
         return repository.commit

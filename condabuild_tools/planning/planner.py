@@ -11,8 +11,8 @@ from condabuild_tools.core import platforms, process, specs
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Progress
 from condabuild_tools.core.job import SECTIONS, Job, Output, Plan, Relabel
+from condabuild_tools.core.recipe_source import git_url
 from condabuild_tools.fetching.git_refs import NoSuchRefError
-from condabuild_tools.fetching.git_source import git_url
 from condabuild_tools.planning.changes import Changes
 from condabuild_tools.planning.collapsing import collapse
 from condabuild_tools.planning.jobs import Cell, jobs_of
@@ -128,7 +128,8 @@ class _Planner:
 
         def render(cell: Cell) -> tuple[list[Job], list[Fault]]:
             labels = self._labels(cell.recipe)
-            return jobs_of(cell, self._files[cell.recipe.name], self._selection, labels, self._services)
+            selection = self._selection.narrowed_to(cell.variant, cell.subdir)
+            return jobs_of(cell, self._files[cell.recipe.name], selection, labels, self._services)
 
         pool = ThreadPoolExecutor(os.cpu_count())
         try:

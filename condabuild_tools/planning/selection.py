@@ -1,7 +1,7 @@
 """What the user asked for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -23,6 +23,8 @@ class Selection:
     platforms: tuple[str, ...] = ()
     #: The platforms of the workers that will build; none means this machine.
     machines: tuple[str, ...] = ()
+    #: By variant and subdir, where the platform that builds is already decided, as in CI.
+    build_platforms: Mapping[tuple[str, str], str] = field(default_factory=dict)
     changed_since: str | None = None
     release: str | None = None
     #: Take even the workspace's own packages from the source channels.
@@ -33,6 +35,11 @@ class Selection:
     sources: Mapping[str, tuple[SourceChoice, ...]] = field(default_factory=dict)
     #: A version or build number applies to the named recipes; a nightly date to what they need as well.
     relabel: Relabel = field(default_factory=Relabel)
+
+    def narrowed_to(self, variant: str, subdir: str) -> "Selection":
+        """Keep only the machine that will build this variant for this subdir, if that is decided."""
+        decided = self.build_platforms.get((variant, subdir))
+        return replace(self, machines=(decided,)) if decided else self
 
     def chosen_recipes(self, workspace: Workspace) -> list[Recipe]:
         if self.recipes:

@@ -8,8 +8,8 @@ from pathlib import Path
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import local_path
 from condabuild_tools.core.job import SourceChoice
-from condabuild_tools.fetching.downloads import Source
-from condabuild_tools.fetching.git_source import at_ref, git_url
+from condabuild_tools.core.recipe_source import RecipeSource, git_url, with_places
+from condabuild_tools.fetching.git_source import at_ref
 from condabuild_tools.planning.v1_sources import WRITTEN_AS
 from condabuild_tools.workspace.recipes import Recipe
 
@@ -26,8 +26,8 @@ def absolute(place: str, recipe: Recipe) -> str:
 
 
 def job_sources(
-    rendered: Sequence[Source], recipe: Recipe, choices: Sequence[SourceChoice]
-) -> tuple[Source, ...]:
+    rendered: Sequence[RecipeSource], recipe: Recipe, choices: Sequence[SourceChoice]
+) -> tuple[RecipeSource, ...]:
     sources = [_localised(source, recipe) for source in rendered]
     in_git = [position for position, source in enumerate(sources) if git_url(source)]
     refs = dict(_matched([each for each in choices if each.ref], in_git, recipe))
@@ -55,13 +55,10 @@ def job_sources(
     return tuple(sources)
 
 
-def _localised(source: Source, recipe: Recipe) -> Source:
+def _localised(source: RecipeSource, recipe: Recipe) -> RecipeSource:
     # The plan alone says which commit a source is at.
-    result = {key: value for key, value in source.items() if key != "commit"}
-    for key in ("path", "url", "git_url", "git"):
-        if source.get(key) and isinstance(source[key], str):
-            result[key] = absolute(source[key], recipe)
-    return result
+    entry = {key: value for key, value in source.items() if key != "commit"}
+    return with_places(entry, lambda place: absolute(place, recipe))
 
 
 def _matched(

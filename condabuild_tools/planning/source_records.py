@@ -6,10 +6,10 @@ from pathlib import Path
 
 from condabuild_tools.core import git
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.recipe_source import git_url, text_of, urls_of
 from condabuild_tools.core.record import SourceRecord
 from condabuild_tools.core.secrets import mask
-from condabuild_tools.fetching.downloads import filename_of, hashes_of, urls_of
-from condabuild_tools.fetching.git_source import git_url
+from condabuild_tools.fetching.downloads import filename_of, hashes_of
 
 
 def source_records(job: Job) -> tuple[SourceRecord, ...]:
@@ -17,15 +17,15 @@ def source_records(job: Job) -> tuple[SourceRecord, ...]:
     records = []
     for source in job.sources:
         if url := git_url(source):
-            records.append(_of_repository(url, source.get("commit")))
+            records.append(_of_repository(url, text_of(source, "commit")))
         elif urls_of(source):
             records.append({"file": filename_of(source), **hashes_of(source)})
-        elif source.get("path"):
-            records.append(_of_folder(Path(source["path"])))
+        elif path := text_of(source, "path"):
+            records.append(_of_folder(Path(path)))
     return tuple(records)
 
 
-def _of_repository(url: str, commit: str | None) -> SourceRecord:
+def _of_repository(url: str, commit: str) -> SourceRecord:
     public = Path(url).name if Path(url).is_absolute() else re.sub(r"(?<=://)[^/@]+@", "", url)
     record = {"git": mask(public)}
     if commit:

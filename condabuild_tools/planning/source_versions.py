@@ -8,8 +8,8 @@ from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import read_text
 from condabuild_tools.core.job import Job
-from condabuild_tools.fetching.downloads import Source
-from condabuild_tools.fetching.git_source import GitSource, git_url
+from condabuild_tools.core.recipe_source import RecipeSource, git_url, text_of
+from condabuild_tools.fetching.git_source import GitSource
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
@@ -19,13 +19,13 @@ _VERSION = re.compile(r"\d+(\.\d+)+[\w.]*", re.ASCII)
 _UNRELEASED = re.compile(r"\.?(a|dev)\d*$")
 
 
-def stated_version(source: Source, file: str, services: Services) -> str | None:
+def stated_version(source: RecipeSource, file: str, services: Services) -> str | None:
     """None if the source has no such file, or the file holds no version."""
     text = None
     if repository := GitSource.of(source):
         text = services.git.read(repository, file)
-    elif source.get("path") and Path(source["path"], file).is_file():
-        text = read_text(Path(source["path"], file))
+    elif (folder := text_of(source, "path")) and Path(folder, file).is_file():
+        text = read_text(Path(folder, file))
     version = (text or "").removeprefix("\ufeff").strip()
     return version if _VERSION.fullmatch(version) else None
 
@@ -44,7 +44,7 @@ def version_on_branch(job: Job, file: str, services: Services) -> str:
     return _UNRELEASED.sub("", version) if job.relabel.nightly_date else version
 
 
-def _first_stated(sources: Sequence[Source], file: str, services: Services) -> str | None:
+def _first_stated(sources: Sequence[RecipeSource], file: str, services: Services) -> str | None:
     """Only the first checkout counts: a later one is a dependency, with a version of its own."""
     first = next((source for source in sources if git_url(source) or source.get("path")), None)
     return stated_version(first, file, services) if first else None

@@ -13,10 +13,11 @@ from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import confined, copy_atomically, digest, remove, sha256_of
 from condabuild_tools.core.job import SourceChoice
+from condabuild_tools.core.recipe_source import RecipeSource, git_url, text_of, urls_of
 from condabuild_tools.core.secrets import credentials_in
 from condabuild_tools.fetching import downloads
-from condabuild_tools.fetching.downloads import Source, filename_of, hashes_of, urls_of
-from condabuild_tools.fetching.git_source import GIT_KEYS, GitSource, at_ref, git_url
+from condabuild_tools.fetching.downloads import filename_of, hashes_of
+from condabuild_tools.fetching.git_source import GIT_KEYS, GitSource, at_ref
 from condabuild_tools.planning.source_choices import absolute
 from condabuild_tools.planning.staging import check_trusted_path, staged_folder, write_config
 from condabuild_tools.planning.tree_hashes import hash_tree
@@ -36,7 +37,11 @@ def is_staged(path: Path, recipe: Recipe) -> bool:
 
 class JobSources:
     def __init__(
-        self, sources: Sequence[Source], recipe: Recipe, choices: Sequence[SourceChoice], services: Services
+        self,
+        sources: Sequence[RecipeSource],
+        recipe: Recipe,
+        choices: Sequence[SourceChoice],
+        services: Services,
     ) -> None:
         self._sources = list(sources)
         self._recipe = recipe
@@ -51,7 +56,7 @@ class JobSources:
             if given.isdisjoint([source.get("path"), *urls_of(source)]):
                 self._check_allowed(source)
 
-    def pin(self, *, online: bool) -> tuple[Source, ...]:
+    def pin(self, *, online: bool) -> tuple[RecipeSource, ...]:
         """Fix the commit of each git source that has none yet."""
         self._sources = [
             self._services.git.pinned(source, online=online) if git_url(source) else source
@@ -84,10 +89,10 @@ class JobSources:
 
     def credentials(self) -> dict[str, str]:
         """The passwords in the sources' URLs, by a description of each."""
-        urls = (url for source in self._sources for url in (git_url(source) or "", *urls_of(source)))
+        urls = (url for source in self._sources for url in (git_url(source), *urls_of(source)))
         return {label: secret for url in urls for label, secret in credentials_in(url).items()}
 
-    def download(self, source: Source, *, again: bool = False) -> Path:
+    def download(self, source: RecipeSource, *, again: bool = False) -> Path:
         services = self._services
         return downloads.fetch(source, services.cache, services.report, services.mirrors, again=again)
 
@@ -103,9 +108,9 @@ class JobSources:
         if any(self._hashed.get(name) not in (value, _UNKNOWN) for name, value in now.items()):
             raise RecipesError("the source changed while the job was starting", hint="Run it again.")
 
-    def entries(self, folder: Path) -> list[Source]:
+    def entries(self, folder: Path) -> list[RecipeSource]:
         """The recipe's `source` section as the engine is to see it."""
-        placed: list[Source] = []
+        placed: list[RecipeSource] = []
         for position, source in enumerate(self._sources):
             entry = {key: value for key, value in source.items() if key != "path_via_symlink"}
             repository = GitSource.of(source)
@@ -119,7 +124,7 @@ class JobSources:
             placed.append(entry)
         return placed
 
-    def origins(self, folder: Path) -> dict[str, Source]:
+    def origins(self, folder: Path) -> dict[str, RecipeSource]:
         """By the folder of its checkout, each git source at its commit."""
         return {
             str(_folder_of(folder, position)): _as_fixed(source, repository)
@@ -136,13 +141,13 @@ class JobSources:
     def handlers(self, folder: Path) -> dict[str, Callable[..., Any]]:
         """For the driver's calls. Their arguments come from the recipe's process, and are not trusted."""
 
-        def download(source: Source) -> list[str]:
+        def download(source: RecipeSource) -> list[str]:
             self._check_allowed(source, folder)
             copy = confined(folder / "sources" / "downloads" / filename_of(source), folder)
             copy_atomically(self.download(source), copy)
             return [str(copy), copy.name]
 
-        def checkout(source: Source) -> str:
+        def checkout(source: RecipeSource) -> str:
             keys = ("git_url", "git_rev", "folder")
             for position, entry in enumerate(self.entries(folder)):
                 if all(entry.get(key) == source.get(key) for key in keys):
@@ -164,9 +169,9 @@ class JobSources:
             checkout.rename(target)
         self.repositories += [(url, target / path) for url, path in repositories]
 
-    def _check_allowed(self, source: Source, folder: Path | None = None) -> None:
+    def _check_allowed(self, source: RecipeSource, folder: Path | None = None) -> None:
         if self._services.sandboxed:
-            for place in filter(None, (source.get("path"), git_url(source), *urls_of(source))):
+            for place in filter(None, (text_of(source, "path"), git_url(source), *urls_of(source))):
                 if not re.match(r"https?://", place):
                     local = Path(absolute(place, self._recipe))
                     if not local.is_absolute():
@@ -176,20 +181,22 @@ class JobSources:
                     if not (folder and local.resolve().is_relative_to(folder.resolve())):
                         check_trusted_path(local, self._recipe, self._services)
 
-    def _local_path(self, source: Source) -> Path | None:
-        place = source.get("path") or next((url for url in urls_of(source)[:1] if "://" not in url), None)
+    def _local_path(self, source: RecipeSource) -> Path | None:
+        place = text_of(source, "path") or next(
+            (url for url in urls_of(source)[:1] if "://" not in url), None
+        )
         if place and not Path(place).exists():
             line = self._recipe.line_of("source", "path") or self._recipe.line_of("source")
             raise InputError(f"the source {place} does not exist", file=self._recipe.file, line=line)
         return Path(place) if place else None
 
-    def _hash_local(self, path: Path, source: Source) -> dict[str, str]:
+    def _hash_local(self, path: Path, source: RecipeSource) -> dict[str, str]:
         services = self._services
         # In the sandbox a link that leads out of the tree leads nowhere.
         hashes = hash_tree(
             path, services.cache, services.workspace.generated, follow_links=not services.sandboxed
         )
-        at = source.get("folder") or source.get("target_directory")
+        at = text_of(source, "folder", "target_directory")
         at = at or (str(self._sources.index(source)) if len(self._sources) > 1 else "")
         found = {f"{at}/{name}" if at else name: checksum for name, checksum in hashes.items()}
         if path.is_relative_to(self._recipe.folder):
@@ -242,7 +249,7 @@ class JobSources:
                 self._services.report(Notice(text, warning=True))
 
 
-def _as_fixed(source: Source, repository: GitSource) -> Source:
+def _as_fixed(source: RecipeSource, repository: GitSource) -> RecipeSource:
     """A git source as a package records it: at its commit, and with no password."""
     # rattler-build takes no depth with a commit.
     entry = {key: value for key, value in at_ref(source, repository.commit).items() if key != "depth"}

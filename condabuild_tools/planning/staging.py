@@ -7,7 +7,6 @@ import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.files import read_text, sha256_of
@@ -71,7 +70,11 @@ def staged_folder(folder: Path, recipe_name: str) -> Path:
 
 
 def stage(
-    recipe: Recipe, files: Mapping[str, str], labels: Relabel, config: Mapping[str, Any] | None, folder: Path
+    recipe: Recipe,
+    files: Mapping[str, str],
+    labels: Relabel,
+    config: Mapping[str, object] | None,
+    folder: Path,
 ) -> Path:
     """`config` takes the place of the recipe's own conda_build_config.yaml."""
     staged = staged_folder(folder, recipe.name)
@@ -107,7 +110,7 @@ def stage_config(source: Path, target: Path) -> Path:
     return target
 
 
-def write_config(path: Path, config: Mapping[str, Any]) -> Path:
+def write_config(path: Path, config: Mapping[str, object]) -> Path:
     """Every value quoted, and no line ending in a bracket that would be read as a selector."""
 
     def lines(value: object, indent: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from condabuild_tools.fetching.downloads import Source
+from condabuild_tools.core.recipe_source import RecipeSource, list_of
 from condabuild_tools.planning.recipe_text import replace_section
 from condabuild_tools.workspace.recipes import key_paths
 
@@ -33,11 +33,11 @@ def with_marks(text: str) -> str:
     return _text_of(document)
 
 
-def from_marks(marked: Sequence[Source]) -> list[Source]:
+def from_marks(marked: Sequence[RecipeSource]) -> list[RecipeSource]:
     """The distinct sources among those that `with_marks` rendered to, each with its WRITTEN_AS."""
     numbers: dict[str, list[int]] = {}
     for source in marked:
-        mark, *patches = source["patches"]
+        mark, *patches = list_of(source, "patches")
         plain = {key: value for key, value in {**source, "patches": patches}.items() if value != []}
         numbers.setdefault(json.dumps(plain), []).append(int(mark.removeprefix(_MARK)))
     uses = Counter(number for each in numbers.values() for number in each)
@@ -47,12 +47,12 @@ def from_marks(marked: Sequence[Source]) -> list[Source]:
     ]
 
 
-def with_sources(text: str, sources: Sequence[Source], recipe_folder: Path) -> str:
+def with_sources(text: str, sources: Sequence[RecipeSource], recipe_folder: Path) -> str:
     """The recipe's text with `sources` in place of its own, and so no path that leads out of its folder."""
     if not has_sources_in_outputs(text):
         return replace_section(text, "source", json.dumps(sources)) if sources else text
     document = _yaml().load(text)
-    replacements = {number: source for source in sources for number in source.get(WRITTEN_AS) or ()}
+    replacements = {int(number): source for source in sources for number in list_of(source, WRITTEN_AS)}
     for number, entry in enumerate(_entries(document)):
         if number in replacements:
             _replace(entry, replacements[number])
@@ -61,7 +61,7 @@ def with_sources(text: str, sources: Sequence[Source], recipe_folder: Path) -> s
     return _text_of(document)
 
 
-def with_origins(text: str, origins: Mapping[str, Source]) -> str:
+def with_origins(text: str, origins: Mapping[str, RecipeSource]) -> str:
     """For a package's copy of its recipe: put each origin back in the place of the job's checkout of it."""
     document = _yaml().load(text)
     for entry in _entries(document):
@@ -82,7 +82,7 @@ def _text_of(document: object) -> str:
     return stream.getvalue()
 
 
-def _replace(entry: Any, source: Source) -> None:
+def _replace(entry: Any, source: RecipeSource) -> None:
     entry.clear()
     # Through JSON, as YAML would write a list that two entries share as an alias.
     entry.update(json.loads(json.dumps({key: value for key, value in source.items() if key != WRITTEN_AS})))

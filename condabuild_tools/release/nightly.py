@@ -14,10 +14,11 @@ from condabuild_tools.core.archive import is_package
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import digest
-from condabuild_tools.core.job import Job, Plan
+from condabuild_tools.core.job import Job, Plan, Relabel
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import secrets_in
 from condabuild_tools.planning.host_tools import check_can_build
+from condabuild_tools.planning.plan_file import find_plans, read_plan
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.release.existing import with_skipped
@@ -89,6 +90,13 @@ def date_of(found: Sequence[tuple[Receipt, Path]]) -> str:
     raise _no_receipts(found)
 
 
+def receipts_of(date: str | None, found: Sequence[tuple[Receipt, Path]]) -> list[tuple[Receipt, Path]]:
+    """Keep the receipts of one nightly, or with no `date` the undated ones. Raises if there are none."""
+    if fitting := [(receipt, folder) for receipt, folder in found if receipt.date == date]:
+        return fitting
+    raise _no_receipts(found)
+
+
 def _no_receipts(found: Sequence[tuple[Receipt, Path]]) -> InputError:
     seen = ", ".join(sorted({receipt.date or "no date" for receipt, _ in found}))
     return InputError(
@@ -97,33 +105,40 @@ def _no_receipts(found: Sequence[tuple[Receipt, Path]]) -> InputError:
     )
 
 
-def night_built_elsewhere(
-    date: str, selection: Selection, found: Sequence[tuple[Receipt, Path]], services: Services
-) -> Night:
-    """The plan says what must be there, so that a runner which delivered nothing is noticed."""
-    workspace = services.workspace
-    if not (fitting := [each for each in found if each[0].date == selection.relabel.nightly_date]):
-        raise _no_receipts(found)
+def expected_jobs(
+    selection: Selection, folders: Sequence[Path], found: Sequence[tuple[Receipt, Path]], services: Services
+) -> list[Job]:
+    """Read the jobs from the plan that the runners had. With none, or with jobs chosen by hand, plan them."""
+    date = selection.relabel.nightly_date
+    if selection == Selection(relabel=Relabel(nightly_date=date)):
+        for path in find_plans(folders):
+            plan = read_plan(path, services.workspace.root)
+            if plan.date == date:
+                return plan.jobs
     selection = replace(selection, variants=selection.variants or ("*",))
-    # Of a job that ran twice, the success counts.
-    found = sorted(fitting, key=lambda each: each[0].status == "built")
-    declared = (
-        subdir for each in selection.chosen_variants(workspace) for subdir in each.inherited("platforms")
-    )
-    subdirs = selection.platforms or tuple(sorted({*declared, *(receipt.subdir for receipt, _ in found)}))
-    jobs = make_plan(replace(selection, platforms=subdirs), services, online=False).runnable
-    by_id = {
-        receipt.job: (receipt, {key: folder / key for key in receipt.files}) for receipt, folder in found
-    }
+    subdirs = {receipt.subdir for receipt, _ in found}
+    for variant in selection.chosen_variants(services.workspace):
+        subdirs.update(variant.inherited("platforms"))
+    selection = replace(selection, platforms=selection.platforms or tuple(sorted(subdirs)))
+    return make_plan(selection, services, online=False).runnable
+
+
+def night_built_elsewhere(
+    date: str, jobs: Sequence[Job], found: Sequence[tuple[Receipt, Path]], services: Services
+) -> Night:
+    """Match receipts with the planned jobs, so that a runner which delivered nothing is noticed."""
+    by_id: dict[str, Delivery] = {}
+    for receipt, folder in found:
+        # Of a job that ran twice, the success counts.
+        if receipt.status == "built" or receipt.job not in by_id:
+            by_id[receipt.job] = receipt, {key: folder / key for key in receipt.files}
     deliveries: dict[str, Delivery | None] = {}
     for job in jobs:
-        # A runner that was given another of the variants that share this job knows it by another id.
-        ids = (job.id.replace(f"/{job.variant}/", f"/{name}/", 1) for name in (job.variant, *job.shared_with))
-        candidates = [by_id.pop(each) for each in ids if each in by_id]
+        candidates = [by_id.pop(each) for each in (job.id, *job.shared_ids) if each in by_id]
         deliveries[job.id] = min(candidates, key=lambda each: each[0].status != "built", default=None)
     for job_id in by_id:
         services.report(Notice(f"{job_id} was built, but is not among the chosen jobs", warning=True))
-    return _night(date, jobs, deliveries, workspace)
+    return _night(date, jobs, deliveries, services.workspace)
 
 
 def _night(

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from condabuild_tools.core.secrets import mask
-from condabuild_tools.workspace.yaml_file import Strict, TextOrList
+from condabuild_tools.workspace.yaml_file import Platform, Strict, TextOrList
 
 
 def _matching(pattern: str, expected: str) -> Callable[[str], str]:
@@ -52,6 +52,7 @@ class Runners(Strict):
     """Where a variant's jobs run in CI."""
 
     runner: TextOrList = Field(default=[], description="Labels of the runner that builds")
+    build_platform: Platform | None = Field(default=None, description="The platform of that runner")
     container: str = Field(default="", description="The image to build in")
     test_runner: TextOrList = Field(default=[], description="Labels of the runner that tests")
     test_container: str = Field(default="", description="The image to test in")

@@ -15,16 +15,10 @@ from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.audit_rules import AuditRules
 from condabuild_tools.workspace.ci_settings import Runners
 from condabuild_tools.workspace.formats import Versioned
-from condabuild_tools.workspace.yaml_file import Document, KeyPath, Strict, TextOrList
+from condabuild_tools.workspace.yaml_file import Document, KeyPath, Platform, Strict, TextOrList
 
 MAX_EXTENDS_DEPTH = 20
 _NAME = re.compile(r"\w[\w.+-]*")
-
-
-def _known_platform(subdir: str) -> str:
-    if subdir not in platforms.KNOWN:
-        raise ValueError(f"`{subdir}` is not a platform. {suggest(subdir, platforms.KNOWN)}")
-    return subdir
 
 
 def _identifier(name: str) -> str:
@@ -51,7 +45,6 @@ def _pattern_with_group(pattern: str) -> str:
     return pattern
 
 
-Platform = Annotated[str, AfterValidator(_known_platform), WithJsonSchema({"enum": list(platforms.KNOWN)})]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 # An editor sees an unquoted 11.6 as a number; we read it as text.
 Scalar = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
+from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.files import read_text
 
@@ -30,6 +31,13 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _known_platform(subdir: str) -> str:
+    if subdir not in platforms.KNOWN:
+        raise ValueError(f"`{subdir}` is not a platform. {suggest(subdir, platforms.KNOWN)}")
+    return subdir
+
+
+Platform = Annotated[str, AfterValidator(_known_platform), WithJsonSchema({"enum": list(platforms.KNOWN)})]
 TextOrList = Annotated[
     list[str], BeforeValidator(_as_list, json_schema_input_type=str | float | list[str | float])
 ]

@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 
 from condabuild_tools.ci.generating import check_room, workflow_files
 from condabuild_tools.ci.matrix import Waves, waves_of
+from condabuild_tools.ci.scope import ci_selection
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import silent
 from condabuild_tools.core.files import write_atomically
@@ -153,4 +154,6 @@ def test_check_notices_stale_files_and_others_files_are_kept(pit):
 )
 def test_settings_that_would_not_stay_text_are_refused(pit, setting):
     with pytest.raises(InputError):
-        written(configured(pit, **setting), [job("one")])
+        workspace = configured(pit, **setting)
+        ci_selection(workspace)
+        written(workspace, [job("one")])

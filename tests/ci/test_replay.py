@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import pytest
 
@@ -91,6 +92,21 @@ def test_a_nightly_goes_from_runner_to_runner_into_the_channel(family, channel):
     with serving(files_in(channel / "nightly")) as url:
         got = install("micromamba", url, "addon", cuda="12.0")
     assert [re.sub(r"dev\d{8}", "DATE", each) for each in got] == ["addon-1.0.DATE-0", "core-1.0.DATE-gpu_0"]
+
+
+def test_two_variants_that_share_a_filename_are_refused_as_in_a_local_run(family, channel):
+    shutil.rmtree(family.root / "recipes")
+    (family.root / "variants/gpu.yaml").unlink()
+    family.write("variants/legacy.yaml", "extends: cpu\nconstraints: [libzlib 1.2.13]\n")
+    family.recipe("linked", "build:\n  script: touch $PREFIX/linked\nrequirements:\n  host: [zlib]\n")
+    refusal = "cpu and legacy would write the same filename, but differ in libzlib"
+    assert refusal in family.build("--variant=*", status=1).job["reason"]
+
+    replay = replayed(family, "nightly")
+    build = next(each for each in replay.ran if each.name == "build-1 linked/cpu/linux-64")
+    assert not build.passed
+    assert refusal in build.log
+    assert published(channel / "nightly") == []
 
 
 @pytest.mark.slow

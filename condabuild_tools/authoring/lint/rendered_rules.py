@@ -8,8 +8,9 @@ from pathlib import Path
 
 from condabuild_tools.authoring.lint.finding import Finding, Subject
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.recipe_source import urls_of
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.fetching.downloads import hashes_of, urls_of
+from condabuild_tools.fetching.downloads import hashes_of
 from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.recipes import Recipe, key_paths
 

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from condabuild_tools.authoring import history, recipe_edit
+from condabuild_tools.authoring import recipe_edit
 from condabuild_tools.authoring.lint.finding import Finding, Subject
 from condabuild_tools.core.secrets import is_secret
 from condabuild_tools.planning.recipe_text import expand_flow_lists, is_flow_list
+from condabuild_tools.workspace import history
 from condabuild_tools.workspace.recipes import key_paths
 
 _TEST_KEYS = {"imports", "commands", "script", "downstreams"}

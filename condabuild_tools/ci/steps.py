@@ -6,7 +6,8 @@ from pathlib import Path
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.building.retesting import retest
 from condabuild_tools.building.run import run_job
-from condabuild_tools.ci.matrix import runners_of
+from condabuild_tools.ci.runners import runners_of
+from condabuild_tools.core import platforms
 from condabuild_tools.core.archive import is_package
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import link_or_copy, remove, sha256_of
@@ -16,9 +17,11 @@ from condabuild_tools.core.record import CheckResult
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.wheel import Wheel
 from condabuild_tools.execution.local import cores
+from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.release.receipts import Receipt, read_receipts, receipt_of, write_receipt
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import has_gpu
+from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.workspace import Workspace
 
 
@@ -29,7 +32,7 @@ class Inbox:
         self._found = {receipt.job: (receipt, place) for receipt, place in read_receipts([folder])}
 
     def receipt(self, job_id: str) -> Receipt:
-        """Of a job that was built."""
+        """Return a job's receipt. Raises unless the job was built."""
         if job_id not in self._found:
             raise RecipesError(f"no runner delivered {job_id}")
         receipt = self._found[job_id][0]
@@ -55,21 +58,41 @@ def build_job(job: Job, inbox: Inbox, options: BuildOptions, services: Services)
         parents = inbox.parents(job)
     except RecipesError as error:
         return JobResult(job, "blocked", str(error))
+    try:
+        _check_runner(job, services)
+    except RecipesError as error:
+        return JobResult.of_error(job, error)
     return run_job(job, parents, options, services, cores)
 
 
+def _check_runner(job: Job, services: Services) -> None:
+    """Refuse a runner whose platform or checkout is not the one that the plan assumes."""
+    if job.build_subdir != platforms.native():
+        raise RecipesError(
+            f"was planned to be built on {job.build_subdir}, but this runner is {platforms.native()}",
+            hint=f"In the variant {job.variant}, set `ci: {{build_platform: {platforms.native()}}}` for "
+            f"{job.subdir}, or choose another `runner`.",
+        )
+    recipe = Recipe(job.recipe, job.recipe_file)
+    found = recipe_files(recipe, services) if recipe.file.is_file() else {}
+    for name, planned in job.files.items():
+        # Windows has no executable bit.
+        if found.get(name, "").removesuffix("+x") != planned.removesuffix("+x"):
+            raise RecipesError(
+                "is not the file that was planned",
+                file=recipe.folder / name,
+                hint="Check out the commit that `recipes ci plan` saw, or plan again.",
+            )
+
+
 def test_job(job: Job, inbox: Inbox, services: Services) -> JobResult:
-    """On a machine that has never seen the build, and has the GPU if the variant needs one."""
+    """Test what another runner built, on a machine that has the GPU if the variant needs one."""
     try:
         files, parents = inbox.files(job.id), inbox.parents(job)
     except RecipesError as error:
         return JobResult(job, "blocked", str(error))
-    is_for_gpu = job.gpu_tests and "__cuda" in job.virtual_packages
-    if (
-        is_for_gpu
-        and runners_of(services.workspace.variants[job.variant], job.subdir).test_runner
-        and not has_gpu()
-    ):
+    has_test_runner = runners_of(services.workspace.variants[job.variant], job.subdir).test_runner
+    if job.gpu_tests and "__cuda" in job.virtual_packages and has_test_runner and not has_gpu():
         hint = "Check the variant's `test_runner`, and that its container is given the GPU."
         return JobResult(job, "failed", "its test runner has no GPU", hint)
     result = retest(job, [Artifact.from_file(path) for path in files if is_package(path)], parents, services)

@@ -4,10 +4,9 @@ import os
 import posixpath
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -18,13 +17,14 @@ from condabuild_tools.channels.sources import resolve_sources
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import read_text
 from condabuild_tools.core.git import copy_repository
-from condabuild_tools.core.job import Job
+from condabuild_tools.core.job import RELATIVE, Job
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.recipe_source import RecipeSource, git_url, with_places
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import is_secret, mask, mask_data, secrets_in
 from condabuild_tools.core.wheel import WHEELS, Wheel
-from condabuild_tools.execution import parcels
-from condabuild_tools.execution.orders import IN_PARCEL, Order, Outcome, read_state, write_state
+from condabuild_tools.execution import source_bundles
+from condabuild_tools.execution.job_spec import JobSpec, WorkerReply, read_state, write_state
 from condabuild_tools.planning.rendering import user_variables
 from condabuild_tools.planning.sources import JobSources, is_staged
 from condabuild_tools.planning.staging import recipe_files
@@ -33,10 +33,8 @@ from condabuild_tools.toolchain import script_environment
 from condabuild_tools.workspace.channels_file import ChannelsFile, DirectoryTarget, SourceEntry
 from condabuild_tools.workspace.recipes import Recipe
 
-_PLACE_KEYS = ("path", "url", "git_url", "git")
 
-
-class Shipping:
+class Transfer:
     def __init__(self, options: BuildOptions, services: Services, shared: SharedCache) -> None:
         self._options = options
         self._services = services
@@ -50,8 +48,8 @@ class Shipping:
         tokens = (entry.token_env for entry in self._services.workspace.channels.sources)
         return tuple(sorted({*filter(_stays_here, asked), *filter(None, tokens)}))
 
-    def order(self, job: Job, parents: Sequence[Artifact]) -> str:
-        """Uploads all that the job needs, and returns its order as JSON."""
+    def send(self, job: Job, parents: Sequence[Artifact]) -> str:
+        """Uploads all that the job needs, and returns its spec as JSON."""
         workspace, recipe = self._services.workspace, Recipe(job.recipe, job.recipe_file)
         # Refuses the paths that a sandboxed recipe may not read, before any of them is packed.
         JobSources(job.sources, recipe, job.source_choices, self._services)
@@ -59,52 +57,45 @@ class Shipping:
         inside = f"above/{recipe.folder.parent.name or 'above'}/{recipe.folder.name}"
         sent = {"recipe": self._once(job.recipe_file, lambda: self._send_recipe(job, recipe, inside))}
 
-        def placed(key: str, value: Any) -> Any:
-            if key not in _PLACE_KEYS or not isinstance(value, str) or not Path(value).is_absolute():
-                return value
-            if is_staged(Path(value), recipe) and not key.startswith("git"):
-                return f"{IN_PARCEL}recipe/{inside}/{Path(value).relative_to(recipe.folder).as_posix()}"
-            return self._send_tree(Path(value), sent)
-
-        sources = tuple({key: placed(key, value) for key, value in each.items()} for each in job.sources)
+        sources = tuple(self._send_source(source, recipe, inside, sent) for source in job.sources)
         names: dict[str, str] = {}
         channels = self._channels(sent, names)
         locks = workspace.committed_locks(job)
-        order = Order(
-            job=replace(job, sources=sources),
+        spec = JobSpec(
+            job=replace(job, recipe_file=Path("recipe", inside, recipe.file.name), sources=sources),
             options=self._options,
             sandboxed=self._services.sandboxed,
             channels=channels,
             folder_channels=names,
-            recipe_file=f"recipe/{inside}/{recipe.file.name}",
-            parcels=sent,
+            recipe_folder=str(recipe.folder),
+            bundles=sent,
             parents=[(replace(parent, path=None), self._send_parent(parent)) for parent in parents],
             parent_wheels={each.sha256: self._send_wheels(each) for each in parents if job.wheel_variants},
             variables=self._variables(job),
             locks={file.name: read_text(file) for file in locks},
             state=read_state(workspace.job_state(job.id)),
         )
-        _refuse_secrets(order.model_dump(mode="json"))
-        return order.model_dump_json()
+        _refuse_secrets(spec.model_dump(mode="json"))
+        return spec.model_dump_json()
 
-    def take(self, job: Job, answer: str) -> JobResult:
+    def receive(self, job: Job, answer: str) -> JobResult:
         """Downloads the packages into this machine's build cache."""
-        outcome, store = Outcome.model_validate_json(answer), BuildStore(self._services.cache)
-        result = replace(outcome.result, job=job)
+        reply, store = WorkerReply.model_validate_json(answer), BuildStore(self._services.cache)
+        result = replace(reply.result, job=job)
         if result.succeeded:
             key, expected = result.record.key, [artifact.sha256 for artifact in result.record.artifacts]
             if [artifact.sha256 for artifact in store.find(key) or ()] != expected:
                 with store.receiving(key) as folder:
-                    self._shared.get_build(outcome.files, folder)
+                    self._shared.get_build(reply.files, folder)
             artifacts = store.find(key) or ()
             if [artifact.sha256 for artifact in artifacts] != expected:
                 raise RecipesError("the packages that arrived are not those that the worker tested")
             folder = store.folder(key)
-            self._shared.get_build(outcome.wheels, folder)
-            wheels = tuple(Wheel(folder / name, sha256) for name, sha256 in outcome.wheels.items())
+            self._shared.get_build(reply.wheels, folder)
+            wheels = tuple(Wheel(folder / name, sha256) for name, sha256 in reply.wheels.items())
             record = replace(result.record, artifacts=artifacts, wheels=wheels)
             result = replace(result, record=record, log=store.log(key))
-        write_state(self._services.workspace.job_state(job.id), outcome.state)
+        write_state(self._services.workspace.job_state(job.id), reply.state)
         return result
 
     def _once(self, what: object, send: Callable[[], str]) -> str:
@@ -122,7 +113,22 @@ class Shipping:
             )
             for name, checksum in job.files.items()
         }
-        return parcels.send(files, self._shared, self._services.cache)
+        return source_bundles.send(files, self._shared, self._services.cache)
+
+    def _send_source(
+        self, source: RecipeSource, recipe: Recipe, inside: str, sent: dict[str, str]
+    ) -> RecipeSource:
+        """Upload a local source, and return its entry with the path that it will have on the worker."""
+
+        def send(place: str) -> str:
+            path = Path(place)
+            if not path.is_absolute():
+                return place
+            if is_staged(path, recipe) and place != git_url(source):
+                return f"{RELATIVE}recipe/{inside}/{path.relative_to(recipe.folder).as_posix()}"
+            return self._send_tree(path, sent)
+
+        return with_places(source, send)
 
     def _send_tree(self, root: Path, sent: dict[str, str]) -> str:
         """Adds it to `sent`, and returns where the worker will find it."""
@@ -130,17 +136,17 @@ class Shipping:
             raise RecipesError(f"the source {root} does not exist")
         folder = f"tree-{len(sent)}"
         sent[folder] = self._once(root, lambda: self._pack_tree(root))
-        return f"{IN_PARCEL}{folder}/{root.name}"
+        return f"{RELATIVE}{folder}/{root.name}"
 
     def _pack_tree(self, root: Path) -> str:
-        files = dict(parcels.files_under(root, self._services.workspace.generated))
+        files = dict(source_bundles.files_under(root, self._services.workspace.generated))
         with tempfile.TemporaryDirectory() as scratch:
             if (root / ".git").is_file():
                 # The .git of a worktree or a submodule leads to a repository that the worker does not have.
                 copy_repository(root, Path(scratch))
-                own = parcels.files_under(Path(scratch, ".git"), frozenset())
+                own = source_bundles.files_under(Path(scratch, ".git"), frozenset())
                 files |= {f"{root.name}/{name}": path for name, path in own}
-            return parcels.send(files, self._shared, self._services.cache)
+            return source_bundles.send(files, self._shared, self._services.cache)
 
     def _send_parent(self, parent: Artifact) -> str | None:
         if not (path := parent.path):
@@ -197,10 +203,10 @@ def _stays_here(variable: str) -> bool:
     return is_secret(variable) or mask(value) != value
 
 
-def _refuse_secrets(order: Mapping[str, Any]) -> None:
+def _refuse_secrets(spec: object) -> None:
     hint = "No secret is sent to a worker. Ask for it with `script_env`, and set it on the workers."
     for name, value in secrets_in(os.environ).items():
-        if mask_data(order, {name: value}) != mask_data(order, {}):
+        if mask_data(spec, {name: value}) != mask_data(spec, {}):
             raise RecipesError(f"the value of ${name} is part of the rendered recipe", hint=hint)
-    if mask_data(order, {}) != order:
-        raise RecipesError("an address of a source or a channel holds a password", hint=hint)
+    if mask_data(spec, {}) != spec:
+        raise RecipesError("the URL of a source or a channel holds a password", hint=hint)

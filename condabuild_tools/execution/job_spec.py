@@ -11,22 +11,24 @@ from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.workspace.channels_file import ChannelsFile
 
-#: Starts a path that is relative to the folder in which the worker unpacks the parcels.
-IN_PARCEL = "parcel:"
 #: The files of a job's state that say what it last solved and built.
 _STATE_FILES = ("last.json", "solve.json", "lock.yaml")
 
 
-class Order(BaseModel):
+class JobSpec(BaseModel):
+    """A job, and all that a worker with no copy of the workspace needs to run it."""
+
+    #: Its paths are relative to the folder in which the worker unpacks the bundles.
     job: Job
     options: BuildOptions
     sandboxed: bool
     channels: ChannelsFile
-    #: For each source channel that comes in a parcel, what locks call it.
+    #: For each source channel that comes in a bundle, what locks call it.
     folder_channels: dict[str, str]
-    recipe_file: str
-    #: By the folder to unpack it in.
-    parcels: dict[str, str]
+    #: Where the recipe is on the coordinator, for messages.
+    recipe_folder: str
+    #: The hash of each source bundle, by the folder to unpack it in.
+    bundles: dict[str, str]
     #: Each package of the jobs that it needs, with its `subdir/filename` where it has a file.
     parents: list[tuple[Artifact, str | None]]
     #: By a parent's hash, the wheels beside it, which the test of the job's own wheel installs.
@@ -38,7 +40,9 @@ class Order(BaseModel):
     state: dict[str, str]
 
 
-class Outcome(BaseModel):
+class WorkerReply(BaseModel):
+    """The job's result, and where its files are in the shared cache."""
+
     result: JobResult
     #: For a job that succeeded, the hash of each file in its folder of the build cache.
     files: dict[str, str] = {}

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from condabuild_tools.audit.contents import Metadata
-from condabuild_tools.audit.evidence import Evidence, Fault
+from condabuild_tools.audit.evidence import Evidence
 from condabuild_tools.audit.installed import Dependency, file_name, is_shared_library
+from condabuild_tools.core.record import AuditFinding
 from condabuild_tools.core.specs import name_of
 
 # glibc and the GPU driver: no conda package can provide these.
@@ -23,7 +24,7 @@ _WHOLE_FOLDER = re.compile(r"/.*/\*")
 _VERSION_AND_HASH = re.compile(r"(-[0-9a-f]{8})?\.so(\.[\w.]+)?$")
 
 
-def unprovided_libraries(evidence: Evidence) -> Iterator[Fault]:
+def unprovided_libraries(evidence: Evidence) -> Iterator[AuditFinding]:
     installed = evidence.installed
     if installed is None:
         return
@@ -42,10 +43,10 @@ def unprovided_libraries(evidence: Evidence) -> Iterator[Fault]:
                     and not _uses_system_packages(evidence.metadata.recipe_text)
                     and not any(map(_WHOLE_FOLDER.fullmatch, _whitelist(evidence.metadata)))
                 )
-                yield Fault("missing-library", text, sure, library, binary.path)
+                yield AuditFinding("missing-library", text, sure, library, (binary.path,))
             elif owners and not owners & direct:
                 text = f"needs {library}, but gets it only indirectly. Add `{min(owners)}` to `run`."
-                yield Fault("indirect-library", text, False, library, binary.path)
+                yield AuditFinding("indirect-library", text, False, library, (binary.path,))
 
 
 def _is_meant_to_be_optional(library: str, metadata: Metadata) -> bool:
@@ -68,7 +69,7 @@ def _uses_system_packages(rendered_recipe: str) -> bool:
     return bool(re.search(r"-(cos\d|conda)-(x86_64|aarch64|ppc64le)\b(?!-)", rendered_recipe))
 
 
-def programs_with_no_rpath(evidence: Evidence) -> Iterator[Fault]:
+def programs_with_no_rpath(evidence: Evidence) -> Iterator[AuditFinding]:
     for binary in evidence.native:
         sought = [
             library
@@ -77,10 +78,10 @@ def programs_with_no_rpath(evidence: Evidence) -> Iterator[Fault]:
         ]
         if sought and not binary.rpaths and binary.path.startswith("bin/"):
             text = f"has no RPATH, so it looks for {sought[0]} only on the system. Link it with $LDFLAGS."
-            yield Fault("rpath", text, False, sought[0], binary.path)
+            yield AuditFinding("rpath", text, False, sought[0], (binary.path,))
 
 
-def unused_requirements(evidence: Evidence) -> Iterator[Fault]:
+def unused_requirements(evidence: Evidence) -> Iterator[AuditFinding]:
     installed = evidence.installed
     if installed is None or not evidence.native:
         return
@@ -90,7 +91,7 @@ def unused_requirements(evidence: Evidence) -> Iterator[Fault]:
         package = installed.packages.get(name)
         if package and name not in used and _is_only_for_linking(package, bounds):
             text = f"requires `{name}`, but links none of its libraries. Drop it, or ignore its run export."
-            yield Fault("unused-requirement", text, False, name)
+            yield AuditFinding("unused-requirement", text, False, name)
 
 
 def _is_only_for_linking(package: Dependency, bounds: str) -> bool:
@@ -102,7 +103,7 @@ def _is_only_for_linking(package: Dependency, bounds: str) -> bool:
     return "<" in bounds or not any(path.startswith("bin/") for path in package.files)
 
 
-def bundled_libraries(evidence: Evidence) -> Iterator[Fault]:
+def bundled_libraries(evidence: Evidence) -> Iterator[AuditFinding]:
     if evidence.installed is None:
         return
     libraries = [
@@ -113,35 +114,39 @@ def bundled_libraries(evidence: Evidence) -> Iterator[Fault]:
     for path in (binary.path for binary in evidence.native if is_shared_library(binary.path)):
         if owner := by_path.get(path):
             text = f"overwrites the library of `{owner}`. Leave it out of the package."
-            yield Fault("bundled-library", text, True, file_name(path), path)
+            yield AuditFinding("bundled-library", text, True, file_name(path), (path,))
         elif owner := by_stem.get(_stem(path)):
             text = f"is a library that `{owner}` also provides. Link that one and leave this copy out."
-            yield Fault("bundled-library", text, False, file_name(path), path)
+            yield AuditFinding("bundled-library", text, False, file_name(path), (path,))
 
 
 def _stem(path: str) -> str:
     return _VERSION_AND_HASH.sub("", file_name(path))
 
 
-def required_libraries(evidence: Evidence) -> Iterator[Fault]:
+def required_libraries(evidence: Evidence) -> Iterator[AuditFinding]:
     needed = {library for binary in evidence.native for library in binary.needed}
     for wanted in evidence.rules.require_libraries if evidence.native else ():
         if not any(_matches(library, wanted) for library in needed):
-            yield Fault("required-library", f"no binary links {wanted}, which is required.", True, wanted)
+            yield AuditFinding(
+                "required-library", f"no binary links {wanted}, which is required.", True, wanted
+            )
 
 
-def forbidden_libraries(evidence: Evidence) -> Iterator[Fault]:
+def forbidden_libraries(evidence: Evidence) -> Iterator[AuditFinding]:
     for glob in evidence.rules.forbid_libraries:
         for binary in evidence.native:
             for library in (each for each in binary.needed if _matches(each, glob)):
                 text = f"links {library}, which is forbidden."
-                yield Fault("forbidden-library", text, True, library, binary.path)
+                yield AuditFinding("forbidden-library", text, True, library, (binary.path,))
         for binary in evidence.contents.binaries:
             if _matches(name := file_name(binary.path), glob):
-                yield Fault("forbidden-library", f"is a forbidden library ({glob}).", True, name, binary.path)
+                yield AuditFinding(
+                    "forbidden-library", f"is a forbidden library ({glob}).", True, name, (binary.path,)
+                )
 
 
-def forbidden_packages(evidence: Evidence) -> Iterator[Fault]:
+def forbidden_packages(evidence: Evidence) -> Iterator[AuditFinding]:
     direct = evidence.metadata.requirements
     installed = evidence.installed.packages if evidence.installed else {}
     for name in sorted({*direct, *installed}):
@@ -150,8 +155,21 @@ def forbidden_packages(evidence: Evidence) -> Iterator[Fault]:
                 [] if name in direct else [n for n, each in installed.items() if name in each.requirements]
             )
             through = f" (through `{users[0]}`)" if users else ""
-            yield Fault("forbidden-package", f"requires `{name}`{through}, which is forbidden.", True, name)
+            yield AuditFinding(
+                "forbidden-package", f"requires `{name}`{through}, which is forbidden.", True, name
+            )
 
 
 def _matches(name: str, alternatives: str) -> bool:
     return any(fnmatchcase(name, glob.strip()) for glob in alternatives.split("|"))
+
+
+CHECKS = (
+    unprovided_libraries,
+    unused_requirements,
+    bundled_libraries,
+    required_libraries,
+    forbidden_libraries,
+    forbidden_packages,
+    programs_with_no_rpath,
+)

@@ -1,28 +1,37 @@
 """Hands each job to a free worker that fits it, and to another if that one is lost.
 
-Dask's own placement would let a job that fits nowhere wait for ever, and knows nothing of host tools.
+Dask's own scheduling would let a job that fits nowhere wait for ever, and knows nothing of host tools.
 """
 
 import json
+import math
 import queue
 import threading
 import time
 import uuid
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from condabuild_tools import __version__
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.execution import worker_tasks
+from condabuild_tools.execution.worker_tasks import Survey, TaskEvent
 
 #: A job that has taken this many workers down with it is given no more.
 MOST_ATTEMPTS = 3
-_ROLL_CALL_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _WORKERS_SHOWN = 5
+
+
+class _WorkerInfo(TypedDict):
+    """The part that we read of what Dask's scheduler knows of a worker."""
+
+    name: str
+    nthreads: int
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class Needs:
 class Ticket:
     job_id: str
     needs: Needs
-    order: str
+    spec: str
     #: Gets the worker's name and each line from the job's process.
     on_line: Callable[[str, str], None]
     #: The worker's answer, or a RecipesError.
@@ -48,39 +57,41 @@ class Ticket:
     attempts: int = 0
 
 
-def survey(client: Any, needs: Needs, addresses: list[str]) -> dict[str, dict[str, Any]]:
-    """For each worker its `platform`, `gpu`, and what it is `lacking`."""
+def survey(client: Any, needs: Needs, addresses: list[str]) -> dict[str, Survey]:
+    """Ask each worker what it is, and what it lacks for a job with these needs."""
     arguments = json.loads(needs.tools), list(needs.secrets)
     answers = client.run(worker_tasks.survey, *arguments, workers=addresses, on_error="return")
     found = {}
     for address in addresses:
-        answer = answers.get(address)
-        if not isinstance(answer, dict):
-            answer = {"lacking": [f"cannot run `recipes` ({answer!r})"]}
-        elif answer["version"] != __version__:
-            answer = {"lacking": [f"has `recipes` {answer['version']}, not {__version__}"]}
+        if not isinstance(answers.get(address), dict):
+            problem = f"cannot run `recipes` ({answers.get(address)!r})"
+            found[address] = Survey(version="", platform="", gpu=False, lacking=[problem])
+            continue
+        answer: Survey = answers[address]
+        if answer["version"] != __version__:
+            answer["lacking"] = [f"has `recipes` {answer['version']}, not {__version__}"]
         elif needs.platform and answer["platform"] != needs.platform:
             answer["lacking"] = [f"is {answer['platform']}, not {needs.platform}"]
         found[address] = answer
     return found
 
 
-class Placement:
+class Dispatcher:
     """All its state belongs to one thread, which the others reach through a queue."""
 
     def __init__(
-        self, client: Any, report: Report, task: Callable[..., None] = worker_tasks.run_order
+        self, client: Any, report: Report, task: Callable[..., None] = worker_tasks.run_job_spec
     ) -> None:
         self._client = client
         self._report = report
         self._task = task
-        self._inbox: queue.SimpleQueue[Ticket | Mapping[str, Any] | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Ticket | TaskEvent | None] = queue.SimpleQueue()
         self._waiting: dict[Needs, deque[Ticket]] = defaultdict(deque)
         #: By Dask's key: the ticket, the worker's address, and Dask's future, which keeps the task alive.
         self._running: dict[str, tuple[Ticket, str, Any]] = {}
-        self._workers: dict[str, dict[str, Any]] = {}
-        self._surveys: dict[Needs, dict[str, dict[str, Any]]] = defaultdict(dict)
-        self._called_at = float("-inf")
+        self._workers: dict[str, _WorkerInfo] = {}
+        self._surveys: dict[Needs, dict[str, Survey]] = defaultdict(dict)
+        self._polled_at = float("-inf")
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def __enter__(self) -> Self:
@@ -100,43 +111,43 @@ class Placement:
     def _serve(self) -> None:
         while True:
             try:
-                message = self._inbox.get(timeout=_ROLL_CALL_SECONDS)
+                message = self._inbox.get(timeout=_POLL_SECONDS)
             except queue.Empty:
-                message = {}
+                message = TaskEvent(key="")
             if message is None:
                 return
             try:
                 self._receive(message)
-                if self._inbox.empty() or self._is_roll_call_due():
-                    self._call_the_roll()
+                if self._inbox.empty() or self._is_poll_due():
+                    self._poll_workers()
                     self._hand_out()
             except Exception as error:
                 self._fail_all(RecipesError(f"the farm failed: {error}", hint="Run the command again."))
 
-    def _receive(self, message: Ticket | Mapping[str, Any]) -> None:
+    def _receive(self, message: Ticket | TaskEvent) -> None:
         if isinstance(message, Ticket):
             self._waiting[message.needs].append(message)
-        elif (key := message.get("key")) in self._running:
+        elif (key := message["key"]) in self._running:
             ticket = self._running[key][0]
             for line in message.get("lines", ()):
                 ticket.on_line(ticket.worker, line)
-            if "outcome" in message:
+            if "reply" in message:
                 del self._running[key]
-                ticket.answer.set_result(message["outcome"])
+                ticket.answer.set_result(message["reply"])
             elif "crash" in message:
                 del self._running[key]
                 ticket.answer.set_exception(RecipesError(message["crash"]))
 
-    def _is_roll_call_due(self) -> bool:
-        return time.monotonic() - self._called_at >= _ROLL_CALL_SECONDS
+    def _is_poll_due(self) -> bool:
+        return time.monotonic() - self._polled_at >= _POLL_SECONDS
 
-    def _call_the_roll(self) -> None:
-        if not self._is_roll_call_due():
+    def _poll_workers(self) -> None:
+        if not self._is_poll_due():
             return
         if self._client.status != "running":
             raise ConnectionError("the connection to the scheduler was lost")
         self._workers = dict(self._client.scheduler_info(n_workers=-1)["workers"])
-        self._called_at = time.monotonic()
+        self._polled_at = time.monotonic()
         for key, (ticket, address, future) in list(self._running.items()):
             is_lost = address not in self._workers or future.status == "cancelled"
             if is_lost or future.status == "error":
@@ -158,7 +169,7 @@ class Placement:
                 tickets.popleft().answer.set_exception(self._fits_nowhere(needs))
             while tickets and (free := [a for a in addresses if busy[a] < self._workers[a]["nthreads"]]):
                 address = min(free, key=lambda a: (busy[a], self._surveys[needs][a]["gpu"]))
-                sharing = busy[address] + -(-len(tickets) // len(free))
+                sharing = busy[address] + math.ceil(len(tickets) / len(free))
                 self._start(tickets[0], address, min(sharing, self._workers[address]["nthreads"]))
                 tickets.popleft()
                 busy[address] += 1
@@ -166,7 +177,7 @@ class Placement:
     def _start(self, ticket: Ticket, address: str, alongside: int) -> None:
         key = f"recipes-{uuid.uuid4().hex}"
         ticket.worker, ticket.attempts = str(self._workers[address]["name"]), ticket.attempts + 1
-        future = self._client.submit(self._task, ticket.order, alongside, key=key, workers=[address])
+        future = self._client.submit(self._task, ticket.spec, alongside, key=key, workers=[address])
         self._running[key] = ticket, address, future
 
     def _fitting(self, needs: Needs) -> list[str]:

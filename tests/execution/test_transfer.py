@@ -12,9 +12,9 @@ from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import silent
 from condabuild_tools.core.job import Job
-from condabuild_tools.execution import parcels
+from condabuild_tools.execution import source_bundles
 from condabuild_tools.execution.cluster import Cluster
-from condabuild_tools.execution.shipping import Shipping
+from condabuild_tools.execution.transfer import Transfer
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.staging import recipe_files
@@ -27,7 +27,7 @@ TOKEN = "publishing-token-5f1c9a"
 
 @pytest.fixture
 def ship(pit, tmp_path, monkeypatch):
-    """Returns a job's order, with its parcels unpacked under `arrived`."""
+    """Returns a job's spec, with its bundles unpacked under `arrived`."""
     monkeypatch.setenv("RECIPES_CACHE_DIR", str(pit.cache))
     monkeypatch.setenv("UPLOADER", TOKEN)
     pit.edit(
@@ -39,10 +39,10 @@ def ship(pit, tmp_path, monkeypatch):
         services = Services(Workspace.find(pit.root), silent, channels=channels, sandboxed=sandboxed)
         files = recipe_files(services.workspace.recipe("r"), services)
         job = replace(Job("r/cpu", "r", file, "cpu", "linux-64", "linux-64", files=files), **facts)
-        order = json.loads(Shipping(BuildOptions(), services, shared).order(job, []))
-        for folder, sha256 in order["parcels"].items():
-            parcels.unpack(sha256, tmp_path / "arrived" / folder, shared, services.cache)
-        return order
+        spec = json.loads(Transfer(BuildOptions(), services, shared).send(job, []))
+        for folder, sha256 in spec["bundles"].items():
+            source_bundles.unpack(sha256, tmp_path / "arrived" / folder, shared, services.cache)
+        return spec
 
     return ship
 
@@ -51,9 +51,9 @@ def test_variables_travel_but_secrets_and_this_machines_own_do_not(ship, monkeyp
     monkeypatch.setenv("USE_FAST", "1")
     monkeypatch.setenv("HEADER", f"Bearer {TOKEN}")
     monkeypatch.delenv("SOURCE_DATE_EPOCH", raising=False)
-    order = ship(passed_env=("USE_FAST", "NOT_SET_HERE", "UPLOADER", "HEADER", "PATH"))
-    assert order["variables"] == {"USE_FAST": "1", "NOT_SET_HERE": None, "SOURCE_DATE_EPOCH": None}
-    assert TOKEN not in json.dumps(order)
+    spec = ship(passed_env=("USE_FAST", "NOT_SET_HERE", "UPLOADER", "HEADER", "PATH"))
+    assert spec["variables"] == {"USE_FAST": "1", "NOT_SET_HERE": None, "SOURCE_DATE_EPOCH": None}
+    assert TOKEN not in json.dumps(spec)
 
 
 def test_a_secret_in_the_rendered_recipe_or_a_channel_is_refused(ship):
@@ -78,11 +78,11 @@ def test_a_checkout_arrives_whole_but_for_its_credentials(ship, tmp_path):
     ):
         subprocess.run(["git", *words.split()], cwd=checkout, check=True)
 
-    order = ship(sources=({"path": str(checkout)},))
-    arrived = tmp_path / "arrived" / order["job"]["sources"][0]["path"].removeprefix("parcel:")
+    spec = ship(sources=({"path": str(checkout)},))
+    arrived = tmp_path / "arrived" / spec["job"]["sources"][0]["path"]
     assert "checkout-credential" not in (arrived / ".git/config").read_text()
     assert (arrived / "empty").is_dir()
-    assert ship(sources=({"path": str(checkout)},))["parcels"] == order["parcels"]
+    assert ship(sources=({"path": str(checkout)},))["bundles"] == spec["bundles"]
     assert subprocess.check_output(["git", "status", "--porcelain"], cwd=arrived) == b""
 
 

@@ -22,7 +22,7 @@ _GIT_CREDENTIAL = re.compile(r"\s*(extraheader|helper|password)\s*=|.*\bhttps?:/
 
 
 def files_under(root: Path, excluded: frozenset[Path]) -> Iterator[tuple[str, Path]]:
-    """Each file, link and folder with its name in a parcel, which starts with the root's own."""
+    """Each file, link and folder with its name in a bundle, which starts with the root's own."""
     yield root.name, root.resolve()
     for parent, folders, files in os.walk(root):
         folders[:] = sorted(n for n in folders if n not in _LEFT_OUT and Path(parent, n) not in excluded)
@@ -31,15 +31,15 @@ def files_under(root: Path, excluded: frozenset[Path]) -> Iterator[tuple[str, Pa
 
 
 def send(files: Mapping[str, Path], shared: SharedCache, cache: Cache) -> str:
-    """Returns the parcel's hash. Unchanged files give the same parcel, which is not uploaded again."""
+    """Returns the bundle's hash. Unchanged files give the same bundle, which is not uploaded again."""
     cache.work.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="parcel-", dir=cache.work) as scratch:
-        parcel = Path(scratch, "sources.tar.zst")
-        with zstandard.open(parcel, "wb") as stream, tarfile.open(fileobj=stream, mode="w|") as archive:
+    with tempfile.TemporaryDirectory(prefix="bundle-", dir=cache.work) as scratch:
+        bundle = Path(scratch, "sources.tar.zst")
+        with zstandard.open(bundle, "wb") as stream, tarfile.open(fileobj=stream, mode="w|") as archive:
             for name, path in files.items():
                 check_not_stopping()
                 _add(archive, name, path)
-        return shared.put_file(parcel)
+        return shared.put_file(bundle)
 
 
 def _add(archive: tarfile.TarFile, name: str, path: Path) -> None:
@@ -74,9 +74,9 @@ def fetch(sha256: str, name: str, shared: SharedCache, cache: Cache) -> Path:
 
 
 def unpack(sha256: str, folder: Path, shared: SharedCache, cache: Cache) -> None:
-    parcel = fetch(sha256, "sources.tar.zst", shared, cache)
+    bundle = fetch(sha256, "sources.tar.zst", shared, cache)
     try:
-        with zstandard.open(parcel, "rb") as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+        with zstandard.open(bundle, "rb") as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
             archive.extractall(folder, filter="tar")
     except tarfile.TarError as error:
         raise RecipesError(f"cannot unpack the job's files: {error}") from error

@@ -20,9 +20,9 @@ from condabuild_tools.core.events import JobStage, Notice
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.results import JobResult
-from condabuild_tools.execution.placement import Needs, Placement, Ticket
+from condabuild_tools.execution.dispatch import Dispatcher, Needs, Ticket
 from condabuild_tools.execution.scheduler import schedule
-from condabuild_tools.execution.shipping import Shipping
+from condabuild_tools.execution.transfer import Transfer
 from condabuild_tools.execution.worker_tasks import EVENT, OUTPUT
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.solving.services import Services
@@ -33,15 +33,15 @@ _TRANSFERS = 4
 
 
 class FarmExecutor:
-    #: Jobs wait for a worker in `Placement`, where one that needs a GPU holds up none that does not.
+    #: Jobs wait for a worker in `Dispatcher`, where one that needs a GPU holds up none that does not.
     capacity = sys.maxsize
 
-    def __init__(self, placement: Placement, options: BuildOptions, services: Services) -> None:
-        self._placement = placement
+    def __init__(self, dispatcher: Dispatcher, options: BuildOptions, services: Services) -> None:
+        self._dispatcher = dispatcher
         self._options = options
         self._services = services
-        self._shipping = Shipping(options, services, _required(shared_cache(services), services))
-        self._transfers = ThreadPoolExecutor(_TRANSFERS)
+        self._transfer = Transfer(options, services, _required(shared_cache(services), services))
+        self._pool = ThreadPoolExecutor(_TRANSFERS)
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +49,7 @@ class FarmExecutor:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type:
             process.stop_all()
-        self._transfers.shutdown(cancel_futures=True)
+        self._pool.shutdown(cancel_futures=True)
 
     def submit(self, job: Job, parents: Sequence[Artifact]) -> "Future[JobResult]":
         done: Future[JobResult] = Future()
@@ -83,16 +83,16 @@ class FarmExecutor:
             if not wants_gpu and (cached := cached_result(job, parents, self._options, services)):
                 return end(cached)
             tools = json.dumps(job.host_tools, sort_keys=True)
-            needs = Needs(job.build_subdir, tools, self._shipping.secrets_for(job), wants_gpu)
-            ticket = Ticket(job.id, needs, self._shipping.order(job, parents), self._listener(job, log))
+            needs = Needs(job.build_subdir, tools, self._transfer.secrets_for(job), wants_gpu)
+            ticket = Ticket(job.id, needs, self._transfer.send(job, parents), self._listener(job, log))
 
             def take() -> None:
-                end(self._shipping.take(job, ticket.answer.result()), ticket.worker)
+                end(self._transfer.receive(job, ticket.answer.result()), ticket.worker)
 
-            ticket.answer.add_done_callback(lambda _: self._transfers.submit(guarded, take, ticket.worker))
-            return self._placement.submit(ticket)
+            ticket.answer.add_done_callback(lambda _: self._pool.submit(guarded, take, ticket.worker))
+            return self._dispatcher.submit(ticket)
 
-        self._transfers.submit(guarded, send)
+        self._pool.submit(guarded, send)
         return done
 
     def _listener(self, job: Job, log: JobLog) -> Callable[[str, str], None]:
@@ -124,6 +124,6 @@ def _required(shared: SharedCache | None, services: Services) -> SharedCache:
 def run_on_farm(
     plan: Plan, options: BuildOptions, services: Services, client: Any, on_result: Callable[[JobResult], None]
 ) -> list[JobResult]:
-    placement = Placement(client, services.report)
-    with FarmExecutor(placement, options, services) as executor, placement:
+    dispatcher = Dispatcher(client, services.report)
+    with FarmExecutor(dispatcher, options, services) as executor, dispatcher:
         return schedule(plan, executor, services.report, on_result)

@@ -50,18 +50,19 @@ def compare_with_published(
 ) -> Iterator[Comparison]:
     """Each against the first target that has a package of its name."""
     waiting = list(artifacts)
-    for target in targets if waiting else ():
-        try:
-            channel = open_channel(workspace, target)
-            inventory = channel.inventory()
-            for artifact in list(waiting):
-                if artifact.path and (key := _predecessor(artifact, inventory)):
-                    with tempfile.TemporaryDirectory() as scratch:
-                        channel.download(key, old := Path(scratch, filename_of(key)))
-                        yield Comparison(artifact.path.name, target, diff_packages(old, artifact.path))
-                    waiting.remove(artifact)
-        except (RecipesError, OSError) as error:
-            report(Notice(f"cannot compare with `{target}`: {error}", warning=True))
+    if waiting:
+        for target in targets:
+            try:
+                channel = open_channel(workspace, target)
+                inventory = channel.inventory()
+                for artifact in list(waiting):
+                    if artifact.path and (key := _predecessor(artifact, inventory)):
+                        with tempfile.TemporaryDirectory() as scratch:
+                            channel.download(key, old := Path(scratch, filename_of(key)))
+                            yield Comparison(artifact.path.name, target, diff_packages(old, artifact.path))
+                        waiting.remove(artifact)
+            except (RecipesError, OSError) as error:
+                report(Notice(f"cannot compare with `{target}`: {error}", warning=True))
     yield from (Comparison(artifact.package.filename) for artifact in waiting)
 
 

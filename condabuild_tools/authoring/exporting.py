@@ -121,9 +121,10 @@ def _add_own_pins(folder: Path, jobs: Sequence[Job], services: Services) -> None
 def _write_feedstock_files(recipe: Recipe, jobs: Sequence[Job], root: Path) -> None:
     tool = "rattler-build" if recipe.is_v1 else "conda-build"
     write_atomically(root / "conda-forge.yml", f"conda_build_tool: {tool}\n")
-    for glob in KEPT_BESIDE if recipe.folder.name == "recipe" else ():
-        for file in recipe.folder.parent.glob(glob):
-            shutil.copyfile(file, root / file.name)
+    if recipe.folder.name == "recipe":
+        for glob in KEPT_BESIDE:
+            for file in recipe.folder.parent.glob(glob):
+                shutil.copyfile(file, root / file.name)
     (root / ".ci_support").mkdir()
     for job in jobs:
         name = re.sub(r"[^\w.]+", "_", "_".join([job.subdir, *job.id.split("/")[3:]]))

@@ -34,9 +34,10 @@ def lacking_pins(
         key for file in own_files for key in keys_in(read_text(file))
     }
     lacking = set() if workspace.variants else needed
-    for variant in Selection().chosen_variants(workspace) if workspace.variants else ():
-        base = {key for file in base_files(variant, services) for key in keys_in(read_text(file))}
-        lacking |= needed - base - set(variant.on(platforms.native()).pins)
+    if workspace.variants:
+        for variant in Selection().chosen_variants(workspace):
+            base = {key for file in base_files(variant, services) for key in keys_in(read_text(file))}
+            lacking |= needed - base - set(variant.on(platforms.native()).pins)
     return {key: origin_pins.get(key, []) for key in sorted(lacking)}
 
 

@@ -34,14 +34,14 @@ def with_wheels(record: BuildRecord, job: Job, bench: Workbench, *, test: bool) 
             hint="Install into $SP_DIR, or fix `extra: recipes: wheel:`.",
         )
     for artifact in chosen:
-        installed = _Installed(artifact, job, bench)
+        installed = _InstalledPackage(artifact, job, bench)
         wheels = [installed.wheel(variant) for variant in job.wheel_variants]
         tests = (*record.tests, *installed.trials(wheels, test=test))
         record = replace(record, tests=tests, wheels=(*record.wheels, *wheels))
     return record
 
 
-class _Installed:
+class _InstalledPackage:
     """One package with its run requirements, which supply the libraries to embed."""
 
     def __init__(self, artifact: Artifact, job: Job, bench: Workbench) -> None:

@@ -73,7 +73,7 @@ def nightly(
                 plan = nights.without_published(plan, channel, date, services)
             results = run_plan(session, plan, options, services, given["jobs"])
             show_results(session, results)
-            night = nights.night_built_here(date, results, services)
+            night = nights.night_built_here(date, results, session.workspace)
     with users_services(session.workspace, target, session.report, given["channels"]) as services:
         released = release_night(services, channel, night, dry_run=dry_run)
     show_release(session, channel, released, dry_run=dry_run)

@@ -48,8 +48,9 @@ def show_pruning(session: Session, pruning: "Pruning", *, dry_run: bool) -> None
         "unrecorded": pruning.unrecorded,
     }
     verb = "would delete" if dry_run else "deleted"
-    for key in pruning.deleted if dry_run or session.verbose else ():
-        session.show(f"{verb} {key}")
+    if dry_run or session.verbose:
+        for key in pruning.deleted:
+            session.show(f"{verb} {key}")
     for key in pruning.spared:
         session.show(f"kept {key}: another package depends on it")
     size = format_size(sum(pruning.deleted.values()))

@@ -24,7 +24,7 @@ def worker(
     """
     import logging
 
-    from condabuild_tools.execution.cluster import load_dask
+    from condabuild_tools.execution.connection import load_dask
     from condabuild_tools.execution.local import default_capacity
     from condabuild_tools.execution.worker import serve, worker_options
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.execution import ec2_boot
-from condabuild_tools.execution.cluster import dask_address
+from condabuild_tools.execution.connection import dask_address
 
 FLEET_TAG = "recipes:fleet"
 ENDS_TAG = "recipes:ends"

@@ -27,7 +27,7 @@ from condabuild_tools.execution.worker_tasks import EVENT, OUTPUT
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
-from condabuild_tools.workspace.workspace import CHANNELS_FILE
+from condabuild_tools.workspace.workspace import CHANNELS_FILE, Workspace
 
 _TRANSFERS = 4
 
@@ -40,7 +40,7 @@ class FarmExecutor:
         self._dispatcher = dispatcher
         self._options = options
         self._services = services
-        self._transfer = Transfer(options, services, _required(shared_cache(services), services))
+        self._transfer = Transfer(options, services, _required(shared_cache(services), services.workspace))
         self._pool = ThreadPoolExecutor(_TRANSFERS)
 
     def __enter__(self) -> Self:
@@ -110,11 +110,11 @@ class FarmExecutor:
         return hear
 
 
-def _required(shared: SharedCache | None, services: Services) -> SharedCache:
+def _required(shared: SharedCache | None, workspace: Workspace) -> SharedCache:
     if not shared or shared.setting.read_only:
         raise InputError(
             "a farm needs a shared build cache that it can write to",
-            file=services.workspace.root / CHANNELS_FILE,
+            file=workspace.root / CHANNELS_FILE,
             hint=f"Add `build_cache: s3://BUCKET/PREFIX` or a folder that all can reach, or set {VARIABLE}.",
         )
     shared.is_asked_first = True

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from condabuild_tools.core.errors import InputError, RecipesError
-from condabuild_tools.execution.cluster import CONNECT_SECONDS, load_dask
+from condabuild_tools.execution.connection import CONNECT_SECONDS, load_dask
 from condabuild_tools.execution.worker import worker_options
 
 _HOST = re.compile(r"(?:ssh://)?(?:(\w[\w.-]*)@)?(\w[\w.-]*)(?::(\d{1,5}))?(?:/|(/[\w/.+@-]+))?", re.ASCII)

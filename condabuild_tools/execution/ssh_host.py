@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 
-from condabuild_tools.execution.cluster import load_dask
+from condabuild_tools.execution.connection import load_dask
 from condabuild_tools.execution.local import default_capacity
 
 

@@ -7,7 +7,7 @@ import uuid
 
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.execution.cluster import dask_address, load_dask, security_for
+from condabuild_tools.execution.connection import dask_address, load_dask, security_for
 from condabuild_tools.execution.worker_tasks import describe_worker
 
 

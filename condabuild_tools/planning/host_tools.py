@@ -15,6 +15,8 @@ from condabuild_tools.core.job import Job
 from condabuild_tools.core.process import output_of
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.toolchain import script_environment
+from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.workspace import Workspace
 
 
@@ -90,17 +92,26 @@ def machine_variables(job: Job) -> set[str]:
 
 def check_can_build(selection: Selection, workspace: Workspace) -> None:
     """Refuse what this machine cannot build, before anything is rendered or downloaded."""
-    for subdir in () if selection.machines else selection.chosen_platforms():
+    if selection.machines:
+        return
+    for subdir in selection.chosen_platforms():
         if platforms.build_platform_for(subdir) != platforms.native():
             hint = f"Build it on {subdir}. `recipes plan --platform {subdir} --solve` works from here."
             raise InputError(f"{subdir} cannot be built on {platforms.native()}", hint=hint)
-        for variant in () if selection.changed_since else selection.chosen_variants(workspace):
-            declared = variant.on(subdir).host_tools if variant.supports(subdir) else {}
-            for recipe in selection.chosen_recipes(workspace):
-                for name in (name for name in recipe.scope.host_tools if name in declared):
-                    try:
-                        if recipe.supports(variant.name):
-                            find_tool(name, declared[name].model_dump())
-                    except InputError as error:
-                        error.message = f"{recipe.name} under {variant.name} {error.message}"
-                        raise
+        # With --changed-since, only the plan knows which recipes will be built.
+        if not selection.changed_since:
+            for variant in selection.chosen_variants(workspace):
+                for recipe in selection.chosen_recipes(workspace):
+                    _check_tools(recipe, variant, subdir)
+
+
+def _check_tools(recipe: Recipe, variant: Variant, subdir: str) -> None:
+    if not (variant.supports(subdir) and recipe.supports(variant.name)):
+        return
+    for name, declared in variant.on(subdir).host_tools.items():
+        if name in recipe.scope.host_tools:
+            try:
+                find_tool(name, declared.model_dump())
+            except InputError as error:
+                error.message = f"{recipe.name} under {variant.name} {error.message}"
+                raise

@@ -12,6 +12,7 @@ from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.fetching.downloads import name_in_mirror
 from condabuild_tools.fetching.git_refs import is_local
 from condabuild_tools.fetching.git_source import GitSource
+from condabuild_tools.fetching.git_sources import GitSources
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
@@ -39,16 +40,16 @@ def fill_mirror(jobs: Sequence[Job], mirror: Path, services: Services) -> Iterat
                 continue
             seen.append(source)
             try:
-                stored_as = _store(source, sources, mirror, services)
+                stored_as = _store(source, sources, mirror, services.git)
             except RecipesError as error:
                 yield Mirrored(job.recipe, without_credentials(url), error=f"{error}\n{error.hint}".strip())
             else:
                 yield Mirrored(job.recipe, without_credentials(url), stored_as)
 
 
-def _store(source: RecipeSource, sources: JobSources, mirror: Path, services: Services) -> str:
-    if repository := GitSource.of(services.git.pinned(source, online=True)):
-        services.git.copy_to_mirror(repository, mirror)
+def _store(source: RecipeSource, sources: JobSources, mirror: Path, git: GitSources) -> str:
+    if repository := GitSource.of(git.pinned(source, online=True)):
+        git.copy_to_mirror(repository, mirror)
         return repository.commit
     if not urls_of(source):
         raise RecipesError("only archives and git repositories can be mirrored")

@@ -161,7 +161,9 @@ class _Planner:
     def _candidates(self, job: Job, sections: Sequence[str] = SECTIONS) -> Iterator[tuple[str, Cell]]:
         """Each requirement of the job with the cells that might build it."""
         own = {output.name for output in job.outputs}
-        for section in () if self._selection.no_deps else sections:
+        if self._selection.no_deps:
+            return
+        for section in sections:
             subdir = job.build_subdir if section == "build" else job.subdir
             for spec in job.specs(section):
                 name = specs.name_of(spec)

@@ -179,7 +179,7 @@ class JobSources:
                         message = f"reads {place}, which the sandbox does not allow"
                         raise InputError(message, file=self._recipe.file, hint=hint)
                     if not (folder and local.resolve().is_relative_to(folder.resolve())):
-                        check_trusted_path(local, self._recipe, self._services)
+                        check_trusted_path(local, self._recipe, self._services.workspace)
 
     def _local_path(self, source: RecipeSource) -> Path | None:
         place = text_of(source, "path") or next(

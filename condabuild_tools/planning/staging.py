@@ -15,6 +15,7 @@ from condabuild_tools.planning import recipe_text
 from condabuild_tools.planning.tree_hashes import HASH_DIGITS, hash_tree
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.workspace import Workspace
 
 CONFIG_FILE = "conda_build_config.yaml"
 # conda-build writes the recipe's time into the package.
@@ -32,8 +33,9 @@ def recipe_files(recipe: Recipe, services: Services) -> dict[str, str]:
         if (recipe.folder / name).is_file():
             files[name] = hash_tree(recipe.folder / name, services.cache, frozenset())[Path(name).name]
     _add_shared_files(files, recipe, services)
-    for name in files if services.sandboxed else ():
-        check_trusted_path(recipe.folder / name, recipe, services)
+    if services.sandboxed:
+        for name in files:
+            check_trusted_path(recipe.folder / name, recipe, services.workspace)
     return files
 
 
@@ -51,16 +53,16 @@ def _add_shared_files(files: dict[str, str], recipe: Recipe, services: Services)
             if path.is_relative_to(recipe.folder) or path in services.workspace.generated:
                 continue
             if services.sandboxed:
-                check_trusted_path(path, recipe, services)
+                check_trusted_path(path, recipe, services.workspace)
             found = hash_tree(path, services.cache, services.workspace.generated, follow_links=True)
             files |= {f"{name}/{inner}" if path.is_dir() else name: each for inner, each in found.items()}
 
 
-def check_trusted_path(path: Path, recipe: Recipe, services: Services) -> None:
-    """What we copy into the sandbox on a recipe's word must be the workspace's or the recipe's own."""
+def check_trusted_path(path: Path, recipe: Recipe, workspace: Workspace) -> None:
+    """Refuse a path that a sandboxed recipe names, unless it is in the workspace or the recipe's folder."""
     own = recipe.folder.parent if recipe.folder.name == "recipe" else recipe.folder
     real = path.resolve()
-    if not any(real.is_relative_to(root) for root in (services.workspace.root, own)) or ".git" in real.parts:
+    if not any(real.is_relative_to(root) for root in (workspace.root, own)) or ".git" in real.parts:
         hint = "Move it into the workspace, or build a recipe that you trust without --sandbox."
         raise InputError(f"reads {real}, which the sandbox does not allow", file=recipe.file, hint=hint)
 

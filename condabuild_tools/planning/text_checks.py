@@ -117,10 +117,13 @@ def key_faults(recipe: Recipe, unknown_keys: list[Mapping[str, Any]]) -> Iterato
 def unset_faults(recipe: Recipe, rendered_values: list[str], unset: Collection[str]) -> Iterator[Fault]:
     """A variable that is not set renders as `None`."""
     spoilt = [value for value in rendered_values if re.search(r"(?<![A-Za-z])None(?![A-Za-z])", value)]
-    for name in unset if spoilt else ():
-        use = re.compile(rf"""(environ\.get|getenv)\(\s*["']{name}["']\s*\)""")
-        for number, line in enumerate(recipe.text.split("\n"), 1):
-            if use.search(line.partition(" #")[0]) and not re.search(r"\{%-?\s*(el)?if\b", line):
-                message = f"{name} is not set, so this renders as `{spoilt[0]}`"
-                hint = f"Set {name} in the environment or under the variant's `env`, or give it a default."
-                yield Fault("unset-variable", recipe.file, number, message, hint)
+    if spoilt:
+        for name in unset:
+            use = re.compile(rf"""(environ\.get|getenv)\(\s*["']{name}["']\s*\)""")
+            for number, line in enumerate(recipe.text.split("\n"), 1):
+                if use.search(line.partition(" #")[0]) and not re.search(r"\{%-?\s*(el)?if\b", line):
+                    message = f"{name} is not set, so this renders as `{spoilt[0]}`"
+                    hint = (
+                        f"Set {name} in the environment or under the variant's `env`, or give it a default."
+                    )
+                    yield Fault("unset-variable", recipe.file, number, message, hint)

@@ -74,13 +74,13 @@ def without_published(plan: Plan, channel: Channel, date: str, services: Service
     return with_skipped(plan, reasons, published, channel, services)
 
 
-def night_built_here(date: str, results: Sequence[JobResult], services: Services) -> Night:
+def night_built_here(date: str, results: Sequence[JobResult], workspace: Workspace) -> Night:
     deliveries: dict[str, Delivery | None] = {}
     for result in (each for each in results if each.status != "skipped"):
-        receipt = receipt_of(result, services.workspace)
+        receipt = receipt_of(result, workspace)
         deliveries[result.job.id] = receipt, result.record.files
     jobs = [result.job for result in results if result.job.id in deliveries]
-    return _night(date, jobs, deliveries, services.workspace)
+    return _night(date, jobs, deliveries, workspace)
 
 
 def date_of(found: Sequence[tuple[Receipt, Path]]) -> str:

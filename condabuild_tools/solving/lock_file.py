@@ -20,7 +20,7 @@ Role = Literal["build", "host", "run", "test"]
 _PACKAGE_LINE = r"^.+/[\w-]+/[\w.+!-]+-[\w.+!]+-[^/\s-]+\.(conda|tar\.bz2)( ([0-9a-f]{32}|[0-9a-f]{64}))?$"
 
 
-class _Entry(Strict):
+class _LockedEnvironment(Strict):
     role: Role
     subdir: str
     specs: list[str]
@@ -31,7 +31,7 @@ class _Entry(Strict):
 class LockFile(Versioned):
     job: str
     solved: AwareDatetime
-    environments: list[_Entry] = Field(default=[])
+    environments: list[_LockedEnvironment] = Field(default=[])
 
 
 def format_lock(job_id: str, lock: Lock) -> str:
@@ -69,18 +69,18 @@ def read_locks(paths: Iterable[Path]) -> Lock:
 
 
 #: An environment's role, subdir, specs, requests and packages.
-_Row = tuple[str, str, Sequence[str], Sequence[str], Sequence[str]]
+_EnvironmentRow = tuple[str, str, Sequence[str], Sequence[str], Sequence[str]]
 
 
 class LockJson(TypedDict):
     """A lock in our own caches, which are read on every run. JSON is far faster than YAML."""
 
     solved: str
-    environments: list[_Row]
+    environments: list[_EnvironmentRow]
 
 
 def lock_to_json(lock: Lock) -> LockJson:
-    rows: list[_Row] = [
+    rows: list[_EnvironmentRow] = [
         (e.role, e.subdir, e.specs, e.requests, [_line(p) for p in e.packages]) for e in lock.environments
     ]
     return {"solved": lock.solved.isoformat(), "environments": rows}

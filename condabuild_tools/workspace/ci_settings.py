@@ -19,7 +19,7 @@ def _matching(pattern: str, expected: str) -> Callable[[str], str]:
     return check
 
 
-_Install = Annotated[
+_InstallFrom = Annotated[
     str,
     AfterValidator(
         _matching(
@@ -35,7 +35,7 @@ _Cron = Annotated[
 
 
 class CiSettings(Strict):
-    install: _Install | None = Field(default=None, description="Where runners get `recipes` from")
+    install: _InstallFrom | None = Field(default=None, description="Where runners get `recipes` from")
     recipes: TextOrList = Field(default=[], description="What to build; unset: all that are not explicit")
     variants: TextOrList = Field(default=["*"], min_length=1, description="Globs of the variants to build")
     platforms: TextOrList = Field(default=[], description="Unset: all that those variants name")

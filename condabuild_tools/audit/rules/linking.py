@@ -126,11 +126,12 @@ def _stem(path: str) -> str:
 
 def required_libraries(evidence: Evidence) -> Iterator[AuditFinding]:
     needed = {library for binary in evidence.native for library in binary.needed}
-    for wanted in evidence.rules.require_libraries if evidence.native else ():
-        if not any(_matches(library, wanted) for library in needed):
-            yield AuditFinding(
-                "required-library", f"no binary links {wanted}, which is required.", True, wanted
-            )
+    if evidence.native:
+        for wanted in evidence.rules.require_libraries:
+            if not any(_matches(library, wanted) for library in needed):
+                yield AuditFinding(
+                    "required-library", f"no binary links {wanted}, which is required.", True, wanted
+                )
 
 
 def forbidden_libraries(evidence: Evidence) -> Iterator[AuditFinding]:

@@ -95,21 +95,23 @@ def _dotted(version: tuple[int, ...]) -> str:
 
 def cxx11_abi(evidence: Evidence) -> Iterator[AuditFinding]:
     wanted = evidence.rules.cxx11_abi
-    for binary in evidence.native if wanted is not None else ():
-        if binary.cxx11_abi not in (None, wanted):
-            used = "the C++11 ABI" if binary.cxx11_abi else "the ABI from before C++11"
-            text = f"uses {used}. Compile with -D_GLIBCXX_USE_CXX11_ABI={1 if wanted else 0}."
-            yield AuditFinding("cxx11-abi", text, True, files=(binary.path,))
+    if wanted is not None:
+        for binary in evidence.native:
+            if binary.cxx11_abi not in (None, wanted):
+                used = "the C++11 ABI" if binary.cxx11_abi else "the ABI from before C++11"
+                text = f"uses {used}. Compile with -D_GLIBCXX_USE_CXX11_ABI={1 if wanted else 0}."
+                yield AuditFinding("cxx11-abi", text, True, files=(binary.path,))
 
 
 def cuda_architectures(evidence: Evidence) -> Iterator[AuditFinding]:
     held = {each for binary in evidence.native for each in binary.cuda_architectures}
-    for wanted in (evidence.rules.cuda_architectures or ()) if held else ():
-        # As in TORCH_CUDA_ARCH_LIST, 8.6+PTX asks for machine code as well as PTX.
-        plain = re.sub("[a-z]", "", wanted)
-        if not {plain, plain.removesuffix("+PTX")} <= held:
-            text = f"has no device code for {wanted}, only for {', '.join(sorted(held))}."
-            yield AuditFinding("cuda-architecture", text, True, wanted)
+    if held:
+        for wanted in evidence.rules.cuda_architectures or ():
+            # As in TORCH_CUDA_ARCH_LIST, 8.6+PTX asks for machine code as well as PTX.
+            plain = re.sub("[a-z]", "", wanted)
+            if not {plain, plain.removesuffix("+PTX")} <= held:
+                text = f"has no device code for {wanted}, only for {', '.join(sorted(held))}."
+                yield AuditFinding("cuda-architecture", text, True, wanted)
 
 
 def size_budget(evidence: Evidence) -> Iterator[AuditFinding]:

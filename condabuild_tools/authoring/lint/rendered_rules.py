@@ -99,14 +99,15 @@ def forbidden_package(subject: Subject) -> Iterator[Finding]:
 def missing_hash(subject: Subject) -> Iterator[Finding]:
     for job in subject.jobs:
         for source in job.sources:
-            for url in urls_of(source)[:1] if not hashes_of(source) else ():
-                line = subject.recipe.line_of("source", "url", containing=url)
-                yield subject.finding(
-                    "missing-hash",
-                    line or subject.recipe.line_of("source", "url"),
-                    f"the source {url.rpartition('/')[2]} has no hash, so it could change unnoticed",
-                    "Add its `sha256`.",
-                )
+            if not hashes_of(source):
+                for url in urls_of(source)[:1]:
+                    line = subject.recipe.line_of("source", "url", containing=url)
+                    yield subject.finding(
+                        "missing-hash",
+                        line or subject.recipe.line_of("source", "url"),
+                        f"the source {url.rpartition('/')[2]} has no hash, so it could change unnoticed",
+                        "Add its `sha256`.",
+                    )
 
 
 def output_owned(subject: Subject) -> Iterator[Finding]:

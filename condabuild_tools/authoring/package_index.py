@@ -5,11 +5,12 @@ import os
 import re
 import shutil
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from urllib.parse import urldefrag
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from condabuild_tools.core.errors import InputError, RecipesError
@@ -48,17 +49,21 @@ def index_url() -> str:
 
 def sdists(project: str) -> list[Sdist]:
     """Those that are not yanked, oldest first."""
-    import requests
-    from pypi_simple import NoSuchProjectError, PyPISimple
+    from pypi_simple import ACCEPT_ANY, ProjectPage
 
+    from condabuild_tools.core.http import Http, HttpError
+
+    url = f"{index_url().rstrip('/')}/{canonicalize_name(project)}/"
     try:
-        with PyPISimple(index_url()) as client:
-            page = client.get_project_page(project, timeout=TIMEOUT_SECONDS)
-    except NoSuchProjectError:
-        raise InputError(f"the package index has no project named `{project}`") from None
-    except (requests.RequestException, ValueError) as error:
-        hint = "Check the network, and the index-url that `pip config list` shows."
-        raise RecipesError(f"cannot ask the package index about `{project}`: {error}", hint=hint) from error
+        with closing(Http(netrc=True, read_timeout=TIMEOUT_SECONDS)) as http:
+            read = functools.partial(ProjectPage.from_response, project=project)
+            page = http.call("GET", url, read, headers={"Accept": ACCEPT_ANY})
+    except HttpError as error:
+        if error.status == 404:
+            raise InputError(f"the package index has no project named `{project}`") from None
+        raise _cannot_ask(project, error.reason) from error
+    except ValueError as error:
+        raise _cannot_ask(project, without_credentials(str(error))) from error
     found = []
     for file in page.packages:
         if file.package_type == "sdist" and file.version and not file.is_yanked:
@@ -67,6 +72,11 @@ def sdists(project: str) -> list[Sdist]:
                     Sdist(Version(file.version), file.filename, file.url, file.digests.get("sha256"))
                 )
     return sorted(found, key=lambda each: (each.version, each.filename.endswith(".tar.gz")))
+
+
+def _cannot_ask(project: str, cause: str) -> RecipesError:
+    hint = "Check the network, and the index-url that `pip config list` shows."
+    return RecipesError(f"cannot ask the package index about `{project}`: {cause}", hint=hint)
 
 
 def find_sdist(project: str, version: str | None = None) -> Sdist:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import MAX_TEXT_BYTES, local_path
-from condabuild_tools.fetching.transfer import download, is_absent
+from condabuild_tools.fetching.transfer import download
 
 _MAX_RECORD_BYTES = 32 * MAX_TEXT_BYTES
 
@@ -36,9 +36,10 @@ class Mirrors:
             with tempfile.TemporaryDirectory() as scratch:
                 try:
                     download(f"{url}/{name}", Path(scratch, "file"), self._report)
+                except FileNotFoundError:
+                    continue
                 except OSError as error:
-                    if not is_absent(error):
-                        self._drop(url, str(error))
+                    self._drop(url, str(error))
                     continue
                 yield Path(scratch, "file")
 

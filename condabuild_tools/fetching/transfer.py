@@ -1,55 +1,76 @@
-"""Downloads one file, with retries."""
+"""Downloads one file."""
 
+import functools
+from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from condabuild_tools.core.concurrency import with_retries
 from condabuild_tools.core.events import Progress, Report
 from condabuild_tools.core.process import check_not_stopping
 
-TIMEOUTS = (15, 120)
-_RETRIED_STATUSES = (408, 429)
+if TYPE_CHECKING:
+    from requests import Response
+
+_CHUNK_BYTES = 1 << 20
+# A bucket that cannot be listed answers 403 for a file that it does not have.
+_ABSENT_STATUSES = (403, 404, 410)
 
 
 def download(url: str, target: Path, report: Report) -> None:
-    """Raises OSError."""
-    with_retries(lambda: _download_once(url, target, report), _is_final)
+    """Write the file at `url` to `target`.
+
+    Raises OSError, which is a FileNotFoundError if a web server says that it has no such file.
+    """
+    if url.startswith(("http://", "https://")):
+        _download_http(url, target, report)
+    elif url.startswith("file:"):
+        _download_other(url, target, report)
+    else:
+        with_retries(
+            lambda: _download_other(url, target, report), lambda error: not isinstance(error, OSError)
+        )
 
 
-def is_absent(error: OSError) -> bool:
-    """Whether a server said that it has no such file. A bucket that cannot be listed says so with 403."""
-    return _status_of(error) in (403, 404, 410)
+def _download_http(url: str, target: Path, report: Report) -> None:
+    from condabuild_tools.core.http import Http, HttpError
+
+    def save(response: "Response") -> None:
+        size = int(response.headers.get("Content-Length", 0))
+        _save(url, response.iter_content(_CHUNK_BYTES), size, target, report)
+
+    try:
+        with closing(Http(netrc=True)) as http:
+            # Ask for the bytes as stored: a server may otherwise unpack a .tar.gz on the way.
+            http.call("GET", url, save, headers={"Accept-Encoding": "identity"})
+    except HttpError as error:
+        if error.status in _ABSENT_STATUSES:
+            raise FileNotFoundError(error.reason) from error
+        raise OSError(error.reason) from error
 
 
-def _status_of(error: Exception) -> int:
-    return getattr(getattr(error, "response", None), "status_code", 500)
+def _download_other(url: str, target: Path, report: Report) -> None:
+    """Download an ftp: or file: URL, which requests cannot."""
+    from urllib.request import urlopen
+
+    from condabuild_tools.core.http import READ_TIMEOUT
+
+    with urlopen(url, timeout=READ_TIMEOUT) as stream:
+        size = int(stream.headers.get("Content-Length", 0))
+        _save(url, iter(functools.partial(stream.read, _CHUNK_BYTES), b""), size, target, report)
+    if target.stat().st_size < size:
+        raise OSError(f"only {target.stat().st_size} of {size} bytes arrived")
 
 
-def _is_final(error: Exception) -> bool:
-    status = _status_of(error)
-    return not isinstance(error, OSError) or (status < 500 and status not in _RETRIED_STATUSES)
-
-
-def _download_once(url: str, target: Path, report: Report) -> None:
-    import requests
-
-    if not url.startswith(("http://", "https://")):
-        from urllib.request import urlretrieve
-
-        urlretrieve(url, target)
-        return
+def _save(url: str, chunks: Iterable[bytes], size: int, target: Path, report: Report) -> None:
     label = f"Downloading {Path(urlsplit(url).path).name}"
-    # The bytes as stored: a server may otherwise unpack a .tar.gz on the way.
-    with requests.get(
-        url, stream=True, timeout=TIMEOUTS, headers={"Accept-Encoding": "identity"}
-    ) as response:
-        response.raise_for_status()
-        total = int(response.headers.get("Content-Length", 0))
-        try:
-            with target.open("wb") as file:
-                for chunk in response.iter_content(1 << 20):
-                    check_not_stopping()
-                    file.write(chunk)
-                    report(Progress(label, file.tell(), total))
-        finally:
-            report(Progress(label, total, total))
+    try:
+        with target.open("wb") as file:
+            for chunk in chunks:
+                check_not_stopping()
+                file.write(chunk)
+                report(Progress(label, file.tell(), size))
+    finally:
+        report(Progress(label, size, size))

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import re
 import sqlite3
 import threading
 import time
@@ -21,13 +20,12 @@ from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import digest, remove
 from condabuild_tools.core.package import Package
 from condabuild_tools.core.specs import name_of, parse
-from condabuild_tools.solving.editions import edition_of
+from condabuild_tools.solving.etags import etag_of, is_worth_retrying
 from condabuild_tools.workspace.cache import Cache
 
 Record = dict[str, Any]
 
 _HOUR = 3600
-_FINAL = re.compile(r"\b40[0134]\b|not find|not found|invalid", re.IGNORECASE)
 _KEPT_FIELDS = (
     *("name", "version", "build", "build_number", "depends", "constrains", "track_features", "noarch"),
     *("timestamp", "sha256", "md5", "size", "fn", "url", "python_site_packages_path"),
@@ -39,8 +37,8 @@ class Index:
         self, sources: Sequence[Source], client: rattler.Client, cache: Cache, report: Report
     ) -> None:
         self.sources = sources
-        self._open = functools.partial(_Subdir, client=client, cache=cache, report=report)
-        self._subdirs: dict[tuple[str, str], _Subdir] = {}
+        self._open = functools.partial(_SubdirIndex, client=client, cache=cache, report=report)
+        self._subdirs: dict[tuple[str, str], _SubdirIndex] = {}
         self._lock = threading.Lock()
 
     def reachable(self, names: Iterable[str], subdir: str) -> list[list[Record]]:
@@ -53,7 +51,7 @@ class Index:
             pending = set(names)
             while pending := {name for name in pending - seen if name and not name.startswith("__")}:
                 seen |= pending
-                list(pool.map(_Subdir.load, opened, [pending] * len(opened)))
+                list(pool.map(_SubdirIndex.load, opened, [pending] * len(opened)))
                 rows = [(part, part.rows[name]) for part in opened for name in sorted(pending)]
                 for part, (records, _) in rows:
                     found[part.source.name] += records
@@ -69,14 +67,14 @@ class Index:
                     return str(record["url"])
         return f"{source.url}/{package.subdir}/{package.filename}"
 
-    def _subdir(self, source: Source, subdir: str) -> "_Subdir":
+    def _subdir(self, source: Source, subdir: str) -> "_SubdirIndex":
         if (source.name, subdir) not in self._subdirs:
             self._subdirs[source.name, subdir] = self._open(source, subdir)
         return self._subdirs[source.name, subdir]
 
 
-class _Subdir:
-    """One edition of one subdir's index. Records are kept by name, so it is parsed only for new ones."""
+class _SubdirIndex:
+    """One subdir's index at one ETag. Records are kept by name, so it is parsed only for new ones."""
 
     def __init__(
         self, source: Source, subdir: str, client: rattler.Client, cache: Cache, report: Report
@@ -85,13 +83,13 @@ class _Subdir:
         self.subdir = subdir
         #: Each name's records, and the names that they depend on.
         self.rows: dict[str, tuple[list[Record], list[str]]] = {}
-        editions = cache.indexes / digest([source.url, subdir])[:16]
-        earlier = sorted(editions.glob("*/"), key=lambda folder: folder.stat().st_mtime)
-        edition = edition_of(source, subdir)
-        is_offline = edition is None and bool(earlier)
+        by_etag = cache.indexes / digest([source.url, subdir])[:16]
+        earlier = sorted(by_etag.glob("*/"), key=lambda folder: folder.stat().st_mtime)
+        etag = etag_of(source, subdir)
+        is_offline = etag is None and bool(earlier)
         if is_offline:
             report(Notice(f"cannot reach {source.name}; using its {subdir} index as last seen", warning=True))
-        self._folder = earlier[-1] if is_offline else editions / digest(edition or uuid.uuid4().hex)[:16]
+        self._folder = earlier[-1] if is_offline else by_etag / digest(etag or uuid.uuid4().hex)[:16]
         self._folder.mkdir(parents=True, exist_ok=True)
         # Another run may still be reading a recent one.
         for folder in earlier:
@@ -117,15 +115,18 @@ class _Subdir:
                     database.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", rows)
 
     def _fetch(self, names: set[str]) -> dict[str, tuple[list[Record], list[str]]]:
-        def query() -> list[list[rattler.RepoDataRecord]]:
-            wanted = [parse(name) for name in names]
+        def query(wanted: list[rattler.MatchSpec]) -> list[list[rattler.RepoDataRecord]]:
             channel, subdir = rattler.Channel(self.source.url), rattler.Subdir(self.subdir)
             return run_async(
                 self._gateway.query([channel], [subdir], wanted, False, channel_relations="disabled")
             )
 
         try:
-            answer = with_retries(query, lambda error: bool(_FINAL.search(str(error))))
+            wanted = [parse(name) for name in names]
+            # py-rattler retries a request, but not a download that breaks off. Its errors have no status.
+            answer = with_retries(
+                lambda: query(wanted), lambda _: not is_worth_retrying(self.source, self.subdir)
+            )
         except Exception as error:
             hint = "Check its name or address under `sources` in channels.yaml, and the network."
             raise RecipesError(f"cannot read the index of {self.source.name}: {error}", hint=hint) from error

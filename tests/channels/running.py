@@ -61,16 +61,16 @@ def recipes(folder, *arguments, status=0, **settings):
 
 
 def _child(folder, arguments, environment, output, disk_fault):
-    from condabuild_tools.channels.hosted import http
     from condabuild_tools.channels.stores import s3, s3_lease
     from condabuild_tools.cli.main import main
+    from condabuild_tools.core import http
 
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
     for number in (1, 2):
         os.dup2(os.open(Path(output, str(number)), os.O_WRONLY | os.O_CREAT), number)
-    http.PAUSES = (0, 0)
+    http.RETRIES, http.BACKOFF_FACTOR = 2, 0
     if "SHORT_WAITS" in environment:
         s3.ATTEMPTS, s3_lease.LEASE_SECONDS = 2, 2.0
     if disk_fault:

@@ -3,9 +3,9 @@
 import pytest
 
 from condabuild_tools.channels.channel import Change
-from condabuild_tools.channels.hosted import http
 from condabuild_tools.channels.package_file import other_file
 from condabuild_tools.channels.publishing import publish_change, verify_packages
+from condabuild_tools.core import http
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Progress, silent
 from tests.channels.clients import listed
@@ -27,7 +27,7 @@ def test_an_upload_that_never_reaches_the_index_fails(make_site):
 
 @pytest.mark.parametrize("kind", ["anaconda", "prefix", "artifactory"])
 def test_a_set_that_fails_midway_does_not_stay_visible(make_site, monkeypatch, kind):
-    monkeypatch.setattr(http, "PAUSES", ())
+    monkeypatch.setattr(http, "RETRIES", 0)
     site = make_site(kind)
     uploads = verify_packages([site.package("lib"), site.package("app", depends=["lib"])])
 

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 from urllib.parse import quote
 
@@ -14,8 +15,8 @@ from condabuild_tools.channels.channel import (
     refuse_other_bytes,
     subdir_of,
 )
-from condabuild_tools.channels.hosted.http import Http, multipart
-from condabuild_tools.channels.hosted.server import ServerChannel
+from condabuild_tools.channels.hosted.bodies import FileForm
+from condabuild_tools.channels.hosted.server import READ_TIMEOUT, ServerChannel
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.specs import name_of
@@ -101,9 +102,11 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
         }
         for path, body in creations.items():
             if self.http.send("GET", f"{self.server}/{path}", allow=[404]) == 404:
-                self.http.send("POST", f"{self.server}/{path}", json=body, allow=[409])
+                self.http.send("POST", f"{self.server}/{path}", json=body, allow=[409], idempotent=True)
 
     def _upload(self, upload: Upload, label: str, report: Report) -> None:
+        from condabuild_tools.core.http import Http
+
         description = {
             "distribution_type": "conda",
             "description": "",
@@ -112,16 +115,20 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
             "channels": [label],
             "sha256": upload.sha256,
         }
-        staged = self.http.json("POST", self._at("stage", upload.key), json=description, allow=[409])
+        # A repeat stages the file anew, or is answered with 409 if it is committed.
+        stage_url = self._at("stage", upload.key)
+        staged = self.http.json("POST", stage_url, json=description, allow=[409], idempotent=True)
         if staged is None:
             return
         md5 = base64.b64encode(bytes.fromhex(upload.record["md5"])).decode()
-        form = {**staged["form_data"], "Content-Length": upload.size, "Content-MD5": md5}
-        # The bytes go to a storage host, which must not see the token.
-        Http({}).send("POST", staged["post_url"], **multipart(upload.path, report, form, {}))
+        fields = {**staged["form_data"], "Content-Length": str(upload.size), "Content-MD5": md5}
+        form = FileForm(upload.path, report, fields, {})
+        # The bytes go to a storage host, which must not see the token. A repeat replaces them with the same.
+        with closing(Http(read_timeout=READ_TIMEOUT)) as storage:
+            storage.send("POST", staged["post_url"], data=form, headers=form.headers, idempotent=True)
         # A commit that is repeated, after its answer was lost, finds nothing staged.
         commit = {"dist_id": staged["dist_id"]}
-        self.http.send("POST", self._at("commit", upload.key), json=commit, allow=[404, 409])
+        self.http.send("POST", self._at("commit", upload.key), json=commit, allow=[404, 409], idempotent=True)
 
     def _relabel(self, key: str, old: str, new: str) -> None:
         if not (dist := self._dist(key)):
@@ -136,7 +143,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
         # Without all three, the call would reach every file of the version, package or owner.
         file = {"package": name, "version": version, "basename": key}
         url = f"{self.server}/channels/{self.target.owner}/{label}"
-        self.http.send(method, url, json=file, allow=[404] if method == "DELETE" else [])
+        self.http.send(method, url, json=file, allow=[404] if method == "DELETE" else [], idempotent=True)
 
     def _dist(self, key: str) -> dict[str, Any] | None:
         dist: dict[str, Any] | None = self.http.json("GET", self._at("dist", key), allow=[404])

@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from condabuild_tools.channels.channel import Upload
-from condabuild_tools.channels.hosted.http import multipart
+from condabuild_tools.channels.hosted.bodies import FileForm
 from condabuild_tools.channels.hosted.server import ServerChannel
 from condabuild_tools.core.events import Report
 from condabuild_tools.workspace.channels_file import PrefixTarget
@@ -14,10 +14,12 @@ class PrefixChannel(ServerChannel[PrefixTarget]):
         about = {
             "X-File-Name": upload.path.name,
             "X-File-SHA256": upload.sha256,
-            "Content-Length": upload.size,
+            "Content-Length": str(upload.size),
         }
         url = f"{self.server}/api/v1/upload/{self.target.channel}"
-        self.http.send("POST", url, allow=[409], **multipart(upload.path, report, {}, about))
+        form = FileForm(upload.path, report, {}, about)
+        # A repeat is answered with 409.
+        self.http.send("POST", url, data=form, headers=form.headers, allow=[409], idempotent=True)
 
     def remove(self, key: str) -> None:
         self.http.send(

@@ -5,10 +5,8 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import quote
-
-from requests import Response
 
 from condabuild_tools.channels import addresses
 from condabuild_tools.channels.channel import (
@@ -20,7 +18,6 @@ from condabuild_tools.channels.channel import (
     subdir_of,
     visible_records,
 )
-from condabuild_tools.channels.hosted.http import Http
 from condabuild_tools.channels.index.formats import records_in
 from condabuild_tools.channels.stores.store import CHUNK_BYTES, Store
 from condabuild_tools.core.errors import InputError, RecipesError
@@ -28,6 +25,11 @@ from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import replacing
 from condabuild_tools.workspace.channels_file import HostedTarget
 
+if TYPE_CHECKING:
+    from requests import Response
+
+#: A server may unpack a large package before it answers.
+READ_TIMEOUT = 300
 # Servers have no common way to list their subdirs, so an inventory asks for each of these.
 SUBDIRS = (
     *("noarch", "linux-64", "linux-aarch64", "linux-ppc64le", "linux-s390x", "linux-armv7l", "linux-32"),
@@ -42,13 +44,17 @@ class ServerChannel(ABC, Generic[Settings]):
     holds_other_files = False
 
     def __init__(self, name: str, target: Settings, root: Path, documents: Store) -> None:
+        from condabuild_tools.core.http import Http
+
         self.name = name
         self.target = target
         self.documents = documents
         self.address = addresses.public_address(root, target)
         self.server = addresses.server_url(target)
         self.url = addresses.channel_url(root, target)
-        self.http = Http(addresses.auth_headers(target), target.token_env)
+        self.http = Http(
+            addresses.auth_headers(target), token_env=target.token_env, read_timeout=READ_TIMEOUT
+        )
 
     @abstractmethod
     def send(self, upload: Upload, report: Report) -> None:
@@ -77,11 +83,11 @@ class ServerChannel(ABC, Generic[Settings]):
         return found
 
     def download(self, key: str, path: Path) -> None:
-        def save(answer: Response) -> None:
-            if not answer.ok:
+        def save(response: "Response") -> None:
+            if not response.ok:
                 raise FileNotFoundError(key)
             with replacing(path) as partial, partial.open("wb") as stream:
-                stream.writelines(answer.iter_content(CHUNK_BYTES))
+                stream.writelines(response.iter_content(CHUNK_BYTES))
 
         self.http.call("GET", self.file_url(key), save, allow=[404])
 
@@ -173,10 +179,10 @@ class ServerChannel(ABC, Generic[Settings]):
         return held
 
 
-def _sha256(answer: Response) -> str | None:
-    if not answer.ok:
+def _sha256(response: "Response") -> str | None:
+    if not response.ok:
         return None
     digest = hashlib.sha256()
-    for chunk in answer.iter_content(CHUNK_BYTES):
+    for chunk in response.iter_content(CHUNK_BYTES):
         digest.update(chunk)
     return digest.hexdigest()

@@ -1,17 +1,17 @@
 """Reads a package once, as a stream, and keeps what the rules ask about."""
 
-import json
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from condabuild_tools.audit.binaries import ELF_MAGIC, Binary, platform_of, read_elf
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.metadata import IndexJson, PathEntry, RecipeExtra
 from condabuild_tools.core.specs import name_of
 
 _CHUNK_BYTES = 1 << 20
@@ -26,34 +26,36 @@ class Metadata:
     """A package's `info` part."""
 
     file: Path
-    index: dict[str, Any]
+    index: IndexJson
     #: Each file's entry in paths.json, by path.
-    paths: dict[str, dict[str, Any]]
+    paths: dict[str, PathEntry]
     #: The recipe's `extra: recipes:` section.
-    settings: dict[str, Any]
+    settings: RecipeExtra
     recipe_text: str
 
     @classmethod
     def read(cls, package: Path) -> "Metadata":
         if not archive.is_package(package):
             raise InputError("is not a conda package", file=package, hint="Name a .conda or .tar.bz2 file.")
-        names = ("info/index.json", "info/paths.json", "info/about.json")
+        names = (archive.INDEX_JSON, archive.PATHS_JSON, archive.ABOUT_JSON)
         # A package has one of the recipe files; waiting for both would unpack a whole .tar.bz2.
         info = archive.read_info(package, *names, *_RECIPE_FILES, at_most=len(names) + 1)
         try:
-            index = {"subdir": "noarch", "depends": []} | json.loads(info["info/index.json"])
-            index["depends"] = [str(spec) for spec in index["depends"] or ()]
-            listed = json.loads(info.get("info/paths.json", "{}")).get("paths", [])
-            paths = {entry["_path"]: entry for entry in listed}
-            extra = dict(json.loads(info.get("info/about.json", "{}")).get("extra") or {})
+            index = archive.parse_index(info[archive.INDEX_JSON])
+            index.setdefault("subdir", "noarch")
+            index["depends"] = [str(spec) for spec in index.get("depends") or ()]
+            paths = {
+                entry["_path"]: entry for entry in archive.parse_paths(info.get(archive.PATHS_JSON, b"{}"))
+            }
+            extra = archive.parse_about(info.get(archive.ABOUT_JSON, b"{}")).get("extra") or {}
+            settings = extra["recipes"] if isinstance(extra.get("recipes"), dict) else {}
             if absent := {"name", "version", "build"} - index.keys():
                 raise KeyError(*absent)
         except (KeyError, ValueError, TypeError, AttributeError) as error:
             raise InputError(
-                f"has damaged metadata ({error!r})", file=package, hint="Build or download it again."
+                f"has corrupt metadata ({error!r})", file=package, hint="Build or download it again."
             ) from error
         recipe = next((info[name] for name in _RECIPE_FILES if name in info), b"")
-        settings = extra["recipes"] if isinstance(extra.get("recipes"), dict) else {}
         return cls(package, index, paths, settings, recipe.decode(errors="replace"))
 
     @cached_property

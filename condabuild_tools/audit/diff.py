@@ -3,61 +3,77 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 from condabuild_tools.audit.contents import Metadata, specs_by_name
 
 _FIELDS = ("name", "version", "build", "subdir", "license")
 
+Value = TypeVar("Value")
+
 
 @dataclass(frozen=True)
-class Change:
+class Difference(Generic[Value]):
     """`old` is None for something added, and `new` for something removed."""
 
     name: str
-    old: Any
-    new: Any
+    old: Value | None
+    new: Value | None
 
     @property
     def sign(self) -> str:
-        return "+" if self.old is None else "-" if self.new is None else "~"
+        if self.old is None:
+            return "+"
+        return "-" if self.new is None else "~"
 
 
 @dataclass(frozen=True)
 class PackageDiff:
     old: str
     new: str
-    fields: list[Change]
-    depends: list[Change]
-    constrains: list[Change]
+    fields: list[Difference[object]]
+    depends: list[Difference[str]]
+    constrains: list[Difference[str]]
     #: Files that came, went or changed, with their sizes; the largest difference first.
-    files: list[Change]
-    sizes: list[Change]
+    files: list[Difference[int]]
+    sizes: list[Difference[int]]
 
 
 def diff_packages(old_file: Path, new_file: Path) -> PackageDiff:
     old, new = Metadata.read(old_file), Metadata.read(new_file)
     files = [
-        Change(change.name, _size(old, change.name), _size(new, change.name))
+        Difference(change.name, _size(old, change.name), _size(new, change.name))
         for change in _changes(_hashes(old), _hashes(new))
     ]
     return PackageDiff(
         old_file.name,
         new_file.name,
-        fields=_changes(*({key: each.index.get(key) for key in _FIELDS} for each in (old, new))),
+        fields=_changes(_fields(old), _fields(new)),
         depends=_changes(old.requirements, new.requirements),
-        constrains=_changes(*(specs_by_name(each.index.get("constrains") or []) for each in (old, new))),
+        constrains=_changes(_constraints(old), _constraints(new)),
         files=sorted(files, key=lambda change: -abs((change.new or 0) - (change.old or 0))),
         sizes=[
-            Change("download", old_file.stat().st_size, new_file.stat().st_size),
-            Change("installed", *(sum(_size(each, path) or 0 for path in each.paths) for each in (old, new))),
+            Difference("download", old_file.stat().st_size, new_file.stat().st_size),
+            Difference("installed", _installed_size(old), _installed_size(new)),
         ],
     )
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Change]:
-    changes = (Change(name, old.get(name), new.get(name)) for name in sorted({*old, *new}))
+def _changes(old: Mapping[str, Value], new: Mapping[str, Value]) -> list[Difference[Value]]:
+    changes = (Difference(name, old.get(name), new.get(name)) for name in sorted({*old, *new}))
     return [change for change in changes if change.old != change.new]
+
+
+def _fields(metadata: Metadata) -> dict[str, object]:
+    return {key: metadata.index.get(key) for key in _FIELDS}
+
+
+def _constraints(metadata: Metadata) -> dict[str, str]:
+    return specs_by_name(metadata.index.get("constrains") or [])
+
+
+def _installed_size(metadata: Metadata) -> int:
+    return sum(_size(metadata, path) or 0 for path in metadata.paths)
 
 
 def _hashes(metadata: Metadata) -> dict[str, str]:

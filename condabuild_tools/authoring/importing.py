@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
@@ -29,10 +29,22 @@ _GIT_ADDRESS = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 Pins = dict[str, list[str]]
 
 
+class Origin(TypedDict, total=False):
+    """Where an imported recipe came from, as origin.json records it."""
+
+    format: int
+    folder: str
+    repository: str
+    commit: str | None
+    #: `SUBDIR/FILENAME`
+    package: str
+    sha256: str
+
+
 @dataclass(frozen=True)
 class Imported:
     recipe: Recipe
-    origin: dict[str, Any]
+    origin: Origin
     #: What its origin built it with, as far as that is recorded.
     origin_pins: Pins
 
@@ -42,7 +54,7 @@ class _Found:
     name: str
     folder: Path
     beside: list[Path]
-    origin: dict[str, Any]
+    origin: Origin
     pins: Pins
 
 
@@ -69,7 +81,7 @@ def import_recipe(workspace: Workspace, where: str, name: str | None, ref: str |
             _copy_tree(found.folder, partial / "recipe")
             for file in found.beside:
                 shutil.copyfile(file, partial / file.name)
-            origin = {"format": ORIGIN_FORMAT, **found.origin}
+            origin: Origin = {"format": ORIGIN_FORMAT, **found.origin}
             (partial / ORIGIN_FILE).write_text(json.dumps(origin, indent=2) + "\n", encoding="utf-8")
     recipe = Recipe.at(target)
     assert recipe
@@ -94,7 +106,7 @@ def _in_repository(url: str, ref: str | None, scratch: Path) -> _Found:
     return _in_feedstock(clone, {"repository": without_credentials(url)})
 
 
-def _in_feedstock(folder: Path, origin: dict[str, Any]) -> _Found:
+def _in_feedstock(folder: Path, origin: Origin) -> _Found:
     recipe = Recipe.at(folder)
     if recipe is None:
         raise InputError(f"{folder.name} holds no meta.yaml or recipe.yaml, nor a recipe/ folder with one")
@@ -128,17 +140,17 @@ def _in_package(package: Path, scratch: Path) -> _Found:
         (folder / generated).unlink(missing_ok=True)
     if Recipe.at(folder) is None:
         raise InputError("was built without its recipe", file=package, hint="Import its feedstock.")
-    about = info / "about.json"
-    extra = (json.loads(about.read_bytes()) if about.exists() else {}).get("extra") or {}
-    origin = {
+    extra = (
+        archive.parse_about(archive.read_unpacked(scratch, archive.ABOUT_JSON) or b"{}").get("extra") or {}
+    )
+    origin: Origin = {
         "package": f"{index.get('subdir', 'noarch')}/{package.name}",
         "sha256": sha256_of(package),
-        **{
-            ours: extra[theirs]
-            for ours, theirs in (("repository", "remote_url"), ("commit", "sha"))
-            if extra.get(theirs)
-        },
     }
+    if repository := extra.get("remote_url"):
+        origin["repository"] = repository
+    if commit := extra.get("sha"):
+        origin["commit"] = commit
     name = extra.get("feedstock-name") or (extra.get("parent_recipe") or {}).get("name") or index["name"]
     return _Found(str(name).removesuffix("-split"), folder, [], origin, pins)
 

@@ -1,9 +1,8 @@
 """Where a recipe's source is released, and the newest version there."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlsplit
 
 from packaging.version import InvalidVersion, Version
@@ -11,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 from condabuild_tools.authoring.package_index import find_sdist
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.process import output_of
-from condabuild_tools.fetching.downloads import urls_of
+from condabuild_tools.fetching.downloads import Source, urls_of
 from condabuild_tools.fetching.git_source import git_url
 
 INDEX_PREFIX = "pypi:"
@@ -27,7 +26,7 @@ class Upstream:
     address: str
 
     @classmethod
-    def of(cls, sources: Sequence[Mapping[str, Any]], stated: str | None) -> "Upstream | None":
+    def of(cls, sources: Sequence[Source], stated: str | None) -> "Upstream | None":
         if stated:
             return cls(stated)
         source = sources[0] if sources else {}

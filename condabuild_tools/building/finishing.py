@@ -8,25 +8,27 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import zstandard
 
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import replacing
+from condabuild_tools.core.metadata import IndexJson
 from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.fetching.downloads import Source
 from condabuild_tools.planning.v1_sources import with_origins
 
-_INDEX = "info/index.json"
 _RECIPE_TEXT = re.compile(r"info/recipe/(parent/)?[^/]+\.yaml(\.template)?")
 _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
 
 
 def refuse_leaks(package: Path, secrets: Mapping[str, str]) -> None:
-    for component in ("info", "pkg") if secrets else ():
+    if not secrets:
+        return
+    for component in ("info", "pkg"):
         for member, content in archive.members(package, component):
             names = io.BytesIO(f"{member.name}\0{member.linkname}".encode(errors="replace"))
             if leaked := _find(names, secrets) or (content and _find(content, secrets)):
@@ -49,7 +51,7 @@ def _find(stream: IO[bytes], secrets: Mapping[str, str]) -> str | None:
 
 def rewrite_info(
     package: Path,
-    change_index: Callable[[dict[str, Any]], dict[str, Any]],
+    change_index: Callable[[IndexJson], IndexJson],
     moment: int,
     origins: Mapping[str, Source],
     git_info: str,
@@ -61,8 +63,8 @@ def rewrite_info(
     """
 
     def edit(name: str, content: bytes) -> bytes:
-        if name == _INDEX:
-            index = {**change_index(json.loads(content)), "timestamp": moment * 1000}
+        if name == archive.INDEX_JSON:
+            index = {**change_index(archive.parse_index(content)), "timestamp": moment * 1000}
             return json.dumps(index, indent=2, sort_keys=True).encode()
         text = content.decode(errors="surrogateescape")
         if origins and name.endswith("recipe.yaml"):
@@ -77,12 +79,13 @@ def rewrite_info(
                 new.open(zipfile.ZipInfo(entry.filename, _ZIP_EPOCH), "w", force_zip64=True) as target,
             ):
                 if entry.filename.startswith("info-"):
-                    _rewrite_members(source, target, edit, added, moment)
+                    _rewrite_members(package, source, target, edit, added, moment)
                 else:
                     shutil.copyfileobj(source, target, _CHUNK)
 
 
 def _rewrite_members(
+    package: Path,
     source: IO[bytes],
     target: IO[bytes],
     edit: Callable[[str, bytes], bytes],
@@ -96,7 +99,8 @@ def _rewrite_members(
     ):
         for member in old:
             content = old.extractfile(member) if member.isfile() else None
-            if content and (member.name == _INDEX or _RECIPE_TEXT.fullmatch(member.name)):
+            if content and (member.name == archive.INDEX_JSON or _RECIPE_TEXT.fullmatch(member.name)):
+                archive.check_metadata_size(package, member.name, member.size)
                 data = edit(member.name, content.read())
                 member.size, content = len(data), io.BytesIO(data)
             member.mtime = moment

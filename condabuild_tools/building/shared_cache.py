@@ -8,7 +8,7 @@ import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from condabuild_tools.building.store import FORMAT, BuildStore, Shortcut
 from condabuild_tools.core.errors import InputError, RecipesError
@@ -107,7 +107,8 @@ class SharedCache:
             if not ((folder / name).is_file() and sha256_of(folder / name) == sha256):
                 self.get_file(sha256, folder / name)
 
-    def read(self, key: str) -> dict[str, Any] | None:
+    def read(self, key: str) -> dict[str, object] | None:
+        """Return the JSON object under a key, or None if it is missing or corrupt."""
         try:
             data = json.loads(self._store.read(key) or b"null")
         except ValueError:

@@ -7,14 +7,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
-
-#: A package's entry in repodata.json.
-Record = dict[str, Any]
+from condabuild_tools.core.metadata import AboutJson, Repodata, RepodataRecord
 
 _SUBDIR = re.compile(r"noarch|(linux|osx|win|freebsd|zos|emscripten|wasi|ios\w*|android)-[a-z0-9_]+")
 
@@ -32,7 +31,7 @@ def filename_of(key: str) -> str:
 
 
 def package_name_of(key: str) -> str:
-    return filename_of(key).rsplit("-", 2)[0]
+    return split_filename(filename_of(key)).name
 
 
 @dataclass(frozen=True)
@@ -43,22 +42,25 @@ class Upload:
     path: Path
     sha256: str
     size: int
-    record: Record = field(default_factory=dict)
-    about: Mapping[str, Any] = field(default_factory=dict)
+    record: RepodataRecord = field(default_factory=RepodataRecord)
+    about: AboutJson = field(default_factory=AboutJson)
 
 
 @dataclass(frozen=True)
 class Held:
     """A file that a channel holds. It is not `visible` if it was withdrawn, yanked or has another label."""
 
-    record: Record
+    record: RepodataRecord
     visible: bool = True
 
     def has_bytes_of(self, upload: Upload) -> bool:
         # Both hashes count, since one server only repeats the sha256 that the uploader stated.
-        ours = {"sha256": upload.sha256, "md5": upload.record.get("md5")}
-        shared = [kind for kind, value in ours.items() if value and self.record.get(kind)]
-        return bool(shared) and all(self.record[kind] == ours[kind] for kind in shared)
+        pairs = [
+            (upload.sha256, self.record.get("sha256")),
+            (upload.record.get("md5"), self.record.get("md5")),
+        ]
+        agreements = [ours == theirs for ours, theirs in pairs if ours and theirs]
+        return bool(agreements) and all(agreements)
 
 
 class OutdatedError(RecipesError):
@@ -104,7 +106,7 @@ class Channel(Protocol):
     def inventory(self) -> dict[str, Held]:
         """Every conda package, as clients see it."""
 
-    def preview(self, records: Mapping[str, Record], report: Report) -> dict[str, Record]:
+    def preview(self, records: Mapping[str, RepodataRecord], report: Report) -> dict[str, RepodataRecord]:
         """What clients would see once these were added."""
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
@@ -117,7 +119,12 @@ class Channel(Protocol):
         """Raises FileNotFoundError if the channel does not have the file."""
 
 
-def visible_records(inventory: Mapping[str, Held]) -> dict[str, Record]:
+def records_in(repodata: Repodata) -> dict[str, RepodataRecord]:
+    """Return the records of both package formats, by filename."""
+    return {**repodata.get("packages", {}), **repodata.get("packages.conda", {})}
+
+
+def visible_records(inventory: Mapping[str, Held]) -> dict[str, RepodataRecord]:
     return {key: held.record for key, held in inventory.items() if held.visible}
 
 

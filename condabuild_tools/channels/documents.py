@@ -10,7 +10,7 @@ from condabuild_tools.core.errors import RecipesError
 FORMAT = 1
 
 
-def encode_document(content: Mapping[str, Any]) -> str:
+def encode_document(content: Mapping[str, object]) -> str:
     return json.dumps({"format": FORMAT, **content}, indent=1, sort_keys=True) + "\n"
 
 

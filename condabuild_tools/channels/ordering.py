@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from condabuild_tools.channels.channel import Held, Record
+from condabuild_tools.channels.channel import Held
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.specs import name_of
 
 
-def publishing_order(records: Mapping[str, Record], first: Collection[str] = ()) -> list[str]:
+def publishing_order(records: Mapping[str, RepodataRecord], first: Collection[str] = ()) -> list[str]:
     """Dependencies before dependents, and a specialised build before the general one of the same name.
 
     A CPU build that showed first would be taken by GPU users too. The specialised one is that with its key

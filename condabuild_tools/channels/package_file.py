@@ -8,20 +8,20 @@ import tarfile
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, cast
 
 import zstandard
 
-from condabuild_tools.channels.channel import Record, Upload, is_subdir
+from condabuild_tools.channels.channel import Upload, is_subdir
 from condabuild_tools.channels.stores.store import CHUNK_BYTES
-from condabuild_tools.core.archive import is_package, stem
+from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.metadata import IndexJson, PathEntry, RepodataRecord
 
-MAX_INFO_BYTES = 256 << 20
 # Shorter values of secret-looking variables, such as `testing`, occur in honest metadata.
 MIN_SEARCHED_SECRET = 12
 
-_KEPT_INFO = ("info/index.json", "info/paths.json", "info/about.json")
+_KEPT_INFO = (archive.INDEX_JSON, archive.PATHS_JSON, archive.ABOUT_JSON)
 # index.json keys that conda-index leaves out of repodata.
 _NOT_INDEXED = frozenset(
     {"arch", "binstar", "has_prefix", "machine", "mtime", "operatingsystem", "platform", "ucs"}
@@ -34,24 +34,25 @@ def verify_package(path: Path, secrets: Mapping[str, str] | None = None) -> Uplo
     """Check the archive, each file against paths.json, the metadata, and that it holds none of `secrets`."""
     if not path.is_file():
         raise InputError("no such file", file=path)
-    if not is_package(path):
+    if not archive.is_package(path):
         raise InputError("is not a conda package", file=path, hint="Give a .conda or .tar.bz2 file.")
     try:
         info, hashes = _read_everything(path, secrets or {})
-        if "info/index.json" not in info:
+        if archive.INDEX_JSON not in info:
             raise ValueError("it has no info/index.json")
-        index = _mapping(info["info/index.json"])
+        index = archive.parse_index(info[archive.INDEX_JSON])
         _check_index(index)
-        _check_payload(_mapping(info.get("info/paths.json", b"{}")), hashes)
-        about = _mapping(info.get("info/about.json", b"{}"))
+        _check_payload(archive.parse_paths(info.get(archive.PATHS_JSON, b"{}")), hashes)
+        about = archive.parse_about(info.get(archive.ABOUT_JSON, b"{}"))
     except (*_DAMAGE, RecursionError) as error:
         raise RecipesError(
-            f"is not a whole conda package ({error})", file=path, hint="Build or download it again."
+            f"is a corrupt conda package ({error})", file=path, hint="Build or download it again."
         ) from error
     expected = f"{index['name']}-{index['version']}-{index['build']}"
-    if stem(path.name) != expected:
+    if archive.stem(path.name) != expected:
         raise RecipesError(f"holds {expected}", file=path, hint="Give the file its original name back.")
-    record = {key: value for key, value in index.items() if key not in _NOT_INDEXED} | _checksums(path)
+    indexed = {key: value for key, value in index.items() if key not in _NOT_INDEXED}
+    record = cast(RepodataRecord, {**indexed, **_checksums(path)})
     key = f"{index.get('subdir', 'noarch')}/{path.name}"
     return Upload(key, path, record["sha256"], record["size"], record, about)
 
@@ -68,12 +69,12 @@ def _tar_streams(path: Path) -> Iterator[IO[bytes]]:
         with bz2.open(path) as whole:
             yield whole
         return
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(path) as parts:
         for part in ("info", "pkg"):
-            names = [name for name in archive.namelist() if re.fullmatch(rf"{part}-.*\.tar\.zst", name)]
+            names = [name for name in parts.namelist() if re.fullmatch(rf"{part}-.*\.tar\.zst", name)]
             if len(names) != 1:
                 raise ValueError(f"it has no {part} part")
-            with archive.open(names[0]) as compressed:
+            with parts.open(names[0]) as compressed:
                 yield zstandard.ZstdDecompressor().stream_reader(compressed, read_across_frames=True)
 
 
@@ -88,7 +89,9 @@ def _read_everything(
                 name = member.name.removeprefix("./")
                 content = tar.extractfile(member) if member.isfile() else None
                 hashes[name] = None
-                if content and name.startswith("info/") and member.size <= MAX_INFO_BYTES:
+                if name in _KEPT_INFO:
+                    archive.check_metadata_size(path, name, member.size)
+                if content and name.startswith("info/") and member.size <= archive.MAX_METADATA_BYTES:
                     text = content.read()
                     _refuse_secrets(path, name, text, secrets)
                     if name in _KEPT_INFO:
@@ -110,20 +113,14 @@ def _refuse_secrets(path: Path, member: str, text: bytes, secrets: Mapping[str, 
             )
 
 
-def _mapping(text: bytes) -> dict[str, Any]:
-    data = json.loads(text)
-    if not isinstance(data, dict):
-        raise ValueError("its metadata is not a JSON object")
-    return data
-
-
-def _check_index(index: Record) -> None:
+def _check_index(index: IndexJson) -> None:
     """One record that a client cannot parse makes it refuse the whole subdir."""
     import msgpack
-    from rattler import IndexJson, MatchSpec
+    import rattler
 
     for field, pattern in (("name", r"\w[\w.-]*"), ("version", r"[\w.+!]+"), ("build", r"[\w.+]+")):
-        if not isinstance(index.get(field), str) or not re.fullmatch(pattern, index[field], re.ASCII):
+        text = index.get(field)
+        if not isinstance(text, str) or not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(f"index.json has no valid `{field}`")
     for field, number in (
         ("build_number", index.get("build_number")),
@@ -138,25 +135,25 @@ def _check_index(index: Record) -> None:
             if not isinstance(specs, list):
                 raise TypeError("requirements are not a list")
             for spec in specs:
-                MatchSpec(spec)
-        IndexJson.from_str(json.dumps(index, allow_nan=False))
+                rattler.MatchSpec(spec)
+        rattler.IndexJson.from_str(json.dumps(index, allow_nan=False))
         msgpack.packb(index)
     except Exception as error:
         raise ValueError(f"index.json: {error}") from error
 
 
-def _check_payload(paths: Mapping[str, Any], hashes: Mapping[str, str | None]) -> None:
-    for entry in paths.get("paths") or []:
-        if not isinstance(entry, dict) or entry.get("path_type") == "directory":
+def _check_payload(paths: list[PathEntry], hashes: Mapping[str, str | None]) -> None:
+    for entry in paths:
+        if entry.get("path_type") == "directory":
             continue
-        name = str(entry.get("_path"))
+        name = str(entry["_path"])
         if name not in hashes:
             raise ValueError(f"{name} is missing")
         if hashes[name] and entry.get("sha256") and hashes[name] != entry["sha256"]:
             raise ValueError(f"{name} does not match its hash")
 
 
-def _checksums(path: Path) -> Record:
+def _checksums(path: Path) -> RepodataRecord:
     sha256, md5 = hashlib.sha256(), hashlib.md5(usedforsecurity=False)
     with path.open("rb") as stream:
         while chunk := stream.read(CHUNK_BYTES):

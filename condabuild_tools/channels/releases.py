@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.metadata import RepodataRecord
 
 RELEASES = "releases"
 
@@ -30,6 +31,17 @@ class ReleaseFile(_Part):
     name: str = ""
     version: str = ""
     build: str = ""
+
+    @property
+    def record(self) -> RepodataRecord:
+        """As much of its entry in the index as a release keeps."""
+        return {
+            "name": self.name,
+            "version": self.version,
+            "build": self.build,
+            "sha256": self.sha256,
+            "size": self.size,
+        }
 
 
 class ReleaseJob(_Part):

@@ -43,7 +43,7 @@ def check_wheel(path: Path) -> Message:
         if stated != (name, version):
             raise ValueError(f"it holds {stated[0]} {stated[1]}")
     except _DAMAGE as error:
-        raise RecipesError(f"is not a whole wheel ({error})", file=path, hint="Build it again.") from error
+        raise RecipesError(f"is a corrupt wheel ({error})", file=path, hint="Build it again.") from error
     return metadata
 
 

@@ -4,11 +4,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated
 
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import sha256_of
+from condabuild_tools.core.metadata import IndexJson
+
+if TYPE_CHECKING:
+    from pydantic import GetCoreSchemaHandler
 
 #: The channel name of packages built here. No real channel's name has brackets.
 WORKSPACE = "(workspace)"
@@ -24,44 +28,50 @@ class Package:
 
     @property
     def name(self) -> str:
-        return self._part(0)
+        return archive.split_filename(self.filename).name
 
     @property
     def version(self) -> str:
-        return self._part(1)
+        return archive.split_filename(self.filename).version
 
     @property
     def build(self) -> str:
-        return self._part(2)
+        return archive.split_filename(self.filename).build
 
     @property
     def is_local(self) -> bool:
         return self.channel == WORKSPACE
 
-    def _part(self, position: int) -> str:
-        return archive.stem(self.filename).rsplit("-", 2)[position]
+
+class _KeepAllKeys:
+    """Has pydantic carry a TypedDict as a plain dict, or it would drop the keys that we do not name."""
+
+    def __get_pydantic_core_schema__(self, source: object, handler: "GetCoreSchemaHandler") -> object:
+        return handler(dict)
 
 
 @dataclass(frozen=True)
 class Artifact:
     """A package of the workspace. While it is only planned it has no file, yet can be solved against."""
 
-    index: Mapping[str, Any]
+    index: Annotated[IndexJson, _KeepAllKeys()]
     run_exports: Mapping[str, list[str]] = field(default_factory=dict)
     path: Path | None = None
     sha256: str = ""
 
     @classmethod
     def from_file(cls, path: Path) -> "Artifact":
-        info = archive.read_info(path, "info/index.json", "info/run_exports.json")
-        if "info/index.json" not in info:
+        info = archive.read_info(path, archive.INDEX_JSON, "info/run_exports.json")
+        if archive.INDEX_JSON not in info:
             raise InputError("is not a conda package: it has no info/index.json", file=path)
-        exports = json.loads(info.get("info/run_exports.json", "{}"))
-        return cls(json.loads(info["info/index.json"]), exports, path.resolve(), sha256_of(path))
+        with archive.reading(path):
+            index = archive.parse_index(info[archive.INDEX_JSON])
+            exports = json.loads(info.get("info/run_exports.json", "{}"))
+        return cls(index, exports, path.resolve(), sha256_of(path))
 
     @property
     def name(self) -> str:
-        return str(self.index["name"])
+        return self.index["name"]
 
     @property
     def depends(self) -> list[str]:

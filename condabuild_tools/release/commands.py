@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from condabuild_tools.channels.channel import Record, package_name_of, subdir_of
+from condabuild_tools.channels.channel import package_name_of, subdir_of
 from condabuild_tools.channels.releases import Install, Lane, ReleaseJob
 from condabuild_tools.core import platforms, specs
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.release.gate import Verdict, exact_spec, one_for_each_name, rehearse
 from condabuild_tools.release.stage import Stage
 from condabuild_tools.workspace.variants import Resolved
@@ -19,7 +20,7 @@ class Commands:
     """A variant's first release gets the plainest command that works. Later ones must honour that command."""
 
     def __init__(
-        self, workspace: Workspace, records: Mapping[str, Record], earlier: Sequence[Install]
+        self, workspace: Workspace, records: Mapping[str, RepodataRecord], earlier: Sequence[Install]
     ) -> None:
         self._workspace = workspace
         self._records = records
@@ -123,5 +124,5 @@ class Commands:
         return known.on(platform) if known else Resolved()
 
 
-def _rank(record: Record) -> tuple[object, ...]:
+def _rank(record: RepodataRecord) -> tuple[object, ...]:
     return bool(record.get("track_features")), record["version"], record.get("build_number")

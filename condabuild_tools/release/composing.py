@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from condabuild_tools.channels.channel import Channel, Record, filename_of
+from condabuild_tools.channels.channel import Channel, filename_of
 from condabuild_tools.channels.releases import Install, Lane, Release, ReleaseJob, newest_installs
 from condabuild_tools.core.archive import stem
 from condabuild_tools.core.events import Notice, silent
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.release.commands import Commands
 from condabuild_tools.release.gate import Verdict, variants_by_file
 from condabuild_tools.release.stage import SOLVERS, Stage
@@ -51,7 +52,7 @@ class Composer:
         self._earlier = [install for _, install in newest_installs(releases)]
         self._report = services.report
 
-    def compose(self, jobs: Sequence[ReleaseJob], records: Mapping[str, Record]) -> Composition:
+    def compose(self, jobs: Sequence[ReleaseJob], records: Mapping[str, RepodataRecord]) -> Composition:
         """`records` are those of the jobs' conda packages."""
         night = Composition(list(jobs))
         for job in (job for job in jobs if job.status in ("failed", "missing")):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from condabuild_tools.channels.channel import filename_of
 from condabuild_tools.channels.releases import Install, Release
 from condabuild_tools.core import specs
-from condabuild_tools.core.archive import stem
+from condabuild_tools.core.archive import split_filename
 
 
 def release_documents(release: Release, address: str) -> dict[str, str]:
@@ -27,7 +27,7 @@ def rewritten(old: Release, new: Release | None, address: str) -> dict[str, str 
 
 
 def _text(release: Release, install: Install, channels: Sequence[str]) -> str:
-    exact = ["=".join(stem(filename_of(key)).rsplit("-", 2)) for key in install.takes]
+    exact = ["=".join(split_filename(filename_of(key))) for key in install.takes]
     pinned = {specs.name_of(spec) for spec in exact}
     dependencies = [*exact, *(spec for spec in install.specs if specs.name_of(spec) not in pinned)]
     # A JSON string is a YAML string, whatever it holds.

@@ -6,7 +6,7 @@ from textwrap import indent
 
 from condabuild_tools.channels.channel import filename_of, package_name_of
 from condabuild_tools.channels.releases import Install, ReleaseJob
-from condabuild_tools.core.archive import stem
+from condabuild_tools.core.archive import split_filename, stem
 from condabuild_tools.release.stage import SOLVERS, Answer, Stage
 
 
@@ -48,7 +48,7 @@ def rehearse(stage: Stage, install: Install, owners: Mapping[str, set[str]]) -> 
 
 
 def exact_spec(key: str) -> str:
-    name, version, build = stem(filename_of(key)).rsplit("-", 2)
+    name, version, build = split_filename(filename_of(key))
     return f"{name} =={version} {build}"
 
 

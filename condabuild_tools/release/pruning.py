@@ -48,7 +48,7 @@ def prune(
         releases = sorted(
             [*(each for each in releases if each.id != coming.id), coming], key=lambda r: r.order
         )
-        inventory |= {file.key: Held(file.model_dump()) for file in coming.files if file.kind == "conda"}
+        inventory |= {file.key: Held(file.record) for file in coming.files if file.kind == "conda"}
     pruning = _plan(workspace, releases, inventory, channel.address, keep, unrecorded)
     if not dry_run and (pruning.change.delete or pruning.change.documents):
         channel.apply(pruning.change, report)

@@ -172,9 +172,7 @@ def _as_published(
 ) -> Release:
     known = {file.key: file for each in live(releases) for file in each.files}
     for key, upload in new.items():
-        identity = {name: upload.record[name] for name in ("name", "version", "build") if upload.record}
-        kind = "conda" if upload.record else "wheel" if key.endswith(".whl") else "other"
-        known[key] = ReleaseFile(key=key, sha256=upload.sha256, size=upload.size, kind=kind, **identity)
+        known[key] = _release_file(upload)
     update = {
         "state": "live",
         "jobs": [
@@ -185,6 +183,20 @@ def _as_published(
         "installs": composition.installs,
     }
     return release.model_copy(update=update)
+
+
+def _release_file(upload: Upload) -> ReleaseFile:
+    if not (record := upload.record):
+        kind = "wheel" if upload.key.endswith(".whl") else "other"
+        return ReleaseFile(key=upload.key, sha256=upload.sha256, size=upload.size, kind=kind)
+    return ReleaseFile(
+        key=upload.key,
+        sha256=upload.sha256,
+        size=upload.size,
+        name=record["name"],
+        version=record["version"],
+        build=record["build"],
+    )
 
 
 def _warn(release: Release, report: Report) -> None:

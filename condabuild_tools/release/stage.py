@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from condabuild_tools.channels.channel import Record, filename_of, subdir_of
+from condabuild_tools.channels.channel import filename_of, subdir_of
 from condabuild_tools.channels.index import formats
 from condabuild_tools.channels.releases import Install
 from condabuild_tools.channels.sources import public_address
 from condabuild_tools.core.concurrency import run_async
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.files import write_atomically
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.solving.services import Services
@@ -48,7 +49,7 @@ def source_addresses(services: Services) -> list[str]:
 
 
 class Stage:
-    def __init__(self, services: Services, records: Mapping[str, Record]) -> None:
+    def __init__(self, services: Services, records: Mapping[str, RepodataRecord]) -> None:
         self.records = records
         self._services = services
         self._by_name: dict[str, list[str]] = defaultdict(list)
@@ -59,9 +60,9 @@ class Stage:
         ask = self._ask_libmamba if solver == "libmamba" else self._ask_rattler
         return ask(install, specs, self._reachable(specs, install.platform))
 
-    def _reachable(self, specs: Sequence[str], platform: str) -> list[Record]:
+    def _reachable(self, specs: Sequence[str], platform: str) -> list[RepodataRecord]:
         """The channel's records that the request can lead to, also by way of the sources' packages."""
-        found: dict[str, Record] = {}
+        found: dict[str, RepodataRecord] = {}
         names, seen = set(map(name_of, specs)), set[str]()
         while names - seen:
             while pending := names - seen:
@@ -77,7 +78,7 @@ class Stage:
             names |= set(map(name_of, needed)) & self._by_name.keys()
         return list(found.values())
 
-    def _ask_libmamba(self, install: Install, specs: Sequence[str], records: list[Record]) -> Answer:
+    def _ask_libmamba(self, install: Install, specs: Sequence[str], records: list[RepodataRecord]) -> Answer:
         local = [
             Artifact(record, path=Path(record["fn"]), sha256=record.get("sha256") or "") for record in records
         ]
@@ -88,7 +89,7 @@ class Stage:
             return Answer(problem=error.message)
         return Answer({package.name: f"{package.subdir}/{package.filename}" for package in packages})
 
-    def _ask_rattler(self, install: Install, specs: Sequence[str], records: list[Record]) -> Answer:
+    def _ask_rattler(self, install: Install, specs: Sequence[str], records: list[RepodataRecord]) -> Answer:
         import rattler
         from rattler.exceptions import SolverError
 

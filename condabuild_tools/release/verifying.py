@@ -4,13 +4,14 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from condabuild_tools.channels.channel import Channel, Held, Record, visible_records
+from condabuild_tools.channels.channel import Channel, Held, visible_records
 from condabuild_tools.channels.index.checking import index_faults
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.package_file import other_file
 from condabuild_tools.channels.releases import Install, Release, live, newest_installs, read_releases
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.events import Notice, Progress, Report
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.release.gate import rehearse, variants_by_file
 from condabuild_tools.release.stage import Stage
 from condabuild_tools.release.variant_marks import is_optional, is_retired
@@ -46,7 +47,9 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
     return problems
 
 
-def _download_faults(channel: Channel, records: Mapping[str, Record], report: Report) -> Iterator[str]:
+def _download_faults(
+    channel: Channel, records: Mapping[str, RepodataRecord], report: Report
+) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "package")
         for done, (key, record) in enumerate(records.items(), 1):
@@ -71,11 +74,11 @@ def _record_faults(channel: Channel, releases: list[Release], inventory: Mapping
             yield f"{file.key} is not the file that release {release.id} published"
 
 
-def _unsolvable_packages(stage: Stage, records: Mapping[str, Record]) -> Iterator[str]:
+def _unsolvable_packages(stage: Stage, records: Mapping[str, RepodataRecord]) -> Iterator[str]:
     """With no recorded commands, the newest version of each package must at least be installable."""
     from rattler import Version
 
-    newest: dict[tuple[str, str], Record] = {}
+    newest: dict[tuple[str, str], RepodataRecord] = {}
     for key, record in sorted(records.items(), key=lambda item: Version(item[1]["version"])):
         newest[key.partition("/")[0], record["name"]] = record
     for (subdir, name), record in sorted(newest.items()):

@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import cast
 
 import rattler
 
@@ -18,12 +18,14 @@ from condabuild_tools.core.concurrency import run_async, with_retries
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import digest, remove
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.package import Package
 from condabuild_tools.core.specs import name_of, parse
 from condabuild_tools.solving.etags import etag_of, is_worth_retrying
 from condabuild_tools.workspace.cache import Cache
 
-Record = dict[str, Any]
+#: The name under which solver.py imports it.
+Record = RepodataRecord
 
 _HOUR = 3600
 _KEPT_FIELDS = (
@@ -41,12 +43,12 @@ class Index:
         self._subdirs: dict[tuple[str, str], _SubdirIndex] = {}
         self._lock = threading.Lock()
 
-    def reachable(self, names: Iterable[str], subdir: str) -> list[list[Record]]:
+    def reachable(self, names: Iterable[str], subdir: str) -> list[list[RepodataRecord]]:
         """For each source, the records of these names and of all that they may depend on."""
         with self._lock, ThreadPoolExecutor() as pool:
             keys = [(source, each) for source in self.sources for each in dict.fromkeys((subdir, "noarch"))]
             opened = list(pool.map(lambda key: self._subdir(*key), keys))
-            found: dict[str, list[Record]] = {source.name: [] for source in self.sources}
+            found: dict[str, list[RepodataRecord]] = {source.name: [] for source in self.sources}
             seen: set[str] = set()
             pending = set(names)
             while pending := {name for name in pending - seen if name and not name.startswith("__")}:
@@ -64,7 +66,7 @@ class Index:
         if (part := self._subdirs.get((source.name, package.subdir))) and package.name in part.rows:
             for record in part.rows[package.name][0]:
                 if record["fn"] == package.filename and record["url"]:
-                    return str(record["url"])
+                    return record["url"]
         return f"{source.url}/{package.subdir}/{package.filename}"
 
     def _subdir(self, source: Source, subdir: str) -> "_SubdirIndex":
@@ -82,7 +84,7 @@ class _SubdirIndex:
         self.source = source
         self.subdir = subdir
         #: Each name's records, and the names that they depend on.
-        self.rows: dict[str, tuple[list[Record], list[str]]] = {}
+        self.rows: dict[str, tuple[list[RepodataRecord], list[str]]] = {}
         by_etag = cache.indexes / digest([source.url, subdir])[:16]
         earlier = sorted(by_etag.glob("*/"), key=lambda folder: folder.stat().st_mtime)
         etag = etag_of(source, subdir)
@@ -114,7 +116,7 @@ class _SubdirIndex:
                     rows = [(name, json.dumps(self.rows[name])) for name in missing]
                     database.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", rows)
 
-    def _fetch(self, names: set[str]) -> dict[str, tuple[list[Record], list[str]]]:
+    def _fetch(self, names: set[str]) -> dict[str, tuple[list[RepodataRecord], list[str]]]:
         def query(wanted: list[rattler.MatchSpec]) -> list[list[rattler.RepoDataRecord]]:
             channel, subdir = rattler.Channel(self.source.url), rattler.Subdir(self.subdir)
             return run_async(
@@ -130,10 +132,11 @@ class _SubdirIndex:
         except Exception as error:
             hint = "Check its name or address under `sources` in channels.yaml, and the network."
             raise RecipesError(f"cannot read the index of {self.source.name}: {error}", hint=hint) from error
-        by_name: dict[str, list[Record]] = {name: [] for name in names}
+        by_name: dict[str, list[RepodataRecord]] = {name: [] for name in names}
         for found in (found for part in answer for found in part):
             full = json.loads(found.to_json())
-            record = {key: full[key] for key in _KEPT_FIELDS if key in full} | {"subdir": self.subdir}
+            record = cast(RepodataRecord, {key: full[key] for key in _KEPT_FIELDS if key in full})
+            record["subdir"] = self.subdir
             # Keep only an address that cannot be derived: a source's own may hold a token.
             if record["url"].startswith(self.source.url):
                 record["url"] = ""

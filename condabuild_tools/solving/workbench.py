@@ -1,6 +1,5 @@
 """One job's folder: installs environments in it and runs scripts there."""
 
-import json
 import os
 import shutil
 import sys
@@ -99,7 +98,7 @@ class Workbench:
         for package in packages:
             script = scripts / f".{package.name}-post-link{SCRIPT_SUFFIX}"
             if script.exists():
-                index = json.loads((folders[package] / "info" / "index.json").read_bytes())
+                index = archive.read_unpacked_index(folders[package])
                 variables = {
                     "PREFIX": str(prefix),
                     "PKG_NAME": package.name,

@@ -5,10 +5,11 @@ import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from ruamel.yaml import YAML
 
+from condabuild_tools.core.archive import read_unpacked_index
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.solving.workbench import ON_WINDOWS, SCRIPT_SUFFIX
 
@@ -16,6 +17,14 @@ _IMPORT = re.compile(r"""^print\("import: u?'([\w.]+)'"\)$""", re.MULTILINE)
 _SHELL = "call" if ON_WINDOWS else "bash -e"
 _INTERPRETERS = {".py": "python -s", ".pl": "perl", ".lua": "lua", ".r": "Rscript", SCRIPT_SUFFIX: _SHELL}
 _INTERPRETER_PACKAGES = {".py": "python", ".pl": "perl", ".lua": "lua", ".r": "r-base"}
+
+
+class _ScriptSection(TypedDict, total=False):
+    """The long form of a test's `script` in a recipe.yaml."""
+
+    content: str | list[str]
+    interpreter: str
+    env: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -55,7 +64,7 @@ def _from_conda_build(info: Path) -> PackageTests:
     tests = PackageTests(files=folder if folder.is_dir() else None)
     if (listing := folder / "test_time_dependencies.json").exists():
         tests.requires = json.loads(listing.read_bytes())
-    depends = json.loads((info / "index.json").read_bytes()).get("depends", [])
+    depends = read_unpacked_index(info.parent).get("depends", [])
     suffixes = []
     for suffix, interpreter in _INTERPRETERS.items():
         if not (file := folder / f"run_test{suffix}").exists():
@@ -78,7 +87,8 @@ def _from_conda_build(info: Path) -> PackageTests:
 
 def _from_rattler_build(folder: Path) -> PackageTests:
     tests, listing = PackageTests(), folder / "tests.yaml"
-    for position, test in enumerate(YAML(typ="safe").load(listing) or [] if listing.exists() else []):
+    listed = YAML(typ="safe").load(listing) if listing.exists() else None
+    for position, test in enumerate(listed or []):
         if "python" in test:
             tests.imports += test["python"].get("imports", [])
             if test["python"].get("pip_check", True):
@@ -88,7 +98,7 @@ def _from_rattler_build(folder: Path) -> PackageTests:
             tests.requires += [spec for section in test.get("requirements", {}).values() for spec in section]
             files = folder / str(position)
             tests.scripts.append(
-                Script(f"script {position}", _text_of(test), files if files.is_dir() else None)
+                Script(f"script {position}", _shell_text(test["script"]), files if files.is_dir() else None)
             )
         elif "perl" in test:
             tests.scripts += [
@@ -103,8 +113,8 @@ def _from_rattler_build(folder: Path) -> PackageTests:
     return tests
 
 
-def _text_of(test: dict[str, Any]) -> str:
-    script = test["script"] if isinstance(test["script"], dict) else {"content": test["script"]}
+def _shell_text(section: _ScriptSection | str | list[str]) -> str:
+    script: _ScriptSection = section if isinstance(section, dict) else {"content": section}
     content = script.get("content", "")
     text = "\n".join(content) if isinstance(content, list) else str(content)
     if (interpreter := script.get("interpreter", "bash")) not in ("bash", "cmd"):

@@ -7,9 +7,12 @@ import contextlib
 import io
 import tarfile
 from collections.abc import Collection
+from pathlib import Path
 
 import rattler
 from rattler import package_streaming
+
+from condabuild_tools.core.archive import INDEX_JSON, check_metadata_size
 
 HEAD_BYTES = 2 * 1024 * 1024
 
@@ -34,7 +37,8 @@ async def info_files(client: rattler.Client, url: str, names: Collection[str]) -
         for member in tar:
             if member.name.partition("/")[0] != "info":
                 return found if has_index else None
-            has_index |= member.name == "info/index.json"
+            has_index |= member.name == INDEX_JSON
             if member.name in names and (content := tar.extractfile(member)):
+                check_metadata_size(Path(url.rpartition("/")[2]), member.name, member.size)
                 found[member.name] = content.read()
     return None

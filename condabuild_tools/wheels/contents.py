@@ -1,6 +1,5 @@
 """What of an installed conda package goes into its wheel, and what the wheel says of itself."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import confined
 from condabuild_tools.core.package import Artifact
@@ -23,7 +23,7 @@ _NOT_CARRIED = re.compile(
 
 
 @dataclass(frozen=True)
-class Contents:
+class WheelContents:
     #: By their names in the wheel.
     files: Mapping[str, Path]
     #: By their names in its .dist-info folder.
@@ -37,7 +37,8 @@ class Contents:
 
 def site_packages_paths(unpacked: Path) -> dict[str, str]:
     """The package's paths, by their names under site-packages."""
-    paths = (each["_path"] for each in json.loads((unpacked / "info/paths.json").read_bytes())["paths"])
+    entries = archive.parse_paths(archive.read_unpacked(unpacked, archive.PATHS_JSON) or b"")
+    paths = (entry["_path"] for entry in entries)
     return {match[1]: match[0] for match in map(_IN_SITE_PACKAGES.fullmatch, paths) if match}
 
 
@@ -57,7 +58,7 @@ def top_modules(unpacked: Path) -> list[str]:
     return sorted({match[1] for match in found if match})
 
 
-def read_contents(artifact: Artifact, unpacked: Path, prefix: Path, job_folder: Path) -> Contents:
+def read_contents(artifact: Artifact, unpacked: Path, prefix: Path, job_folder: Path) -> WheelContents:
     """`prefix` has the package installed. A wheel cannot hold links, so they are followed there."""
     paths = site_packages_paths(unpacked)
     info, *others = _info_folders(paths) or [""]
@@ -75,7 +76,7 @@ def read_contents(artifact: Artifact, unpacked: Path, prefix: Path, job_folder: 
     # setuptools once wrote the metadata as one file named like the folder.
     core = carried.get("METADATA") or carried.get("PKG-INFO") or own.get(info)
     wheel = carried["WHEEL"].read_text(encoding="utf-8") if "WHEEL" in carried else ""
-    return Contents(
+    return WheelContents(
         files,
         {name: file for name, file in carried.items() if not _NOT_CARRIED.fullmatch(name)},
         core.read_text(encoding="utf-8") if core else _metadata_from_conda(artifact, unpacked),
@@ -99,8 +100,7 @@ def _files_at(name: str, packed: Path, installed: Path, job_folder: Path) -> Ite
 
 
 def _metadata_from_conda(artifact: Artifact, unpacked: Path) -> str:
-    about_file = unpacked / "info" / "about.json"
-    about = json.loads(about_file.read_bytes()) if about_file.exists() else {}
+    about = archive.parse_about(archive.read_unpacked(unpacked, archive.ABOUT_JSON) or b"{}")
     fields = {
         "Metadata-Version": "2.1",
         "Name": artifact.name,

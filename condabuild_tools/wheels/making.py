@@ -9,7 +9,7 @@ from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.solving.workbench import Workbench
-from condabuild_tools.wheels.contents import Contents, project_of, read_contents
+from condabuild_tools.wheels.contents import WheelContents, project_of, read_contents
 from condabuild_tools.wheels.packing import Identity, pack, requirements_of, wheel_version
 from condabuild_tools.wheels.repairing import is_elf, repair
 
@@ -53,14 +53,14 @@ def python_tag(prefix: Path) -> str:
     raise RecipesError("wheels are made only for CPython 3")
 
 
-def _platform_tags(contents: Contents, subdir: str, prefix: Path, has_binaries: bool) -> str:
+def _platform_tags(contents: WheelContents, subdir: str, prefix: Path, has_binaries: bool) -> str:
     stable = next((tag.rpartition("-")[0] for tag in contents.tags if "-abi3-" in tag), None)
     architecture = subdir.partition("-")[2]
     system = "linux" if has_binaries else "manylinux_2_17"
     return f"{stable or python_tag(prefix)}-{system}_{_ARCHITECTURES.get(architecture, architecture)}"
 
 
-def _others_libraries(contents: Contents, prefix: Path) -> set[str]:
+def _others_libraries(contents: WheelContents, prefix: Path) -> set[str]:
     """Those that other Python packages bring, as torch does libtorch: a second copy would clash."""
     found = {file.name for file in prefix.glob("lib/python3*/site-packages/**/lib*.so*")}
     return found - {name.rpartition("/")[2] for name in contents.files}

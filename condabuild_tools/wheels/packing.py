@@ -17,7 +17,7 @@ from packaging.version import InvalidVersion, Version
 
 from condabuild_tools.channels.wheel_file import record_hash
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.wheels.contents import Contents
+from condabuild_tools.wheels.contents import WheelContents
 
 _ZIP_EPOCH = 315532800
 _REWRITTEN = re.compile(r"^(?:Version|Requires-Dist):.*\n(?:[ \t].*\n)*", re.MULTILINE | re.IGNORECASE)
@@ -64,7 +64,7 @@ def requirements_of(texts: Sequence[str], nightly_versions: Mapping[str, str]) -
 
 
 def pack(
-    contents: Contents, identity: Identity, requires: Sequence[Requirement], moment: int, folder: Path
+    contents: WheelContents, identity: Identity, requires: Sequence[Requirement], moment: int, folder: Path
 ) -> Path:
     headers, gap, description = (contents.metadata.rstrip("\n") + "\n").partition("\n\n")
     lines = [f"Version: {identity.version}", *(f"Requires-Dist: {each}" for each in requires)]

@@ -51,7 +51,7 @@ def test_one_damaged_file_stops_all(make_site, kind):
     site = make_site(kind)
     torn = site.package("torn")
     torn.write_bytes(torn.read_bytes()[:-40])
-    assert "not a whole conda package" in site.publish(site.package("lib"), torn, status=1).stderr
+    assert "a corrupt conda package" in site.publish(site.package("lib"), torn, status=1).stderr
     assert listed(site.url) == {}
 
 

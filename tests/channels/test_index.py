@@ -104,7 +104,7 @@ def test_a_bad_file_is_reported_and_blocks_nothing(site):
     place(site, site.package("loose"), good)
     (site.folder / "linux-64" / good.name).write_bytes(good.read_bytes()[:300])
     for _ in range(2):
-        assert "torn-1.0-0.conda is not a whole" in site.publish(site.package("lib")).stderr
+        assert "torn-1.0-0.conda is a corrupt" in site.publish(site.package("lib")).stderr
     assert listed(site.url).keys() == {"linux-64/lib-1.0-0.conda", "linux-64/loose-1.0-0.conda"}
 
     site.publish(site.package("loose", into="rebuilt", payload=b"other"), status=1)

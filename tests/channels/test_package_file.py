@@ -1,11 +1,17 @@
+import bz2
 import json
 import random
+import tarfile
 
 import pytest
+from pydantic import TypeAdapter
 
+from condabuild_tools.audit.contents import Metadata
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.publishing import in_publishing_order, verify_packages
+from condabuild_tools.core.archive import extract, read_index, read_unpacked_index
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.package import Artifact
 from tests.channels.packages import write_archive, write_package
 
 INDEX = {"name": "a", "version": "1", "build": "0", "build_number": 0, "subdir": "noarch"}
@@ -18,7 +24,7 @@ def test_damage_anywhere_in_the_payload_or_a_lost_tail_is_found(tmp_path, suffix
     flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(500, 19_000, 1500)]
     for damaged in [b"", whole[:-5], whole[:10_000], *flipped]:
         path.write_bytes(damaged)
-        with pytest.raises(RecipesError, match="not a whole conda package"):
+        with pytest.raises(RecipesError, match="a corrupt conda package"):
             verify_package(path)
 
 
@@ -64,3 +70,48 @@ def test_dependencies_go_first_and_cuda_before_cpu(tmp_path):
         write_package(tmp_path, "core", build="gpu", depends=["__cuda"]),
     ]
     assert [each.path for each in in_publishing_order(verify_packages(packages))] == packages[::-1]
+
+
+def header_only(path, name, size):
+    """A .tar.bz2 that announces a file and holds none of it, so that reading it would fail otherwise."""
+    member = tarfile.TarInfo(name)
+    member.size = size
+    path.write_bytes(bz2.compress(member.tobuf() + bytes(1 << 17)))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("read", "name", "limit"),
+    [
+        *((read, "info/index.json", 1) for read in (verify_package, Metadata.read, read_index)),
+        *((read, "info/paths.json", 256) for read in (verify_package, Metadata.read)),
+        (Artifact.from_file, "info/run_exports.json", 256),
+    ],
+)
+def test_oversized_metadata_is_refused_by_name_before_it_is_read(tmp_path, read, name, limit):
+    package = header_only(tmp_path / "a-1-0.tar.bz2", name, (limit << 20) + 1)
+    with pytest.raises(RecipesError, match=f"a-1-0.tar.bz2: has an {name} .* limit of {limit} MiB"):
+        read(package)
+
+
+def test_the_limit_on_index_json_is_the_same_packed_and_unpacked(tmp_path):
+    largest = json.dumps(INDEX).encode().ljust(1 << 20)
+    package = write_archive(tmp_path / "a-1-0.conda", {"info/index.json": largest}, {})
+    extract(package, tmp_path / "a")
+    assert read_index(package) == read_unpacked_index(tmp_path / "a") == INDEX
+
+    (tmp_path / "a/info/index.json").write_bytes(largest + b" ")
+    with pytest.raises(RecipesError, match="limit of 1 MiB"):
+        read_unpacked_index(tmp_path / "a")
+
+
+@pytest.mark.parametrize("content", [b"{", b"[]", b"[" * 100_000])
+def test_an_index_json_that_is_no_object_is_refused_by_name(tmp_path, content):
+    package = write_archive(tmp_path / "a-1-0.conda", {"info/index.json": content}, {})
+    with pytest.raises(RecipesError, match=r"a-1-0\.conda: is a corrupt conda package"):
+        Artifact.from_file(package)
+
+
+def test_an_artifact_keeps_unknown_index_keys_between_machines():
+    adapter, artifact = TypeAdapter(Artifact), Artifact(INDEX | {"purls": ["pkg:generic/a"]})
+    assert adapter.validate_json(adapter.dump_json(artifact)) == artifact

@@ -12,7 +12,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import silent
 from condabuild_tools.release.releasing import Night, release_night
 from condabuild_tools.release.stage import users_services
-from condabuild_tools.wheels.contents import Contents
+from condabuild_tools.wheels.contents import WheelContents
 from condabuild_tools.wheels.packing import Identity, pack, wheel_version
 from condabuild_tools.workspace.workspace import Workspace
 from tests.wheels.users import pip
@@ -22,7 +22,7 @@ def wheel_of(folder, version, variant="cpu", text="x = 1"):
     source = folder / "dot_py.py"
     source.write_text(text)
     metadata = "Metadata-Version: 2.1\nName: Dot.Py\nVersion: 0\nRequires-Python: >=3.8\n\nVersion: prose\n"
-    contents = Contents({source.name: source}, {}, metadata, [], [])
+    contents = WheelContents({source.name: source}, {}, metadata, [], [])
     identity = Identity("dot-py", wheel_version(version, variant), 0, "py3-none-any")
     return pack(contents, identity, [], 0, folder / "wheels" / variant / "dot-py")
 

@@ -1,13 +1,16 @@
 """One channel that holds a job's locked packages and nothing else, for engines that cannot take a lock."""
 
-import json
 from pathlib import Path
 
+from condabuild_tools.core.archive import read_unpacked_index, repodata_section
 from condabuild_tools.core.files import link_or_copy, write_json
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.metadata import RepodataRecord, as_record
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.solving.workbench import Workbench
+
+_SHA256_DIGITS = 64
 
 
 def write_locked_channel(job: Job, bench: Workbench, lock: Lock) -> Path:
@@ -21,7 +24,7 @@ def write_locked_channel(job: Job, bench: Workbench, lock: Lock) -> Path:
     urls = {package: services.index.url_of(package) for package in packages if not package.is_local}
     files = services.packages.archives(urls, f"Downloading {len(urls)} package files")
     folders = bench.download(packages)
-    indexes: dict[str, dict[str, dict[str, object]]] = {
+    indexes: dict[str, dict[str, dict[str, RepodataRecord]]] = {
         subdir: {"packages": {}, "packages.conda": {}} for subdir in ("noarch", job.subdir, job.build_subdir)
     }
     names = {package.name for package in packages}
@@ -29,19 +32,20 @@ def write_locked_channel(job: Job, bench: Workbench, lock: Lock) -> Path:
         if package.is_local:
             artifact = bench.resolver.artifact(package)
             assert artifact.path
-            files[package], record = artifact.path, dict(artifact.index)
+            files[package], index = artifact.path, artifact.index
         else:
-            record = json.loads((folders[package] / "info" / "index.json").read_bytes())
+            index = read_unpacked_index(folders[package])
             # The channel's index may have patched these, and the lock has already chosen the versions.
-            record["depends"] = sorted({name_of(spec) for spec in record.get("depends", [])} & names)
-            record["constrains"] = []
-        record |= {
-            "sha256" if len(package.hash) == 64 else "md5": package.hash,
-            "size": files[package].stat().st_size,
-        }
-        section = "packages.conda" if package.filename.endswith(".conda") else "packages"
-        indexes[package.subdir][section][package.filename] = record
+            index["depends"] = sorted({name_of(spec) for spec in index.get("depends", [])} & names)
+            index["constrains"] = []
+        record = as_record(index)
+        record["size"] = files[package].stat().st_size
+        if len(package.hash) == _SHA256_DIGITS:
+            record["sha256"] = package.hash
+        else:
+            record["md5"] = package.hash
+        indexes[package.subdir][repodata_section(package.filename)][package.filename] = record
         link_or_copy(files[package], channel / package.subdir / package.filename, copy=services.sandboxed)
-    for subdir, index in indexes.items():
-        write_json(channel / subdir / "repodata.json", {"info": {"subdir": subdir}, **index})
+    for subdir, sections in indexes.items():
+        write_json(channel / subdir / "repodata.json", {"info": {"subdir": subdir}, **sections})
     return channel

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
+from typing import TypedDict
 from urllib.parse import quote
 
 from condabuild_tools.channels.channel import (
@@ -17,13 +17,32 @@ from condabuild_tools.channels.channel import (
 )
 from condabuild_tools.channels.hosted.bodies import FileForm
 from condabuild_tools.channels.hosted.server import READ_TIMEOUT, ServerChannel
+from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
+from condabuild_tools.core.metadata import IndexJson, RepodataRecord
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.workspace.channels_file import AnacondaTarget
 
 _ARCHITECTURES = {"32": "x86", "64": "x86_64"}
 _SYSTEMS = {"osx": "darwin", "win": "win32"}
+
+
+class _Distribution(TypedDict, total=False):
+    """A file as the server describes it."""
+
+    basename: str
+    labels: list[str]
+    sha256: str | None
+    md5: str
+    size: int
+    attrs: IndexJson
+
+
+class _WebDependency(TypedDict):
+    name: str
+    #: Each an operator and a version.
+    specs: list[list[str]]
 
 
 class AnacondaChannel(ServerChannel[AnacondaTarget]):
@@ -82,7 +101,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
         refuse_other_bytes(self.name, [upload], {upload.key: self._held(dist)})
 
     def _create_release(self, upload: Upload) -> None:
-        name, version = _name_and_version(upload.key)
+        name, version, _ = split_filename(filename_of(upload.key))
         about = {
             key: upload.about.get(key) for key in ("summary", "description", "home", "dev_url", "doc_url")
         }
@@ -139,37 +158,36 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
             self._label("DELETE", old, key)
 
     def _label(self, method: str, label: str, key: str) -> None:
-        name, version = _name_and_version(key)
+        name, version, _ = split_filename(filename_of(key))
         # Without all three, the call would reach every file of the version, package or owner.
         file = {"package": name, "version": version, "basename": key}
         url = f"{self.server}/channels/{self.target.owner}/{label}"
         self.http.send(method, url, json=file, allow=[404] if method == "DELETE" else [], idempotent=True)
 
-    def _dist(self, key: str) -> dict[str, Any] | None:
-        dist: dict[str, Any] | None = self.http.json("GET", self._at("dist", key), allow=[404])
+    def _dist(self, key: str) -> _Distribution | None:
+        dist: _Distribution | None = self.http.json("GET", self._at("dist", key), allow=[404])
         return dist
 
-    def _held(self, dist: dict[str, Any]) -> Held:
-        # Older files have no sha256, or the text `None`.
-        sha256 = dist["sha256"] if re.fullmatch(r"[0-9a-f]{64}", str(dist.get("sha256"))) else None
-        stated = {
+    def _held(self, dist: _Distribution) -> Held:
+        record: RepodataRecord = {
             "name": package_name_of(dist.get("basename", "")),
             "depends": dist.get("attrs", {}).get("depends", []),
         }
-        record = {**stated, "sha256": sha256, "md5": dist.get("md5"), "size": dist.get("size")}
+        # Older files have no sha256, or the text `None`.
+        if re.fullmatch(r"[0-9a-f]{64}", sha256 := str(dist.get("sha256"))):
+            record["sha256"] = sha256
+        if "md5" in dist:
+            record["md5"] = dist["md5"]
+        if "size" in dist:
+            record["size"] = dist["size"]
         return Held(record, visible=self.target.label in dist.get("labels", [self.target.label]))
 
     def _at(self, action: str, key: str) -> str:
-        name, version = _name_and_version(key)
+        name, version, _ = split_filename(filename_of(key))
         return f"{self.server}/{action}/{self.target.owner}/{name}/{quote(version)}/{quote(key)}"
 
 
-def _name_and_version(key: str) -> tuple[str, str]:
-    name, version, _ = filename_of(key).rsplit("-", 2)
-    return name, version
-
-
-def _attributes(upload: Upload) -> dict[str, Any]:
+def _attributes(upload: Upload) -> dict[str, object]:
     """The server builds its repodata from these."""
     platform, _, bits = subdir_of(upload.key).partition("-")
     system, arch = (platform, _ARCHITECTURES.get(bits, bits)) if bits else (None, None)
@@ -183,7 +201,7 @@ def _attributes(upload: Upload) -> dict[str, Any]:
     }
 
 
-def _dependency(spec: str) -> dict[str, Any]:
+def _dependency(spec: str) -> _WebDependency:
     """For the server's web pages; solvers read `depends` in the attributes."""
     bounds = spec.split()[1:2]
     parts = [re.fullmatch(r"([<>=!~]*)(.*)", bound) for bound in bounds]

@@ -12,17 +12,18 @@ from condabuild_tools.channels import addresses
 from condabuild_tools.channels.channel import (
     Change,
     Held,
-    Record,
     Upload,
+    records_in,
     refuse_other_bytes,
     subdir_of,
     visible_records,
 )
-from condabuild_tools.channels.index.formats import records_in
 from condabuild_tools.channels.stores.store import CHUNK_BYTES, Store
+from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import replacing
+from condabuild_tools.core.metadata import Repodata, RepodataRecord
 from condabuild_tools.workspace.channels_file import HostedTarget
 
 if TYPE_CHECKING:
@@ -31,10 +32,7 @@ if TYPE_CHECKING:
 #: A server may unpack a large package before it answers.
 READ_TIMEOUT = 300
 # Servers have no common way to list their subdirs, so an inventory asks for each of these.
-SUBDIRS = (
-    *("noarch", "linux-64", "linux-aarch64", "linux-ppc64le", "linux-s390x", "linux-armv7l", "linux-32"),
-    *("osx-64", "osx-arm64", "win-64", "win-arm64", "win-32"),
-)
+SUBDIRS = ("noarch", *platforms.KNOWN, "linux-armv7l", "linux-32", "win-32")
 
 Settings = TypeVar("Settings", bound=HostedTarget)
 
@@ -70,7 +68,7 @@ class ServerChannel(ABC, Generic[Settings]):
     def inventory(self) -> dict[str, Held]:
         return self._index(SUBDIRS)
 
-    def preview(self, records: Mapping[str, Record], report: Report) -> dict[str, Record]:
+    def preview(self, records: Mapping[str, RepodataRecord], report: Report) -> dict[str, RepodataRecord]:
         return {**records, **visible_records(self.inventory())}
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
@@ -174,7 +172,9 @@ class ServerChannel(ABC, Generic[Settings]):
         held: dict[str, Held] = {}
         for subdir in sorted(set(subdirs)):
             url = f"{self.url}/{subdir}/repodata.json"
-            repodata = self.http.json("GET", url, allow=[404], headers={"Cache-Control": "no-cache"})
+            repodata: Repodata | None = self.http.json(
+                "GET", url, allow=[404], headers={"Cache-Control": "no-cache"}
+            )
             held |= {f"{subdir}/{name}": Held(record) for name, record in records_in(repodata or {}).items()}
         return held
 

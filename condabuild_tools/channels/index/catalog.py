@@ -5,17 +5,18 @@ import re
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict, cast
 
-from condabuild_tools.channels.channel import Held, Record, filename_of, is_subdir, subdir_of
+from condabuild_tools.channels.channel import Held, filename_of, is_subdir, records_in, subdir_of
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.index import formats
-from condabuild_tools.channels.index.patches import Patch, patched
+from condabuild_tools.channels.index.patches import Patch, PatchJson, patched
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.stores.store import Entry, Store
 from condabuild_tools.core.archive import PACKAGE_SUFFIXES
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.core.metadata import ChannelInfo, Repodata, RepodataRecord
 
 STATE_KEY = ".recipes/state.json"
 # A client may work from a shard index that it cached some time ago.
@@ -28,13 +29,32 @@ _LITTER = re.compile(
     r"|\.[0-9a-f]{32}\.partial"
 )
 _HASHES = re.compile(r"([0-9a-f]{64})? ([0-9a-f]{32})?")
-_KEPT_INFO = ("base_url", "channel_relations")
+
+
+class _Rejection(TypedDict):
+    """A file that failed verification, remembered so that it is not read again."""
+
+    #: Its size and time of change.
+    file: list[float]
+    cause: str
+
+
+class _State(TypedDict, total=False):
+    """The state file."""
+
+    patches: list[PatchJson]
+    #: The records of hidden and patched files, as they are in the files.
+    originals: dict[str, RepodataRecord]
+    withdrawn: list[str]
+    rejected: dict[str, _Rejection]
+    #: Since when each shard has been out of the index.
+    unused_shards: dict[str, float]
 
 
 @dataclass
-class _Subdir:
+class _StoredSubdir:
     files: dict[str, Entry]
-    info: dict[str, Any]
+    info: ChannelInfo
     repodata: bytes | None = None
 
 
@@ -43,14 +63,14 @@ class Catalog:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._state = read_document(store, STATE_KEY) or {}
+        self._state = cast(_State, read_document(store, STATE_KEY) or {})
         self.patches = [Patch.model_validate(each) for each in self._state.get("patches", [])]
         #: As in the package files, before patches.
-        self.records: dict[str, Record] = dict(self._state.get("originals", {}))
+        self.records: dict[str, RepodataRecord] = dict(self._state.get("originals", {}))
         self.withdrawn: set[str] = set(self._state.get("withdrawn", []))
         self.unreadable: list[str] = []
-        self._rejected: dict[str, dict[str, Any]] = dict(self._state.get("rejected", {}))
-        self._subdirs: dict[str, _Subdir] = {}
+        self._rejected = dict(self._state.get("rejected", {}))
+        self._subdirs: dict[str, _StoredSubdir] = {}
         for subdir in {"noarch", *filter(is_subdir, store.folders(""))}:
             self._load(subdir)
 
@@ -71,8 +91,8 @@ class Catalog:
                 if filename.endswith(PACKAGE_SUFFIXES) and not filename.startswith("."):
                     yield f"{name}/{filename}", entry
 
-    def add(self, key: str, record: Record) -> None:
-        subdir = self._subdirs.setdefault(subdir_of(key), _Subdir({}, {"subdir": subdir_of(key)}))
+    def add(self, key: str, record: RepodataRecord) -> None:
+        subdir = self._subdirs.setdefault(subdir_of(key), _StoredSubdir({}, {"subdir": subdir_of(key)}))
         subdir.files[filename_of(key)] = Entry(record["size"], time.time())
         self.records.setdefault(key, record)
         self.withdrawn.discard(key)
@@ -89,16 +109,17 @@ class Catalog:
         for key in self.unreadable:
             report(Notice(f"{key} cannot be read; it is rebuilt from the packages", warning=True))
         for key in [key for key in self.records if not self.entry(key)]:
-            if "base_url" not in self._subdirs.get(subdir_of(key), _Subdir({}, {})).info:
+            if "base_url" not in self._subdirs.get(subdir_of(key), _StoredSubdir({}, {})).info:
                 report(Notice(f"{key} is in the index, but the file is gone; dropping it", warning=True))
                 self.forget(key)
-        rejected = {}
+        rejected: dict[str, _Rejection] = {}
         for key, entry in sorted(self.package_files()):
             record = self.records.get(key)
-            if _describes(record, entry) if record else key in self.withdrawn:
+            is_settled = _describes(record, entry) if record else key in self.withdrawn
+            if is_settled:
                 continue
-            earlier, stamp = self._rejected.get(key, {}), [entry.size, entry.modified]
-            found = earlier["cause"] if earlier.get("file") == stamp else self.inspect(key)
+            earlier, stamp = self._rejected.get(key), [entry.size, entry.modified]
+            found = earlier["cause"] if earlier and earlier["file"] == stamp else self.inspect(key)
             if isinstance(found, str):
                 report(Notice(f"{key} {found}; it is left out of the index", warning=True))
                 self.records.pop(key, None)
@@ -107,7 +128,7 @@ class Catalog:
                 self.records[key] = found
         self._rejected = rejected
 
-    def inspect(self, key: str) -> Record | str:
+    def inspect(self, key: str) -> RepodataRecord | str:
         """The record of a stored file, or what is wrong with it."""
         with self._store.as_file(key) as copy:
             try:
@@ -179,15 +200,19 @@ class Catalog:
     def _load(self, name: str) -> None:
         # The index is read before the listing, so that an unlocked reader finds the files of all records.
         text = self._store.read(f"{name}/{formats.JSON}")
-        subdir = self._subdirs[name] = _Subdir(self._store.files(name), {"subdir": name}, text)
+        subdir = self._subdirs[name] = _StoredSubdir(self._store.files(name), {"subdir": name}, text)
         if text is None:
             return
         try:
-            repodata = json.loads(text)
-            records = {f"{name}/{file}": record for file, record in formats.records_in(repodata).items()}
+            repodata: Repodata = json.loads(text)
+            records = {f"{name}/{file}": record for file, record in records_in(repodata).items()}
             if not all(record["name"] and record["version"] for record in records.values()):
                 raise ValueError("a record has no name")
-            subdir.info |= {key: value for key in _KEPT_INFO if (value := repodata.get("info", {}).get(key))}
+            info = repodata.get("info", {})
+            if base_url := info.get("base_url"):
+                subdir.info["base_url"] = base_url
+            if relations := info.get("channel_relations"):
+                subdir.info["channel_relations"] = relations
             removed = {f"{name}/{filename}" for filename in repodata.get("removed") or []}
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             self.unreadable.append(f"{name}/{formats.JSON}")
@@ -206,8 +231,8 @@ class Catalog:
             for key, record in self.records.items()
             if key in earlier or not inventory[key].visible or inventory[key].record is not record
         }
-        state = {
-            "patches": [patch.model_dump(exclude_defaults=True) for patch in self.patches],
+        state: _State = {
+            "patches": [patch.as_json() for patch in self.patches],
             "originals": originals,
             "withdrawn": sorted(self.withdrawn),
             "rejected": self._rejected,
@@ -218,6 +243,6 @@ class Catalog:
             self._state = state
 
 
-def _describes(record: Record, entry: Entry) -> bool:
+def _describes(record: RepodataRecord, entry: Entry) -> bool:
     hashes = f"{record.get('sha256') or ''} {record.get('md5') or ''}"
     return record.get("size") == entry.size and "build" in record and bool(_HASHES.fullmatch(hashes))

@@ -4,17 +4,17 @@ import hashlib
 import json
 import posixpath
 from collections.abc import Iterator
-from typing import Any
 
 import msgpack
 import zstandard
 
-from condabuild_tools.channels.channel import Record, visible_records
+from condabuild_tools.channels.channel import records_in, visible_records
 from condabuild_tools.channels.index import formats
 from condabuild_tools.channels.index.catalog import Catalog
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.events import Progress, Report
+from condabuild_tools.core.metadata import RepodataRecord
 
 _UNREADABLE = (
     ValueError,
@@ -66,21 +66,21 @@ def _disagreements(store: Store, subdir: str) -> Iterator[str]:
             yield f"{key} disagrees with {formats.JSON}"
 
 
-def _decode(store: Store, key: str, content: bytes) -> dict[str, Record]:
+def _decode(store: Store, key: str, content: bytes) -> dict[str, RepodataRecord]:
     content = formats.decompress(content) if key.endswith(".zst") else content
     if not key.endswith(formats.SHARD_INDEX):
-        return formats.records_in(json.loads(content))
+        return records_in(json.loads(content))
     index, records = msgpack.unpackb(content), {}
     folder = posixpath.normpath(posixpath.join(posixpath.dirname(key), index["info"]["shards_base_url"]))
     for name, digest in index["shards"].items():
         shard = store.read(f"{folder}/{formats.shard_filename(digest)}")
         if shard is None or hashlib.sha256(shard).digest() != digest:
             raise ValueError(f"the shard of {name} is missing or damaged")
-        records.update(formats.records_in(msgpack.unpackb(formats.decompress(shard))))
+        records.update(records_in(msgpack.unpackb(formats.decompress(shard))))
     return records
 
 
-def _comparable(records: dict[str, Record]) -> dict[str, tuple[Any, ...]]:
+def _comparable(records: dict[str, RepodataRecord]) -> dict[str, tuple[object, list[str], list[str]]]:
     """What decides an install. Other tools put further fields in one form and not in another."""
 
     def text(value: object) -> object:

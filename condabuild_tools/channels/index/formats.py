@@ -4,34 +4,25 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import cast
 
 import msgpack
 import zstandard
 
-from condabuild_tools.channels.channel import Record
+from condabuild_tools.core.archive import repodata_section, split_filename
+from condabuild_tools.core.metadata import ChannelInfo, Repodata, RepodataRecord
 
 JSON = "repodata.json"
 ZST = "repodata.json.zst"
 SHARD_INDEX = "repodata_shards.msgpack.zst"
 SHARDS_FOLDER = "shards"
-SECTIONS = ("packages", "packages.conda")
 
 
-def section_of(filename: str) -> str:
-    return "packages.conda" if filename.endswith(".conda") else "packages"
-
-
-def records_in(repodata: Mapping[str, Any]) -> dict[str, Record]:
-    return {
-        filename: record for section in SECTIONS for filename, record in repodata.get(section, {}).items()
-    }
-
-
-def encode_json(info: Mapping[str, Any], records: Mapping[str, Record], removed: Iterable[str]) -> bytes:
-    repodata = {"info": info, **_sections(records), "removed": sorted(removed), "repodata_version": 1}
-    if "base_url" in info:
-        repodata["repodata_version"] = 2
+def encode_json(info: ChannelInfo, records: Mapping[str, RepodataRecord], removed: Iterable[str]) -> bytes:
+    repodata = _sections(records)
+    repodata["info"] = info
+    repodata["removed"] = sorted(removed)
+    repodata["repodata_version"] = 2 if "base_url" in info else 1
     return json.dumps(repodata, sort_keys=True, separators=(",", ":")).encode()
 
 
@@ -44,15 +35,15 @@ def decompress(content: bytes) -> bytes:
 
 
 def encode_shards(
-    info: Mapping[str, Any], records: Mapping[str, Record], removed: Iterable[str]
+    info: ChannelInfo, records: Mapping[str, RepodataRecord], removed: Iterable[str]
 ) -> tuple[bytes, dict[str, bytes]]:
     """The shard index, and each shard by its file name. Equal records give equal bytes."""
-    by_name: dict[str, dict[str, Record]] = defaultdict(dict)
+    by_name: dict[str, dict[str, RepodataRecord]] = defaultdict(dict)
     for filename in sorted(records):
         by_name[records[filename]["name"]][filename] = _with_binary_hashes(records[filename])
     removed_by_name = defaultdict(list)
     for filename in sorted(removed):
-        removed_by_name[filename.rsplit("-", 2)[0]].append(filename)
+        removed_by_name[split_filename(filename).name].append(filename)
 
     compressor = zstandard.ZstdCompressor(level=3)
     hashes, shards = {}, {}
@@ -70,16 +61,18 @@ def shard_filename(digest: bytes) -> str:
     return f"{digest.hex()}.msgpack.zst"
 
 
-def _sections(records: Mapping[str, Record]) -> dict[str, Any]:
-    sections: dict[str, Any] = {section: {} for section in SECTIONS}
+def _sections(records: Mapping[str, RepodataRecord]) -> Repodata:
+    sections: dict[str, dict[str, RepodataRecord]] = {"packages": {}, "packages.conda": {}}
     for filename, record in records.items():
-        sections[section_of(filename)][filename] = record
-    return sections
+        sections[repodata_section(filename)][filename] = record
+    return cast(Repodata, sections)
 
 
-def _with_binary_hashes(record: Record) -> Record:
+def _with_binary_hashes(record: RepodataRecord) -> RepodataRecord:
+    """Return the record as a shard holds it: with sorted keys, and its hashes as bytes."""
     packed = dict(sorted(record.items()))
-    for field in ("sha256", "md5"):
-        if packed.get(field):
-            packed[field] = bytes.fromhex(packed[field])
-    return packed
+    if sha256 := record.get("sha256"):
+        packed["sha256"] = bytes.fromhex(sha256)
+    if md5 := record.get("md5"):
+        packed["md5"] = bytes.fromhex(md5)
+    return cast(RepodataRecord, packed)

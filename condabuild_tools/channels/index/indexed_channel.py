@@ -8,12 +8,11 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 from condabuild_tools.channels.channel import (
     Change,
     Held,
-    Record,
     Upload,
     is_subdir,
     refuse_other_bytes,
@@ -23,16 +22,37 @@ from condabuild_tools.channels.channel import (
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.index.catalog import Catalog
 from condabuild_tools.channels.index.page import update_page
-from condabuild_tools.channels.index.patches import Patch
+from condabuild_tools.channels.index.patches import Patch, PatchJson
 from condabuild_tools.channels.index.wheel_index import update_wheel_index
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.core.metadata import RepodataRecord
 
 JOURNAL_KEY = ".recipes/journal.json"
 INCOMING = ".recipes/incoming"
 REJECTED = ".recipes/rejected"
 ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+class _AddedFile(TypedDict):
+    key: str
+    #: Where it was uploaded; None if the channel already had these bytes.
+    staged: str | None
+    sha256: str
+    record: RepodataRecord
+
+
+class _Journal(TypedDict):
+    """A `Change` whose files are uploaded, as the journal file keeps it."""
+
+    add: list[_AddedFile]
+    withdraw: list[str]
+    restore: list[str]
+    delete: list[str]
+    #: Pairs, because their order counts.
+    documents: list[tuple[str, str | None]]
+    patches: list[PatchJson]
 
 
 class IndexedChannel:
@@ -50,7 +70,7 @@ class IndexedChannel:
         with self.store.locked(report):
             self._finish_interrupted(report)
 
-    def preview(self, records: Mapping[str, Record], report: Report) -> dict[str, Record]:
+    def preview(self, records: Mapping[str, RepodataRecord], report: Report) -> dict[str, RepodataRecord]:
         catalog = Catalog(self.store)
         if self.patches is not None:
             catalog.patches = list(self.patches)
@@ -99,7 +119,7 @@ class IndexedChannel:
     def _finish_interrupted(self, report: Report) -> None:
         if journal := read_document(self.store, JOURNAL_KEY):
             report(Notice(f"finishing a change to `{self.name}` that was interrupted"))
-            self._carry_out(journal, Catalog(self.store), report)
+            self._carry_out(cast(_Journal, journal), Catalog(self.store), report)
 
     def _stage(self, upload: Upload, key: str, report: Report) -> None:
         self.store.upload(key, upload.path, report)
@@ -136,7 +156,7 @@ class IndexedChannel:
                 report(Notice(f"{upload.key} was there but damaged; it is now {aside}", warning=True))
                 self.store.move(upload.key, aside)
 
-    def _journal(self, change: Change, staged: dict[str, str], catalog: Catalog) -> dict[str, Any]:
+    def _journal(self, change: Change, staged: dict[str, str], catalog: Catalog) -> _Journal:
         patches = catalog.patches if self.patches is None else self.patches
         return {
             "add": [
@@ -152,10 +172,10 @@ class IndexedChannel:
             "restore": list(change.restore),
             "delete": list(change.delete),
             "documents": list(change.documents.items()),
-            "patches": [patch.model_dump(exclude_defaults=True) for patch in patches],
+            "patches": [patch.as_json() for patch in patches],
         }
 
-    def _carry_out(self, journal: dict[str, Any], catalog: Catalog, report: Report) -> None:
+    def _carry_out(self, journal: _Journal, catalog: Catalog, report: Report) -> None:
         added = []
         for file in journal["add"]:
             if file["staged"] and self.store.exists(file["staged"]):

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.resources import files
-from typing import Any
+from typing import TypedDict
 
 from condabuild_tools.channels.channel import Held, subdir_of
 from condabuild_tools.channels.releases import Release, install_command, live, read_releases, variant_states
@@ -18,6 +18,16 @@ FILES_SHOWN = 12
 
 # Ours, and the listing that conda-index writes. Any other page is someone's own work.
 _GENERATED = re.compile(rb'name="generator" content="recipes"|channeldata\.json|repodata\.json')
+
+
+class _PackageRow(TypedDict):
+    name: str
+    #: The newest, whose files are linked.
+    version: str
+    files: list[str]
+    versions: int
+    subdirs: list[str]
+    size: int
 
 
 def update_page(store: Store, name: str, address: str, inventory: Mapping[str, Held], report: Report) -> None:
@@ -40,14 +50,10 @@ def render_page(name: str, address: str, inventory: Mapping[str, Held], releases
     address = address if address.startswith("http") else "CHANNEL_URL"
     latest = next(reversed(live(releases)), None)
     packages = _packages(inventory)
-    commands = (
-        {
-            variant: install_command(install, [address, *latest.channels])
-            for variant, install in latest.main_installs().items()
-        }
-        if latest
-        else {}
-    )
+    commands = {}
+    if latest:
+        for variant, install in latest.main_installs().items():
+            commands[variant] = install_command(install, [address, *latest.channels])
     nights = [(release, variant_states(release)) for release in reversed(releases[-NIGHTS_SHOWN:])]
     source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -62,14 +68,14 @@ def render_page(name: str, address: str, inventory: Mapping[str, Held], releases
     )
 
 
-def _packages(inventory: Mapping[str, Held]) -> Sequence[dict[str, Any]]:
+def _packages(inventory: Mapping[str, Held]) -> list[_PackageRow]:
     from rattler import Version
 
     by_name = defaultdict(list)
     for key, held in inventory.items():
         if held.visible:
             by_name[held.record["name"]].append((key, held.record))
-    rows = []
+    rows: list[_PackageRow] = []
     for name, entries in sorted(by_name.items()):
         versions = {record["version"] for _, record in entries}
         try:

@@ -7,7 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from condabuild_tools.channels.channel import Record, filename_of, subdir_of
+from condabuild_tools.channels.channel import filename_of, subdir_of
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.specs import name_of, parse
 from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.formats import Versioned
@@ -28,6 +29,10 @@ def _valid_bounds(specs: list[str]) -> list[str]:
 
 
 Specs = Annotated[TextOrList, AfterValidator(_valid_specs)]
+
+
+#: A patch as the state file and the journal keep it: the keys that are set.
+PatchJson = dict[str, str | bool | list[str]]
 
 
 class Patch(Strict):
@@ -53,7 +58,10 @@ class Patch(Strict):
             )
         return self
 
-    def selects(self, key: str, record: Record) -> bool:
+    def as_json(self) -> PatchJson:
+        return self.model_dump(exclude_defaults=True)
+
+    def selects(self, key: str, record: RepodataRecord) -> bool:
         return any(fnmatchcase(subdir_of(key), glob) for glob in self.subdir) and (
             any(fnmatchcase(filename_of(key), glob) or fnmatchcase(key, glob) for glob in self.file)
             or any(satisfies(record, spec) for spec in self.match)
@@ -68,7 +76,7 @@ def load_patches(path: Path) -> list[Patch]:
     return yaml_file.load(path).validate(PatchesFile).patches
 
 
-def satisfies(record: Record, spec: str) -> bool:
+def satisfies(record: RepodataRecord, spec: str) -> bool:
     if name_of(spec) != record["name"].lower():
         return False
     from rattler import BuildString, PackageRecord
@@ -82,7 +90,7 @@ def satisfies(record: Record, spec: str) -> bool:
     return parse(spec).matches(PackageRecord(*fields, record.get("subdir", "noarch")))
 
 
-def patched(key: str, original: Record, patches: Sequence[Patch]) -> Record | None:
+def patched(key: str, original: RepodataRecord, patches: Sequence[Patch]) -> RepodataRecord | None:
     """The record that clients should see; None if it is yanked."""
     record = original
     for patch in patches:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from html import escape
-from typing import Any
+from typing import TypedDict, cast
 from urllib.parse import quote
 
 from condabuild_tools.channels.documents import encode_document, read_document
@@ -18,12 +18,22 @@ from condabuild_tools.core.wheel import WHEELS
 #: What was read from each wheel, so that none is read twice, and the pages that were written.
 STATE_KEY = ".recipes/wheels.json"
 
-Facts = dict[str, Any]
+
+class _IndexedWheel(TypedDict):
+    requires_python: str
+    sha256: str
+    #: Its size and time of change when it was read.
+    file: list[float]
+
+
+class _WheelState(TypedDict, total=False):
+    files: dict[str, _IndexedWheel]
+    pages: list[str]
 
 
 def update_wheel_index(store: Store, report: Report) -> None:
     """Call it with the store locked, once the files and the release records are in place."""
-    state = read_document(store, STATE_KEY) or {}
+    state = cast(_WheelState, read_document(store, STATE_KEY) or {})
     wheels = dict(_wheels_in(store, state.get("files", {}), report))
     if not wheels and not state:
         return
@@ -36,15 +46,15 @@ def update_wheel_index(store: Store, report: Report) -> None:
         store.write({STATE_KEY: encode_document(new).encode()})
 
 
-def render_pages(wheels: Mapping[str, Facts]) -> dict[str, str]:
+def render_pages(wheels: Mapping[str, _IndexedWheel]) -> dict[str, str]:
     """By folder; a project's page comes before the page that links to it."""
     files: dict[str, list[str]] = defaultdict(list)
     projects: dict[str, dict[str, str]] = defaultdict(dict)
-    for key, facts in sorted(wheels.items()):
+    for key, wheel in sorted(wheels.items()):
         _, variant, project, filename = key.split("/")
-        python = facts["requires_python"] and f' data-requires-python="{escape(facts["requires_python"])}"'
+        python = wheel["requires_python"] and f' data-requires-python="{escape(wheel["requires_python"])}"'
         # S3 reads a bare `+` as a space.
-        link = f'<a href="{quote(filename)}#sha256={facts["sha256"]}"{python}>{escape(filename)}</a>'
+        link = f'<a href="{quote(filename)}#sha256={wheel["sha256"]}"{python}>{escape(filename)}</a>'
         files[f"{WHEELS}/{variant}/{project}"].append(link)
         projects[f"{WHEELS}/{variant}"][project] = f'<a href="{quote(project)}/">{escape(project)}</a>'
     listings = {**files, **{folder: list(links.values()) for folder, links in projects.items()}}
@@ -60,24 +70,27 @@ def _page(title: str, links: list[str]) -> str:
     )
 
 
-def _wheels_in(store: Store, known: Mapping[str, Facts], report: Report) -> Iterator[tuple[str, Facts]]:
+def _wheels_in(
+    store: Store, known: Mapping[str, _IndexedWheel], report: Report
+) -> Iterator[tuple[str, _IndexedWheel]]:
     for variant in store.folders(WHEELS):
         for project in store.folders(f"{WHEELS}/{variant}"):
             folder = f"{WHEELS}/{variant}/{project}"
             for name, entry in store.files(folder).items():
                 key, stamp = f"{folder}/{name}", [entry.size, entry.modified]
-                if known.get(key, {}).get("file") == stamp:
+                if key in known and known[key].get("file") == stamp:
                     yield key, known[key]
-                elif name.endswith(".whl") and (facts := _read(store, key, report)):
-                    yield key, {**facts, "file": stamp}
+                elif name.endswith(".whl") and (wheel := _read(store, key, stamp, report)):
+                    yield key, wheel
 
 
-def _read(store: Store, key: str, report: Report) -> Facts | None:
+def _read(store: Store, key: str, stamp: list[float], report: Report) -> _IndexedWheel | None:
     with store.as_file(key) as copy:
         try:
             return {
                 "requires_python": check_wheel(copy).get("Requires-Python", ""),
                 "sha256": sha256_of(copy),
+                "file": stamp,
             }
         except RecipesError as error:
             report(Notice(f"{key} {error.message}; it is left out of the index", warning=True))

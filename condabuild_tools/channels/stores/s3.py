@@ -4,8 +4,9 @@ import mimetypes
 import threading
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from condabuild_tools.channels.stores.s3_lease import Lease, is_lost_race, is_missing
 from condabuild_tools.channels.stores.store import CHUNK_BYTES, LOCK_KEY, Entry, Store
@@ -15,6 +16,17 @@ from condabuild_tools.core.events import Progress, Report, silent
 ATTEMPTS = 5
 PART_BYTES = 16 << 20
 PARALLEL_PARTS = 4
+
+
+class _ListedObject(TypedDict):
+    Key: str
+    Size: int
+    LastModified: datetime
+
+
+class _ListingPage(TypedDict, total=False):
+    Contents: list[_ListedObject]
+    CommonPrefixes: list[dict[str, str]]
 
 
 class S3Store(Store):
@@ -119,12 +131,14 @@ class S3Store(Store):
     def files(self, folder: str) -> dict[str, Entry]:
         return {
             name: Entry(item["Size"], item["LastModified"].timestamp())
-            for item in self._list(folder, "Contents")
+            for page in self._list(folder)
+            for item in page.get("Contents", [])
             if (name := item["Key"].rpartition("/")[2])
         }
 
     def folders(self, folder: str) -> list[str]:
-        return sorted(item["Prefix"].split("/")[-2] for item in self._list(folder, "CommonPrefixes"))
+        prefixes = [item["Prefix"] for page in self._list(folder) for item in page.get("CommonPrefixes", [])]
+        return sorted(prefix.split("/")[-2] for prefix in prefixes)
 
     @contextmanager
     def locked(self, report: Report = silent) -> Iterator[None]:
@@ -146,13 +160,13 @@ class S3Store(Store):
     def _at(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
 
-    def _list(self, folder: str, kind: str) -> list[dict[str, Any]]:
+    def _list(self, folder: str) -> list[_ListingPage]:
         prefix = self._prefix + (f"{folder}/" if folder else "")
         with self._explaining():
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=prefix, Delimiter="/"
             )
-            return [item for page in pages for item in page.get(kind, [])]
+            return list(pages)
 
     def _remember(self, key: str, etag: str | None) -> None:
         if self._lease:

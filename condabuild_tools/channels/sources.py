@@ -1,4 +1,4 @@
-"""The channels that dependencies come from, as addresses and credentials."""
+"""The channels that dependencies come from, as URLs and credentials."""
 
 import os
 import re
@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
-from condabuild_tools.channels import addresses
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import digest
-from condabuild_tools.workspace.channels_file import DirectoryTarget, S3Target, SourceEntry
+from condabuild_tools.workspace.channels_file import DirectoryTarget, S3Target, SourceEntry, folder_of
+from condabuild_tools.workspace.tokens import token_header, token_in
 from condabuild_tools.workspace.workspace import CHANNELS_FILE, Workspace
 
 if TYPE_CHECKING:
@@ -31,6 +31,13 @@ class Source:
     #: For s3://, where the server is not AWS.
     endpoint_url: str | None = None
     region: str | None = None
+
+
+def default_alias() -> str:
+    """Return the server on which py-rattler looks for a channel that is given by name."""
+    from rattler import Channel
+
+    return Channel("name").base_url.removesuffix("/name/")
 
 
 def resolve_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Source]:
@@ -56,18 +63,16 @@ def outline_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Sou
 
 def target_source(workspace: Workspace, name: str) -> Source:
     target = workspace.target(name)
-    url = addresses.channel_url(workspace.root, target)
-    if isinstance(target, DirectoryTarget):
-        return Source(name, url)
+    url = target.channel_url(workspace.root)
     if isinstance(target, S3Target):
         return Source(name, url, endpoint_url=target.endpoint_url, region=target.region)
-    return Source(name, url, addresses.auth_headers(target))
+    return Source(name, url, target.auth_headers())
 
 
-def public_address(workspace: Workspace, source: Source) -> str:
+def public_channel(workspace: Workspace, source: Source) -> str:
     """What other people give to `-c` for this source."""
     if target := workspace.channels.targets.get(source.name):
-        return addresses.public_address(workspace.root, target)
+        return target.public_channel(workspace.root)
     is_named = source.url == _named(workspace, source.name).url
     return source.name if is_named else re.sub(r"/t/[^/]+", "", source.url)
 
@@ -114,16 +119,16 @@ def _resolve(workspace: Workspace, entry: SourceEntry, base: Path) -> Source | N
     elif "://" in text:
         source = _remote(workspace, text)
     elif _PATH.match(text) or _is_channel(base / text):
-        source = _folder(workspace, addresses.folder_of(base, text))
+        source = _folder(workspace, folder_of(base, text))
     else:
         source = _named(workspace, text.strip("/"))
     if entry.token_env:
-        if not (token := addresses.token_in(entry.token_env)):
+        if not (token := token_in(entry.token_env)):
             raise InputError(
                 f"source `{source.name}` needs a token, but ${entry.token_env} is not set",
                 file=workspace.root / CHANNELS_FILE,
             )
-        source = replace(source, headers=addresses.token_header(token, entry.username))
+        source = replace(source, headers=token_header(token, entry.username))
     return replace(source, name=entry.name or source.name)
 
 
@@ -140,23 +145,19 @@ def _folder(workspace: Workspace, folder: Path) -> Source:
 
 def _alias(workspace: Workspace) -> str:
     chosen = os.environ.get("CONDA_CHANNEL_ALIAS") or workspace.channels.channel_alias
-    return (chosen or addresses.default_alias()).rstrip("/")
+    return (chosen or default_alias()).rstrip("/")
 
 
 def _named(workspace: Workspace, name: str) -> Source:
     url = workspace.channels.mirrors.get(name) or f"{_alias(workspace)}/{name}"
     if "://" not in url:
-        url = addresses.folder_of(workspace.root, url).as_uri()
+        url = folder_of(workspace.root, url).as_uri()
     return replace(_signed_in(url), name=name)
 
 
 def _remote(workspace: Workspace, url: str) -> Source:
     source = _signed_in(url)
-    if (
-        source.url.startswith(f"{addresses.default_alias()}/")
-        and source.url == url.rstrip("/")
-        and "/t/" not in url
-    ):
+    if source.url.startswith(f"{default_alias()}/") and source.url == url.rstrip("/") and "/t/" not in url:
         return _named(workspace, source.name)
     return source
 
@@ -166,6 +167,6 @@ def _signed_in(url: str) -> Source:
     parts = urlsplit(url.rstrip("/"))
     headers = {}
     if parts.username:
-        headers = addresses.token_header(unquote(parts.password or ""), unquote(parts.username))
+        headers = token_header(unquote(parts.password or ""), unquote(parts.username))
     name = re.sub(r"/t/[^/]+", "", parts.path).strip("/") or f"channel-{digest(parts.hostname)[:8]}"
     return Source(name, parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), headers)

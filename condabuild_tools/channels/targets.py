@@ -1,48 +1,44 @@
-"""Turns a target in channels.yaml into a channel."""
+"""Opens a target in channels.yaml. `TARGET_TYPES` says which class implements each type."""
 
-import importlib
-
-from condabuild_tools.channels import addresses
 from condabuild_tools.channels.channel import Channel
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.index.patches import load_patches
 from condabuild_tools.channels.stores.directory import DirectoryStore
-from condabuild_tools.channels.stores.s3 import S3Store
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.workspace.channels_file import DirectoryTarget, S3Target
+from condabuild_tools.workspace.channels_file import HostedTarget, StoreTarget, implementation_of
+from condabuild_tools.workspace.tokens import token_in
 from condabuild_tools.workspace.workspace import Workspace
 
 RECORDS_FOLDER = "records"
 
 
 def open_channel(workspace: Workspace, name: str, *, writing: bool = False) -> Channel:
+    """Open a target. With `writing`, fail now if its token is not set."""
     target = workspace.target(name)
-    address = addresses.public_address(workspace.root, target)
-    if isinstance(target, DirectoryTarget | S3Target):
+    if isinstance(target, StoreTarget):
         patches = load_patches(workspace.root / target.patches) if target.patches else None
-        return IndexedChannel(name, address, open_store(workspace, name), patches)
-    if writing and not addresses.token_in(target.token_env):
+        return IndexedChannel(
+            name, target.public_channel(workspace.root), open_store(workspace, name), patches
+        )
+    assert isinstance(target, HostedTarget)
+    if writing and not token_in(target.token_env):
         raise InputError(
             f"changing `{name}` needs a token, but ${target.token_env} is not set",
             hint="Set it, or name another variable with the target's `token_env`.",
         )
-    default = DirectoryStore(workspace.root / RECORDS_FOLDER / name)
-    documents = (
-        open_store(workspace, target.records, f"{RECORDS_FOLDER}/{name}") if target.records else default
-    )
-    # By name, so that only a command which talks to a server pays for importing requests.
-    module = importlib.import_module(f"{__package__}.hosted.{target.type}")
-    kind = getattr(module, f"{target.type.title()}Channel")
-    channel: Channel = kind(name, target, workspace.root, documents)
+    if target.records:
+        documents = open_store(workspace, target.records, f"{RECORDS_FOLDER}/{name}")
+    else:
+        documents = DirectoryStore(workspace.root / RECORDS_FOLDER / name)
+    channel: Channel = implementation_of(target.type)(name, target, workspace.root, documents)
     return channel
 
 
 def open_store(workspace: Workspace, name: str, folder: str = "") -> Store:
-    """The files of a directory or s3 target, or of one folder in it."""
+    """Open the files of a target that we index, or one folder of them."""
     target = workspace.target(name)
-    if isinstance(target, DirectoryTarget):
-        return DirectoryStore(addresses.folder_of(workspace.root, target.path) / folder)
-    if isinstance(target, S3Target):
-        return S3Store(f"{target.url}/{folder}".rstrip("/"), target.endpoint_url, target.region)
-    raise InputError(f"`{name}` is of type {target.type}; this needs a directory or s3 target")
+    if not isinstance(target, StoreTarget):
+        raise InputError(f"`{name}` is of type {target.type}; this needs a directory or s3 target")
+    store: Store = implementation_of(target.type).of_target(target, workspace.root, folder)
+    return store

@@ -13,7 +13,7 @@ from condabuild_tools.core.events import Notice, Report, silent
 from condabuild_tools.release.environment_files import rewritten
 from condabuild_tools.release.gate import rehearse, variants_by_file
 from condabuild_tools.release.releasing import Released, in_set_order, now
-from condabuild_tools.release.stage import Stage, source_addresses
+from condabuild_tools.release.stage import Stage, public_channels
 from condabuild_tools.solving.services import Services
 
 
@@ -44,7 +44,7 @@ def promote(
         update = {
             "created": namesake.created if namesake else now(),
             "promoted_from": source.name,
-            "channels": source_addresses(services),
+            "channels": public_channels(services),
             "jobs": [job.without(unwelcome) for job in release.jobs],
             "files": files,
             "installs": [verdict.install for verdict in verdicts],

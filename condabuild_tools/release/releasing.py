@@ -34,7 +34,7 @@ from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.secrets import mask
 from condabuild_tools.release.composing import Composer, Composition
 from condabuild_tools.release.environment_files import rewritten
-from condabuild_tools.release.stage import source_addresses
+from condabuild_tools.release.stage import public_channels
 from condabuild_tools.solving.services import Services
 
 
@@ -92,7 +92,7 @@ def _attempt(services: Services, channel: Channel, night: Night, dry_run: bool) 
         created=now(),
         state="failed",
         sources={**night.sources, **(earlier.sources if earlier and not supersedes else {})},
-        channels=source_addresses(services),
+        channels=public_channels(services),
         jobs=[job.model_copy(update={"reason": mask(job.reason)}) for job in composition.jobs],
         problems=[mask(problem) for problem in composition.problems],
     )

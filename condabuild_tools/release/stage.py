@@ -10,7 +10,7 @@ from pathlib import Path
 from condabuild_tools.channels.channel import filename_of, subdir_of
 from condabuild_tools.channels.index import formats
 from condabuild_tools.channels.releases import Install
-from condabuild_tools.channels.sources import public_address
+from condabuild_tools.channels.sources import public_channel
 from condabuild_tools.core.concurrency import run_async
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.files import write_atomically
@@ -44,8 +44,8 @@ def users_services(
         yield services
 
 
-def source_addresses(services: Services) -> list[str]:
-    return [public_address(services.workspace, source) for source in services.sources]
+def public_channels(services: Services) -> list[str]:
+    return [public_channel(services.workspace, source) for source in services.sources]
 
 
 class Stage:

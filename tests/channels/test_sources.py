@@ -4,7 +4,6 @@ import json
 import pytest
 from rattler import Channel, Gateway, solve
 
-from condabuild_tools.channels import addresses
 from condabuild_tools.channels.sources import rattler_client, resolve_sources
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.secrets import is_secret
@@ -41,7 +40,7 @@ def test_extra_channels_come_first_and_none_comes_twice(workspace, tmp_path):
     ]
 
 
-def test_a_mirror_changes_the_address_and_not_the_name(workspace, monkeypatch):
+def test_a_mirror_changes_the_url_and_not_the_name(workspace, monkeypatch):
     made = workspace(
         sources=["conda-forge", "a"], channel_alias="https://h.invalid/", mirrors={"a": "https://m.invalid/b"}
     )
@@ -102,11 +101,9 @@ def test_a_wrong_target_is_explained(workspace, target, complaint):
         workspace(targets={"t": target})
 
 
-def test_an_anaconda_target_needs_no_address(workspace, monkeypatch):
+def test_an_anaconda_target_needs_no_url(workspace, monkeypatch):
     monkeypatch.delenv("ANACONDA_SERVER_URL", raising=False)
     made = workspace(targets={"t": {"type": "anaconda", "owner": "acme", "label": "nightly"}})
-    assert addresses.server_url(made.target("t")).startswith("https://api.")
-    assert addresses.channel_url(made.root, made.target("t")) == Channel(
-        "acme/label/nightly"
-    ).base_url.rstrip("/")
-    assert addresses.public_address(made.root, made.target("t")) == "acme/label/nightly"
+    assert made.target("t").server_url().startswith("https://api.")
+    assert made.target("t").channel_url(made.root) == Channel("acme/label/nightly").base_url.rstrip("/")
+    assert made.target("t").public_channel(made.root) == "acme/label/nightly"

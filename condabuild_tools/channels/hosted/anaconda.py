@@ -4,8 +4,11 @@ import base64
 import re
 from collections.abc import Sequence
 from contextlib import closing
-from typing import TypedDict
-from urllib.parse import quote
+from pathlib import Path
+from typing import Literal, TypedDict
+from urllib.parse import quote, urlsplit
+
+from pydantic import Field
 
 from condabuild_tools.channels.channel import (
     Held,
@@ -17,12 +20,13 @@ from condabuild_tools.channels.channel import (
 )
 from condabuild_tools.channels.hosted.bodies import FileForm
 from condabuild_tools.channels.hosted.server import READ_TIMEOUT, ServerChannel
+from condabuild_tools.channels.sources import default_alias
 from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.metadata import IndexJson, RepodataRecord
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.workspace.channels_file import AnacondaTarget
+from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, Name, SecretVariable
 
 _ARCHITECTURES = {"32": "x86", "64": "x86_64"}
 _SYSTEMS = {"osx": "darwin", "win": "win32"}
@@ -45,7 +49,38 @@ class _WebDependency(TypedDict):
     specs: list[list[str]]
 
 
+class AnacondaTarget(HostedTarget):
+    type: Literal["anaconda"]
+    owner: Name = Field(description="The user or organisation")
+    label: Name = "main"
+    private: bool = Field(default=False, description="Create new packages as private")
+    url: HttpUrl | None = Field(default=None, description="The API of a server other than the public one")
+    token_env: SecretVariable = "ANACONDA_API_TOKEN"
+
+    def default_server_url(self) -> str:
+        return default_alias().replace("://conda.", "://api.", 1)
+
+    def channel_url(self, root: Path) -> str:
+        server = self.server_url()
+        if urlsplit(server).netloc.startswith("api."):
+            server = server.replace("://api.", "://conda.", 1)
+        else:
+            server = f"{server.removesuffix('/api')}/conda"
+        owner = f"{server}/{self.owner}"
+        return owner if self.label == "main" else f"{owner}/label/{self.label}"
+
+    def public_channel(self, root: Path) -> str:
+        return super().public_channel(root).removeprefix(f"{default_alias()}/")
+
+    def token_headers(self, token: str) -> dict[str, str]:
+        return {"Authorization": f"token {token}"}
+
+    def plain_variables(self) -> list[str]:
+        return []
+
+
 class AnacondaChannel(ServerChannel[AnacondaTarget]):
+    settings = AnacondaTarget
     can_withdraw = True
 
     def get_ready(self, report: Report) -> None:

@@ -1,15 +1,31 @@
 """A channel on a prefix server."""
 
+from pathlib import Path
+from typing import Literal
 from urllib.parse import quote
+
+from pydantic import Field
 
 from condabuild_tools.channels.channel import Upload
 from condabuild_tools.channels.hosted.bodies import FileForm
 from condabuild_tools.channels.hosted.server import ServerChannel
 from condabuild_tools.core.events import Report
-from condabuild_tools.workspace.channels_file import PrefixTarget
+from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, Name, SecretVariable
+
+
+class PrefixTarget(HostedTarget):
+    type: Literal["prefix"]
+    channel: Name
+    url: HttpUrl | None = Field(default=None, description="The server; unset: $PREFIX_SERVER_URL")
+    token_env: SecretVariable = "PREFIX_API_KEY"
+
+    def channel_url(self, root: Path) -> str:
+        return f"{self.server_url()}/{self.channel}"
 
 
 class PrefixChannel(ServerChannel[PrefixTarget]):
+    settings = PrefixTarget
+
     def send(self, upload: Upload, report: Report) -> None:
         about = {
             "X-File-Name": upload.path.name,

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import quote
 
-from condabuild_tools.channels import addresses
 from condabuild_tools.channels.channel import (
     Change,
     Held,
@@ -38,6 +37,10 @@ Settings = TypeVar("Settings", bound=HostedTarget)
 
 
 class ServerChannel(ABC, Generic[Settings]):
+    """The base of each type of server. A subclass sets `settings`, and writes `send` and `remove`."""
+
+    #: The model of the target's keys in channels.yaml.
+    settings: type[Settings]
     can_withdraw = False
     holds_other_files = False
 
@@ -47,12 +50,10 @@ class ServerChannel(ABC, Generic[Settings]):
         self.name = name
         self.target = target
         self.documents = documents
-        self.address = addresses.public_address(root, target)
-        self.server = addresses.server_url(target)
-        self.url = addresses.channel_url(root, target)
-        self.http = Http(
-            addresses.auth_headers(target), token_env=target.token_env, read_timeout=READ_TIMEOUT
-        )
+        self.address = target.public_channel(root)
+        self.server = target.server_url()
+        self.url = target.channel_url(root)
+        self.http = Http(target.auth_headers(), token_env=target.token_env, read_timeout=READ_TIMEOUT)
 
     @abstractmethod
     def send(self, upload: Upload, report: Report) -> None:

@@ -4,21 +4,28 @@ import os
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
-from condabuild_tools.channels.stores.store import CHUNK_BYTES, LOCK_KEY, Entry, Store
+from condabuild_tools.channels.stores.store import CHUNK_BYTES, LOCK_KEY, Entry, TargetStore
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Progress, Report, silent
 from condabuild_tools.core.files import replacing
+from condabuild_tools.workspace.channels_file import DirectoryTarget, folder_of
 
 # Waiting for the disk after each of a first index's thousands of shards would take minutes.
 MOST_FLUSHED = 100
 
 
-class DirectoryStore(Store):
+class DirectoryStore(TargetStore[DirectoryTarget]):
+    settings = DirectoryTarget
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.location = str(root)
+
+    @classmethod
+    def of_target(cls, target: DirectoryTarget, root: Path, folder: str) -> Self:
+        return cls(folder_of(root, target.path) / folder)
 
     def chunks(self, key: str) -> Generator[bytes, None, None]:
         with self._path(key).open("rb") as stream:

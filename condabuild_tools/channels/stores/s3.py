@@ -6,12 +6,13 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import TypedDict
+from typing import Self, TypedDict
 
 from condabuild_tools.channels.stores.s3_lease import Lease, is_lost_race, is_missing
-from condabuild_tools.channels.stores.store import CHUNK_BYTES, LOCK_KEY, Entry, Store
+from condabuild_tools.channels.stores.store import CHUNK_BYTES, LOCK_KEY, Entry, TargetStore
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Progress, Report, silent
+from condabuild_tools.workspace.channels_file import S3Target
 
 ATTEMPTS = 5
 PART_BYTES = 16 << 20
@@ -29,7 +30,9 @@ class _ListingPage(TypedDict, total=False):
     CommonPrefixes: list[dict[str, str]]
 
 
-class S3Store(Store):
+class S3Store(TargetStore[S3Target]):
+    settings = S3Target
+
     def __init__(self, url: str, endpoint_url: str | None = None, region: str | None = None) -> None:
         try:
             import boto3
@@ -58,6 +61,10 @@ class S3Store(Store):
         self._lease: Lease | None = None
         #: The ETag of each file read under the lock (None: absent), which a write to it must still find.
         self._seen: dict[str, str | None] = {}
+
+    @classmethod
+    def of_target(cls, target: S3Target, root: Path, folder: str) -> Self:
+        return cls(f"{target.url}/{folder}".rstrip("/"), target.endpoint_url, target.region)
 
     def chunks(self, key: str) -> Generator[bytes, None, None]:
         from botocore.exceptions import ClientError

@@ -7,12 +7,16 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, Self, TypeVar
 
 from condabuild_tools.core.events import Report, silent
 from condabuild_tools.core.files import replacing
+from condabuild_tools.workspace.channels_file import StoreTarget
 
 CHUNK_BYTES = 1 << 20
 LOCK_KEY = ".recipes/lock"
+
+StoreSettings = TypeVar("StoreSettings", bound=StoreTarget)
 
 
 @dataclass(frozen=True)
@@ -102,3 +106,15 @@ class Store(ABC):
     def download(self, key: str, path: Path) -> None:
         with replacing(path) as partial, partial.open("wb") as stream:
             stream.writelines(self.chunks(key))
+
+
+class TargetStore(Store, Generic[StoreSettings]):
+    """A store that can be a target in channels.yaml. A subclass sets `settings`."""
+
+    #: The model of the target's keys.
+    settings: type[StoreSettings]
+
+    @classmethod
+    @abstractmethod
+    def of_target(cls, target: StoreSettings, root: Path, folder: str) -> Self:
+        """Open one folder of a target, or all of it if `folder` is empty. `root` is the workspace's."""

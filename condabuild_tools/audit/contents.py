@@ -76,7 +76,7 @@ class Contents:
 
 
 def specs_by_name(specs: Iterable[str]) -> dict[str, str]:
-    """The bounds on each name; a name can be listed more than once."""
+    """Return the bounds on each name, joined where a name is listed more than once."""
     bounds: dict[str, list[str]] = {}
     for spec in sorted(specs):
         name = name_of(spec)
@@ -85,6 +85,7 @@ def specs_by_name(specs: Iterable[str]) -> dict[str, str]:
 
 
 def read_contents(metadata: Metadata, build_folder: str | None) -> Contents:
+    """Find a package's binaries, and its files that name `build_folder`."""
     contents = Contents([], [])
     with archive.reading(metadata.file):
         for member, stream in archive.members(metadata.file, "pkg"):

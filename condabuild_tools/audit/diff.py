@@ -40,6 +40,7 @@ class PackageDiff:
 
 
 def diff_packages(old_file: Path, new_file: Path) -> PackageDiff:
+    """Compare two package files' fields, requirements, files and sizes."""
     old, new = Metadata.read(old_file), Metadata.read(new_file)
     files = [
         Difference(change.name, _size(old, change.name), _size(new, change.name))

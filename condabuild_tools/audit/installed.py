@@ -59,7 +59,7 @@ class Installed:
         return owners
 
     def behind(self, name: str) -> set[str]:
-        """A package and, where it has no library of its own, those that it stands for."""
+        """Return a package's name and, if it has no library, those of the packages that it stands for."""
         found: set[str] = set()
         waiting = [name]
         while waiting:

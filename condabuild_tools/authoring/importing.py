@@ -59,18 +59,19 @@ class _Found:
 
 
 def import_recipe(workspace: Workspace, where: str, name: str | None, ref: str | None = None) -> Imported:
+    """Copy the recipe from a feedstock's folder or git URL, or from a package, into the workspace."""
     path = Path(where)
     with tempfile.TemporaryDirectory() as scratch:
         if _GIT_ADDRESS.match(where) and not archive.is_package(path):
             found = _in_repository(where, ref, Path(scratch))
         elif ref:
-            raise InputError("--ref is for a git address", hint="Write a local repository as file://PATH.")
+            raise InputError("--ref is for a git URL", hint="Write a local repository as file://PATH.")
         elif path.is_file() and archive.is_package(path):
             found = _in_package(path, Path(scratch))
         elif path.exists():
             found = _in_feedstock(path.resolve(), {"folder": path.resolve().name})
         else:
-            hint = "Name a feedstock's folder or git address, or a downloaded .conda or .tar.bz2 file."
+            hint = "Name a feedstock's folder or git URL, or a downloaded .conda or .tar.bz2 file."
             raise InputError("no such file or folder", file=where, hint=hint)
         if workspace.root.is_relative_to(found.folder):
             raise InputError(
@@ -89,7 +90,7 @@ def import_recipe(workspace: Workspace, where: str, name: str | None, ref: str |
 
 
 def _copy_tree(folder: Path, target: Path) -> None:
-    """A link out of a stranger's recipe must not bring the user's own files into the workspace."""
+    """Copy a recipe's folder, and refuse links out of it, which could bring in the user's own files."""
     for link in (path for path in folder.rglob("*") if path.is_symlink()):
         if not link.resolve().is_relative_to(folder.resolve()):
             raise InputError(

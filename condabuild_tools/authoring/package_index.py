@@ -35,6 +35,7 @@ class Sdist:
 
 @functools.cache
 def index_url() -> str:
+    """Return the URL of the index that pip would use."""
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
     if chosen := os.environ.get("PIP_INDEX_URL"):
@@ -48,7 +49,7 @@ def index_url() -> str:
 
 
 def sdists(project: str) -> list[Sdist]:
-    """Those that are not yanked, oldest first."""
+    """List a project's source releases that are not yanked, oldest first."""
     from pypi_simple import ACCEPT_ANY, ProjectPage
 
     from condabuild_tools.core.http import Http, HttpError
@@ -80,7 +81,7 @@ def _cannot_ask(project: str, cause: str) -> RecipesError:
 
 
 def find_sdist(project: str, version: str | None = None) -> Sdist:
-    """That of `version`, or else of the newest final release."""
+    """Return the source release of `version`, or by default of the newest final release."""
     found = sdists(project)
     if version is None:
         wanted = [each for each in found if not each.version.is_prerelease] or found

@@ -14,7 +14,7 @@ from condabuild_tools.fetching.downloads import Source, urls_of
 from condabuild_tools.fetching.git_source import git_url
 
 INDEX_PREFIX = "pypi:"
-# The two forms of a file's address on the index: by project name, and by hash.
+# The two forms of a file's URL on the index: by project name, and by hash.
 _ON_THE_INDEX = re.compile(r"/packages/(?:source/\w/([^/]+)/|\w\w/\w\w/[0-9a-f]{60}/(.+?)-\d)")
 _FORGE_ARCHIVE = re.compile(r"(https?://[^/]+/[^/]+/.+?)/(?:-/)?(?:archive|releases/download)/")
 _TAG = re.compile(r"refs/tags/(.*?)(\d+(?:[._]\d+)*)$", re.MULTILINE)
@@ -22,7 +22,7 @@ _TAG = re.compile(r"refs/tags/(.*?)(\d+(?:[._]\d+)*)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Upstream:
-    #: `pypi:PROJECT`, or the address of a git repository.
+    #: `pypi:PROJECT`, or the URL of a git repository.
     address: str
 
     @classmethod
@@ -44,7 +44,7 @@ class Upstream:
         return self.address.removeprefix(INDEX_PREFIX) if self.address.startswith(INDEX_PREFIX) else None
 
     def newest(self, current: str) -> str:
-        """The newest final release."""
+        """Return the version of the newest final release."""
         if self.project:
             return str(find_sdist(self.project).version)
         listing = output_of(["git", "ls-remote", "--tags", "--refs", "--", self.address])
@@ -58,6 +58,7 @@ class Upstream:
 
 
 def is_newer(candidate: str, current: str) -> bool:
+    """Compare two versions by Python's rules or, where those do not apply, by conda's."""
     try:
         return Version(candidate) > Version(current)
     except InvalidVersion:

@@ -26,6 +26,7 @@ _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
 
 
 def refuse_leaks(package: Path, secrets: Mapping[str, str]) -> None:
+    """Fail if the value of a secret is in the name or content of any file in the package."""
     if not secrets:
         return
     for component in ("info", "pkg"):

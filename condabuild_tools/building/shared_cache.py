@@ -36,7 +36,10 @@ class DamagedError(RecipesError):
 
 
 def configured(workspace: Workspace) -> BuildCache | None:
-    """The variable wins over channels.yaml. A folder is made absolute."""
+    """Return the shared cache's settings, with a folder made absolute.
+
+    The variable wins over channels.yaml.
+    """
     setting, base = workspace.channels.build_cache, workspace.root
     chosen = os.environ.get(VARIABLE)
     if chosen == "off":
@@ -49,7 +52,7 @@ def configured(workspace: Workspace) -> BuildCache | None:
             setting, base = BuildCache(url=chosen, endpoint_url=endpoint), Path.cwd()
         except ValueError:
             hint = "Give s3://BUCKET/PREFIX, a folder, `read-only`, `read-write` or `off`."
-            raise InputError(f"${VARIABLE} or $AWS_ENDPOINT_URL is not a usable address", hint=hint) from None
+            raise InputError(f"${VARIABLE} or $AWS_ENDPOINT_URL is not a usable URL", hint=hint) from None
     if setting and not setting.is_s3:
         return setting.model_copy(update={"url": str((base / Path(setting.url).expanduser()).resolve())})
     return setting
@@ -120,17 +123,20 @@ class SharedCache:
 
     @contextlib.contextmanager
     def if_possible(self, *, writing: bool = False) -> Iterator[None]:
-        """A cache that fails costs time, never a build. It is not asked again in this run."""
+        """Turn a failure of the cache into a warning, and stop using the cache for this run."""
         try:
             yield
         except DamagedError as error:
             self._report(Notice(f"{error}; that build is not used", warning=True))
         except (RecipesError, OSError) as error:
-            if self.can_write if writing else self.can_read:
+            was_in_use = self.can_write if writing else self.can_read
+            if was_in_use:
                 outcome = "nothing more is added to" if writing else "going on without"
                 text = f"{outcome} the shared build cache: {error} {getattr(error, 'hint', '')}"
                 self._report(Notice(text.strip(), warning=True))
-            self.can_write, self.can_read = False, self.can_read and writing
+            self.can_write = False
+            if not writing:
+                self.can_read = False
 
 
 def _key_of(sha256: str) -> str:
@@ -184,7 +190,7 @@ class SharedBuildStore(BuildStore):
         self._send(self.shortcut_file(name))
 
     def _share(self, key: str) -> None:
-        """Also a build from before the cache was shared. Its listing goes last, so it appears whole."""
+        """Upload a build that is not shared yet. Its listing goes last, so that it appears complete."""
         if self._contributes and self._shared.can_write and not self._mark(key).exists():
             with self._shared.if_possible(writing=True):
                 listing = self._shared.put_build(self.folder(key), self.contents(key))
@@ -195,7 +201,7 @@ class SharedBuildStore(BuildStore):
                     self._mark(key).touch()
 
     def _mark(self, key: str) -> Path:
-        """Spares a run with nothing to do from asking the shared cache."""
+        """Return the file that marks a build as shared, which spares later runs from asking."""
         setting = self._shared.setting
         return self.folder(key) / f".shared-{digest([setting.url, setting.endpoint_url])[:12]}"
 
@@ -215,12 +221,13 @@ class SharedBuildStore(BuildStore):
 
 @functools.lru_cache(maxsize=4)
 def shared_cache(services: Services) -> SharedCache | None:
-    """One for all the jobs of a run."""
+    """Return the shared cache, if one is configured. All jobs of a run get the same object."""
     setting = configured(services.workspace)
     return SharedCache(setting, services.report) if setting else None
 
 
 def build_store(services: Services, *, contributes: bool) -> BuildStore:
+    """Return the build cache, backed by the shared one if there is one. `contributes` allows uploads."""
     if shared := shared_cache(services):
         return SharedBuildStore(services, shared, contributes=contributes)
     return BuildStore(services.cache)

@@ -48,7 +48,7 @@ class Upload:
 
 @dataclass(frozen=True)
 class Held:
-    """A file that a channel holds. It is not `visible` if it was withdrawn, yanked or has another label."""
+    """A published file. It is not `visible` if it was withdrawn, yanked or has another label."""
 
     record: RepodataRecord
     visible: bool = True
@@ -101,22 +101,22 @@ class Channel(Protocol):
     holds_other_files: bool
 
     def get_ready(self, report: Report) -> None:
-        """Fail now, not after hours of building, if it is out of reach; finish an interrupted change."""
+        """Check that it can be reached, before hours of building, and finish an interrupted change."""
 
     def inventory(self) -> dict[str, Held]:
-        """Every conda package, as clients see it."""
+        """Return every conda package by key, with its record as clients see it."""
 
     def preview(self, records: Mapping[str, RepodataRecord], report: Report) -> dict[str, RepodataRecord]:
-        """What clients would see once these were added."""
+        """Return the records that clients would see once these were added."""
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
-        """Those of the keys that are taken."""
+        """Return the published files among these keys, visible or not."""
 
     def apply(self, change: Change, report: Report) -> None:
-        """Return only when the change has been read back."""
+        """Make the change, and return only when it has been read back."""
 
     def download(self, key: str, path: Path) -> None:
-        """Raises FileNotFoundError if the channel does not have the file."""
+        """Write a file to `path`. Raises FileNotFoundError if the channel does not have it."""
 
 
 def records_in(repodata: Repodata) -> dict[str, RepodataRecord]:
@@ -125,11 +125,14 @@ def records_in(repodata: Repodata) -> dict[str, RepodataRecord]:
 
 
 def visible_records(inventory: Mapping[str, Held]) -> dict[str, RepodataRecord]:
-    return {key: held.record for key, held in inventory.items() if held.visible}
+    return {key: published.record for key, published in inventory.items() if published.visible}
 
 
-def refuse_other_bytes(channel: str, uploads: Sequence[Upload], held: Mapping[str, Held]) -> None:
-    if taken := [each.key for each in uploads if each.key in held and not held[each.key].has_bytes_of(each)]:
+def refuse_other_bytes(channel: str, uploads: Sequence[Upload], published: Mapping[str, Held]) -> None:
+    """Fail if an upload's name is already published with different content."""
+    if taken := [
+        each.key for each in uploads if each.key in published and not published[each.key].has_bytes_of(each)
+    ]:
         raise RecipesError(
             f"`{channel}` already has different bytes under {', '.join(taken)}",
             hint="Users may have that file, so it is never replaced. Raise the build number and rebuild.",

@@ -11,10 +11,12 @@ FORMAT = 1
 
 
 def encode_document(content: Mapping[str, object]) -> str:
+    """Return the text of a document, with our format number added."""
     return json.dumps({"format": FORMAT, **content}, indent=1, sort_keys=True) + "\n"
 
 
 def read_document(store: Store, key: str) -> dict[str, Any] | None:
+    """Read a document, or return None if there is none. A corrupt or newer one is an error."""
     if (text := store.read(key)) is None:
         return None
     try:
@@ -22,7 +24,7 @@ def read_document(store: Store, key: str) -> dict[str, Any] | None:
         is_newer = document["format"] > FORMAT
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise RecipesError(
-            f"{store.location}/{key} is damaged ({error})", hint="Restore it from a backup, or delete it."
+            f"{store.location}/{key} is corrupt ({error})", hint="Restore it from a backup, or delete it."
         ) from error
     if is_newer:
         raise RecipesError(f"{store.location}/{key} was written by a newer `recipes`", hint="Upgrade it.")

@@ -8,7 +8,7 @@ from condabuild_tools.core.specs import name_of
 
 
 def publishing_order(records: Mapping[str, RepodataRecord], first: Collection[str] = ()) -> list[str]:
-    """Dependencies before dependents, and a specialised build before the general one of the same name.
+    """Sort keys so that dependencies come first, and a specialised build before the general one.
 
     A CPU build that showed first would be taken by GPU users too. The specialised one is that with its key
     in `first`, or else that with more virtual packages and other requirements.
@@ -34,4 +34,5 @@ def publishing_order(records: Mapping[str, RepodataRecord], first: Collection[st
 
 
 def leaving_order(keys: Iterable[str], inventory: Mapping[str, Held]) -> list[str]:
+    """Sort keys so that a package leaves before those that it depends on."""
     return publishing_order({key: inventory[key].record if key in inventory else {} for key in keys})[::-1]

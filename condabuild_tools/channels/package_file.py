@@ -58,7 +58,7 @@ def verify_package(path: Path, secrets: Mapping[str, str] | None = None) -> Uplo
 
 
 def other_file(path: Path, key: str) -> Upload:
-    """A file that rides along with packages, such as a wheel."""
+    """Describe a file that is not a conda package, such as a wheel, as an upload."""
     sums = _checksums(path)
     return Upload(key, path, sums["sha256"], sums["size"])
 
@@ -114,7 +114,7 @@ def _refuse_secrets(path: Path, member: str, text: bytes, secrets: Mapping[str, 
 
 
 def _check_index(index: IndexJson) -> None:
-    """One record that a client cannot parse makes it refuse the whole subdir."""
+    """Refuse an index.json that a client could not parse, since it would then refuse the whole subdir."""
     import msgpack
     import rattler
 

@@ -37,7 +37,7 @@ def publish(
     report: Report,
     notes: Mapping[str, str] | None = None,
 ) -> list[Published]:
-    """Nothing is sent unless every file is whole and every name is free or holds the same bytes."""
+    """Publish files to a target. If any is corrupt, or its name has other bytes there, none is sent."""
     channel = open_channel(workspace, target_name, writing=not dry_run)
     if any(path.suffix != ".whl" for path in packages):
         unwelcome = wheels_left_out(channel, map(str, packages), report)
@@ -47,7 +47,7 @@ def publish(
 
 
 def wheels_left_out(channel: Channel, names: Iterable[str], report: Report) -> set[str]:
-    """A conda server has no place for wheels, which is no reason to hold back the packages beside them."""
+    """Return the wheels among `names` that the channel has no place for, and warn of them."""
     wheels = set() if channel.holds_other_files else {name for name in names if name.endswith(".whl")}
     if wheels:
         report(
@@ -57,6 +57,7 @@ def wheels_left_out(channel: Channel, names: Iterable[str], report: Report) -> s
 
 
 def verify_packages(packages: Sequence[Path]) -> list[Upload]:
+    """Verify each package and wheel, and refuse two different files of one name."""
     secrets = secrets_in(os.environ)
     uploads: dict[str, Upload] = {}
     for path in dict.fromkeys(path.absolute() for path in packages):
@@ -70,15 +71,16 @@ def verify_packages(packages: Sequence[Path]) -> list[Upload]:
 
 
 def publish_change(channel: Channel, change: Change, *, dry_run: bool, report: Report) -> list[Published]:
+    """Apply a change unless it would replace published bytes, and return each added file's status."""
     if not channel.holds_other_files and (others := [each.key for each in change.add if not each.record]):
         raise InputError(f"`{channel.name}` holds only conda packages, so it cannot take {others[0]}")
     keys = [upload.key for upload in change.add]
-    held = channel.find(keys)
-    refuse_other_bytes(channel.name, change.add, held)
+    published = channel.find(keys)
+    refuse_other_bytes(channel.name, change.add, published)
     if not dry_run:
         channel.apply(change, report)
     new: Literal["planned", "published"] = "planned" if dry_run else "published"
-    present = {key for key, each in held.items() if each.visible}
+    present = {key for key, each in published.items() if each.visible}
     return [
         Published(each.key, each.path, each.sha256, each.size, "present" if each.key in present else new)
         for each in change.add

@@ -70,7 +70,7 @@ class ReleaseJob(_Part):
 
 
 class Install(_Part):
-    """An install command that was rehearsed, and the machine that it was rehearsed for."""
+    """An install command that the gate solved, and the machine that it was solved for."""
 
     variant: str
     platform: str
@@ -132,7 +132,7 @@ class Release(_Part):
         return {file.key for file in self.files}
 
     def main_installs(self) -> dict[str, Install]:
-        """One install to show for each variant: on linux-64 if it can, with the newest Python."""
+        """Choose one install to show for each variant: on linux-64 if it can, with the newest Python."""
 
         def preference(install: Install) -> tuple[bool, int, str]:
             return install.platform == "linux-64", len(install.python or ""), install.python or ""
@@ -148,7 +148,7 @@ def record_key(release_id: str) -> str:
 
 
 def read_releases(store: Store) -> list[Release]:
-    """Oldest first."""
+    """Read all release records, oldest first."""
     releases = []
     for name in store.folders(RELEASES):
         key = record_key(name)
@@ -157,7 +157,7 @@ def read_releases(store: Store) -> list[Release]:
                 releases.append(Release.model_validate(document))
             except ValidationError as error:
                 raise RecipesError(
-                    f"{store.location}/{key} is damaged ({error.errors()[0]['msg']})",
+                    f"{store.location}/{key} is corrupt ({error.errors()[0]['msg']})",
                     hint="Restore it from a backup, or delete it.",
                 ) from error
     return sorted(releases, key=lambda release: release.order)
@@ -168,7 +168,7 @@ def live(releases: list[Release]) -> list[Release]:
 
 
 def newest_installs(releases: list[Release]) -> list[tuple[Release, Install]]:
-    """For each lane, the installs of the newest live release that has it: what users get today."""
+    """Return what users get today: for each lane, the installs of the newest live release that has it."""
     newest = {install.lane: release for release in live(releases) for install in release.installs}
     return [
         (release, each) for lane, release in newest.items() for each in release.installs if each.lane == lane
@@ -176,12 +176,13 @@ def newest_installs(releases: list[Release]) -> list[tuple[Release, Install]]:
 
 
 def install_command(install: Install, channels: Sequence[str]) -> str:
+    """Return the `conda install` command that a user types."""
     options = [word for channel in channels for word in ("-c", channel)]
     return shlex.join(["conda", "install", "--strict-channel-priority", *options, *install.specs])
 
 
 def variant_states(release: Release) -> dict[str, str]:
-    """For each variant, one word on how it fared, for status grids."""
+    """Say in one word how each variant fared, for status grids."""
     states = {}
     for variant in sorted({job.variant for job in release.jobs}):
         statuses = {job.status for job in release.jobs if job.variant == variant}

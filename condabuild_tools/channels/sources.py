@@ -41,7 +41,7 @@ def default_alias() -> str:
 
 
 def resolve_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Source]:
-    """In priority order: `extra` (as given to `-c`), then the workspace's."""
+    """Return the source channels in priority order: `extra` (as given to `-c`), then the workspace's."""
     found = [_resolve(workspace, SourceEntry.model_construct(url=text), Path.cwd()) for text in extra]
     found += [_resolve(workspace, entry, workspace.root) for entry in workspace.channels.sources]
     sources: list[Source] = []
@@ -55,13 +55,14 @@ def resolve_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Sou
 
 
 def outline_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Source]:
-    """As `resolve_sources`, but right only in names and folders, which spares a slow import."""
+    """Resolve the sources without a slow import. Only their names and the URLs of folders are right."""
     alias = workspace.channels.channel_alias or "default://"
     channels = workspace.channels.model_copy(update={"channel_alias": alias})
     return resolve_sources(replace(workspace, channels=channels), extra)
 
 
 def target_source(workspace: Workspace, name: str) -> Source:
+    """Describe a target as a channel to take dependencies from."""
     target = workspace.target(name)
     url = target.channel_url(workspace.root)
     if isinstance(target, S3Target):
@@ -70,7 +71,7 @@ def target_source(workspace: Workspace, name: str) -> Source:
 
 
 def public_channel(workspace: Workspace, source: Source) -> str:
-    """What other people give to `-c` for this source."""
+    """Return what other people give to `-c` for this source."""
     if target := workspace.channels.targets.get(source.name):
         return target.public_channel(workspace.root)
     is_named = source.url == _named(workspace, source.name).url
@@ -78,7 +79,7 @@ def public_channel(workspace: Workspace, source: Source) -> str:
 
 
 def rattler_client(sources: Sequence[Source]) -> "Client":
-    """Retries with back-off, and sends each source's credentials to that source alone."""
+    """Make a py-rattler client that retries, and sends each source's credentials to that source alone."""
     from rattler import Client
     from rattler.networking import middleware
 
@@ -106,7 +107,7 @@ def rattler_client(sources: Sequence[Source]) -> "Client":
 
 
 def _resolve(workspace: Workspace, entry: SourceEntry, base: Path) -> Source | None:
-    """None for a directory target to which nothing has been published yet."""
+    """Resolve one entry. A directory target to which nothing has been published yet gives None."""
     text = entry.url
     if target := workspace.channels.targets.get(text):
         if isinstance(target, DirectoryTarget) and not _is_channel(workspace.root / target.path):
@@ -163,7 +164,7 @@ def _remote(workspace: Workspace, url: str) -> Source:
 
 
 def _signed_in(url: str) -> Source:
-    """Moves `user:password@` out of the address, where every log would show it."""
+    """Make a source of a URL, and move its `user:password@`, which logs would show, into a header."""
     parts = urlsplit(url.rstrip("/"))
     headers = {}
     if parts.username:

@@ -21,12 +21,13 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, csv.Error, EOFError, OSError, KeyErro
 
 
 def record_hash(content: IO[bytes], algorithm: str = "sha256") -> str:
+    """Hash a file in the notation of a wheel's RECORD."""
     digest = hashlib.file_digest(content, algorithm).digest()  # type: ignore[call-overload]
     return f"{algorithm}={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"
 
 
 def check_wheel(path: Path) -> Message:
-    """Returns its METADATA."""
+    """Check a wheel's files against its RECORD and its name against its METADATA, and return the latter."""
     from packaging.utils import canonicalize_name, parse_wheel_filename
     from packaging.version import Version
 
@@ -48,7 +49,7 @@ def check_wheel(path: Path) -> Message:
 
 
 def verify_wheel(path: Path) -> Upload:
-    """Its folder says which variant's index it goes into."""
+    """Check a wheel and describe it as an upload. Its folder says which variant's index it goes into."""
     from packaging.utils import canonicalize_name
 
     if not path.is_file():

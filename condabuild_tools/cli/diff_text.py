@@ -12,6 +12,7 @@ FILES_SHOWN = 20
 
 
 def diff_lines(diff: "PackageDiff", *, all_files: bool = False) -> Iterator[str]:
+    """Yield the comparison line by line, with only the largest differences in files unless `all_files`."""
     yield f"{diff.old} -> {diff.new}"
     for size in diff.sizes:
         old, new = size.old or 0, size.new or 0

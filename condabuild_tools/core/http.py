@@ -24,7 +24,8 @@ LONGEST_PAUSE = 60
 CONNECT_TIMEOUT = 15
 READ_TIMEOUT = 120
 
-_TEMPORARY_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
+# A CDN answers 520 to 524 when the server behind it fails.
+_TEMPORARY_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
 _IDEMPOTENT_METHODS = frozenset({"GET", "HEAD", "DELETE"})
 _NETWORK_HINT = "Check the URL and the network, then run the same command again."
 

@@ -12,12 +12,13 @@ _EXACT = re.compile(r"[\w.+-]+ [\w.+!]+ [\w.+]+")
 
 
 def name_of(spec: str) -> str:
+    """Return the package name of a spec, in lower case and without its channel."""
     match = _NAME.match(spec)
     return match[1].lower() if match else ""
 
 
 def is_exact(spec: str) -> bool:
-    """Whether it names one build: `name version build`."""
+    """Say whether a spec names one build: `name version build`."""
     return bool(_EXACT.fullmatch(spec))
 
 
@@ -33,12 +34,12 @@ def parse(spec: str) -> "MatchSpec":
 
 
 def as_prefix(spec: str) -> str:
-    """In a recipe or variant, `mkl 2022.2` means any 2022.2 release."""
+    """Turn `mkl 2022.2` into `mkl 2022.2.*`, which is what it means in a recipe or variant."""
     return re.sub(r"^([\w.+-]+)\s+(\d[\w.]*)(?<!\.)(?=\s+\S*\*|$)", r"\1 \2.*", spec.strip())
 
 
 def matches(spec: str, version: str, build: str | None = None) -> bool:
-    """Whether a package of the spec's name satisfies it; with no `build`, by version alone."""
+    """Say whether a package of the spec's name satisfies it; with no `build`, by version alone."""
     if spec == name_of(spec):
         return True
     from rattler import BuildString, PackageRecord, Version, VersionSpec

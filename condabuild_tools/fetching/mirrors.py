@@ -13,12 +13,13 @@ _MAX_RECORD_BYTES = 32 * MAX_TEXT_BYTES
 
 
 def archive_name(algorithm: str, checksum: str) -> str:
+    """Return the path of a source archive within a mirror."""
     return f"archives/{algorithm}/{checksum}"
 
 
 class Mirrors:
     def __init__(self, urls: Sequence[str], report: Report) -> None:
-        """A folder is given as a file: URL."""
+        """Take the mirrors in the order in which to try them. A folder is given as a file: URL."""
         self._urls = list(urls)
         self.are_configured = bool(urls)
         self._report = report
@@ -63,7 +64,7 @@ class Mirrors:
             )
 
     def _drop(self, url: str, cause: str) -> None:
-        """Or every submodule would wait for a mirror that is down."""
+        """Stop using a mirror that is down, or every submodule would wait for it."""
         if url in self._urls:
             self._urls = [each for each in self._urls if each != url]
             self._report(

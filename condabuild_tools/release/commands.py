@@ -7,7 +7,7 @@ from condabuild_tools.channels.channel import package_name_of, subdir_of
 from condabuild_tools.channels.releases import Install, Lane, ReleaseJob
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.metadata import RepodataRecord
-from condabuild_tools.release.gate import Verdict, exact_spec, one_for_each_name, rehearse
+from condabuild_tools.release.gate import Verdict, dry_run_solve, exact_spec, one_for_each_name
 from condabuild_tools.release.stage import Stage
 from condabuild_tools.workspace.variants import Resolved
 from condabuild_tools.workspace.workspace import Workspace
@@ -32,9 +32,10 @@ class Commands:
             for platform in sorted({job.platform for job in own} - {"noarch"}) or [platforms.native()]:
                 yield (variant, platform), [job for job in own if job.platform in (platform, "noarch")]
 
-    def rehearse_lane(
+    def dry_run_lane(
         self, stage: Stage, lane: Lane, jobs: Sequence[ReleaseJob], owners: Mapping[str, set[str]]
     ) -> list[Verdict]:
+        """Dry-run solve a lane's install commands, adding selectors until they choose the right variant."""
         installs = list(self._plain_installs(lane, jobs))
         if lane[0] in self._workspace.channels.install:
             ways = ["declared"]
@@ -43,11 +44,11 @@ class Commands:
         else:
             ways = ["machine", "requirements", "builds"]
         for way in ways:
-            verdicts = [rehearse(stage, self._told_by(way, install), owners) for install in installs]
+            verdicts = [dry_run_solve(stage, self._told_by(way, install), owners) for install in installs]
             rivals = {variant for verdict in verdicts for variant in verdict.rivals}
-            if way == ways[-1] or not (
-                rivals or any(self._won_by_luck(stage, each, owners) for each in verdicts)
-            ):
+            if way == ways[-1]:
+                break
+            if not rivals and not any(self._won_by_luck(stage, each, owners) for each in verdicts):
                 break
             # Build strings would hide that one kind of machine gets another's packages.
             if way == "requirements" and not all(self._same_machines(lane, rival) for rival in rivals):
@@ -55,7 +56,10 @@ class Commands:
         return verdicts
 
     def _won_by_luck(self, stage: Stage, verdict: Verdict, owners: Mapping[str, set[str]]) -> bool:
-        """Solvers break a tie by the time of the build, so such a command would fail on some later night."""
+        """Say whether another variant's build ties with ours.
+
+        Build times break a tie, so it could win later.
+        """
         install = verdict.install
         ranks = {package_name_of(key): _rank(self._records[key]) for key in install.expects}
         tied = (
@@ -73,7 +77,8 @@ class Commands:
 
     def _plain_installs(self, lane: Lane, jobs: Sequence[ReleaseJob]) -> Iterator[Install]:
         pythons = [(key, self._python_of(key, job)) for job in jobs for key in job.files]
-        for python in sorted({each for _, each in pythons if each}) or [None]:  # type: ignore[list-item]
+        versions: list[str | None] = [*sorted({each for _, each in pythons if each})]
+        for python in versions or [None]:
             files = (key for key, each in pythons if each in (None, python))
             if expects := sorted({key for key in files if key in self._records}):
                 yield Install(
@@ -86,7 +91,7 @@ class Commands:
                 )
 
     def _python_of(self, key: str, job: ReleaseJob) -> str | None:
-        """The one Python that a file is for. A job with a shared build has files for several."""
+        """Return the one Python that a file is for. A job with a shared build has files for several."""
         if job.python:
             return job.python if "python" in self._required(job.files) else None
         depends = self._records[key].get("depends", []) if key in self._records else []

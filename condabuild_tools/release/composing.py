@@ -27,7 +27,7 @@ class Composition:
         return [job for job in self.jobs if job.status in ("built", "published")]
 
     def leave_out(self, jobs: Sequence[ReleaseJob], reason: str) -> bool:
-        """Whether that changed anything. What is published already stays."""
+        """Take jobs out of the set, unless they are published already, and say whether any left."""
         leaving = {(job.id, job.variant) for job in jobs if job.status == "built"}
         self.jobs = [
             job.model_copy(update={"status": "left out", "reason": reason})
@@ -53,7 +53,7 @@ class Composer:
         self._report = services.report
 
     def compose(self, jobs: Sequence[ReleaseJob], records: Mapping[str, RepodataRecord]) -> Composition:
-        """`records` are those of the jobs' conda packages."""
+        """Choose the jobs that form the set. `records` are those of the jobs' conda packages."""
         night = Composition(list(jobs))
         for job in (job for job in jobs if job.status in ("failed", "missing")):
             if job.optional:
@@ -68,18 +68,18 @@ class Composer:
                 break
             added = {key: records[key] for job in night.members for key in job.files if key in records}
             stage = Stage(self._services, self._channel.preview(added, silent))
-            if self._rehearse(night, stage, commands):
+            if self._dry_run_all(night, stage, commands):
                 self._look_after_absent_lanes(night, stage)
                 break
         return night
 
-    def _rehearse(self, night: Composition, stage: Stage, commands: Commands) -> bool:
-        """False if something optional had to go, so that all must be rehearsed again without it."""
+    def _dry_run_all(self, night: Composition, stage: Stage, commands: Commands) -> bool:
+        """Dry-run solve every lane. Return False if an optional job had to go, so that all must be redone."""
         owners = variants_by_file(night.members)
         night.installs, problems = [], []
         for lane, jobs in commands.lanes(night.members):
-            self._report(Notice(f"gate: rehearsing {'/'.join(lane)}"))
-            verdicts = commands.rehearse_lane(stage, lane, jobs, owners)
+            self._report(Notice(f"gate: dry-run solving {'/'.join(lane)}"))
+            verdicts = commands.dry_run_lane(stage, lane, jobs, owners)
             night.installs += [verdict.install for verdict in verdicts]
             if failed := next((verdict for verdict in verdicts if verdict.problem), None):
                 if night.leave_out(
@@ -100,7 +100,7 @@ class Composer:
             return [job for rival in failed.rivals for job in self._of_lane((rival, lane[1]), night)]
 
         def fails(chosen: list[ReleaseJob]) -> bool:
-            return any(verdict.problem for verdict in commands.rehearse_lane(stage, lane, chosen, owners))
+            return any(verdict.problem for verdict in commands.dry_run_lane(stage, lane, chosen, owners))
 
         required, extras = [job for job in jobs if not job.optional], [job for job in jobs if job.optional]
         if not extras or fails(required):
@@ -109,7 +109,7 @@ class Composer:
         return [fellow for job in culprits for fellow in self._fellows(job, night)]
 
     def _fellows(self, job: ReleaseJob, night: Composition) -> list[ReleaseJob]:
-        """What goes when an optional job goes: the rest of its variant, or its recipe's other flavours."""
+        """Return what goes with an optional job: the rest of its variant, or its recipe's other flavours."""
         if is_optional(self._workspace, job.variant):
             return self._of_lane(job.lane, night)
         return [each for each in night.members if (each.recipe, each.platform) == (job.recipe, job.platform)]
@@ -120,7 +120,7 @@ class Composer:
         return own if is_last else [job for job in own if job.platform == lane[1]]
 
     def _look_after_absent_lanes(self, night: Composition, stage: Stage) -> None:
-        """Users of a variant that has nothing tonight must not be handed another variant's packages."""
+        """Check that users of a variant with nothing in this set would not get another variant's packages."""
         present = {install.lane for install in night.installs}
         owners = variants_by_file([*(job for each in self._releases for job in each.jobs), *night.members])
         for install in self._earlier:

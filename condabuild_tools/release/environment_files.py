@@ -9,21 +9,21 @@ from condabuild_tools.core import specs
 from condabuild_tools.core.archive import split_filename
 
 
-def release_documents(release: Release, address: str) -> dict[str, str]:
-    """All that a release keeps beside the packages, its record last."""
+def release_documents(release: Release, channel_url: str) -> dict[str, str]:
+    """Return the files that a release keeps beside the packages, with its record last."""
     places = {f"{variant}/environment.yml": install for variant, install in release.main_installs().items()}
     for install in release.installs:
         if sum(each.variant == install.variant for each in release.installs) > 1:
             places[f"{install.variant}/environment-{'-'.join(install.label.split('/')[1:])}.yml"] = install
-    channels = [address, *release.channels, "nodefaults"]
+    channels = [channel_url, *release.channels, "nodefaults"]
     files = {f"{release.folder}/{place}": _text(release, each, channels) for place, each in places.items()}
     return files | release.document()
 
 
-def rewritten(old: Release, new: Release | None, address: str) -> dict[str, str | None]:
-    """The documents to write and delete so that `new` takes the place of `old`."""
-    gone: dict[str, str | None] = dict.fromkeys(release_documents(old, address))
-    return gone | (release_documents(new, address) if new else {})
+def rewritten(old: Release, new: Release | None, channel_url: str) -> dict[str, str | None]:
+    """Return the documents to write and delete so that `new` takes the place of `old`."""
+    gone: dict[str, str | None] = dict.fromkeys(release_documents(old, channel_url))
+    return gone | (release_documents(new, channel_url) if new else {})
 
 
 def _text(release: Release, install: Install, channels: Sequence[str]) -> str:

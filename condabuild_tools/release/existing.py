@@ -22,22 +22,22 @@ from condabuild_tools.solving.services import Services
 
 
 def skip_existing(plan: Plan, target: str, services: Services) -> tuple[Plan, dict[str, str]]:
-    """Also says, by job id, what has changed since a skipped job's packages were built."""
+    """Skip the jobs whose packages are published. Also return, by job id, what has changed since."""
     channel = open_channel(services.workspace, target)
-    published: dict[str, dict[str, Held]] = {}
+    files_by_job: dict[str, dict[str, Held]] = {}
     reasons, changed = {}, {}
     for job in plan.runnable:
         note = read_document(channel.documents, _note_key(job)) or {}
-        if not (held := _published_files(job, channel, note.get("files", {}))):
+        if not (published := _published_files(job, channel, note.get("files", {}))):
             continue
         wheels = channel.find(note.get("wheels", [])) if channel.holds_other_files else {}
-        published[job.id], reasons[job.id] = held | wheels, f"already in {channel.name}"
-        if (then := _inputs_of_published(job, held, note, services)) is None:
+        files_by_job[job.id], reasons[job.id] = published | wheels, f"already in {channel.name}"
+        if (then := _inputs_of_published(job, published, note, services)) is None:
             reasons[job.id] += ", from inputs that were not recorded"
         elif difference := why(then, declared_inputs(job, services)):
             changed[job.id] = difference
             reasons[job.id] += f", but from other inputs ({difference})"
-    return with_skipped(plan, reasons, published, channel, services), changed
+    return with_skipped(plan, reasons, files_by_job, channel, services), changed
 
 
 def changed_under_published_names(changed: Mapping[str, str]) -> RecipesError:
@@ -51,14 +51,14 @@ def changed_under_published_names(changed: Mapping[str, str]) -> RecipesError:
 def with_skipped(
     plan: Plan,
     reasons: Mapping[str, str],
-    published: Mapping[str, Mapping[str, Held]],
+    files_by_job: Mapping[str, Mapping[str, Held]],
     channel: Channel,
     services: Services,
 ) -> Plan:
-    """Jobs that still run are built against the very files that users have."""
+    """Mark jobs as skipped, and download their published files for the jobs that need them."""
     needed = {need for job in plan.runnable if job.id not in reasons for need in job.needs}
     given = {
-        job_id: _fetched_with_wheels(channel, published[job_id], services)
+        job_id: _fetched_with_wheels(channel, files_by_job[job_id], services)
         for job_id in needed & reasons.keys()
     }
     jobs = (replace(job, skip=reasons[job.id]) if job.id in reasons else job for job in plan.jobs)
@@ -66,7 +66,7 @@ def with_skipped(
 
 
 def input_notes(results: Sequence[JobResult]) -> dict[str, str]:
-    """Documents to publish with the packages, so that another machine can tell if their inputs change."""
+    """Return documents to publish with the packages, from which another machine can tell changed inputs."""
     notes = {}
     for result in (each for each in results if each.status in ("built", "cached")):
         files = {
@@ -80,7 +80,7 @@ def input_notes(results: Sequence[JobResult]) -> dict[str, str]:
 
 
 def built_files(results: Sequence[JobResult]) -> list[Path]:
-    """Jobs of one multi-output recipe may each have built an output that they share; the first counts."""
+    """List the jobs' packages and wheels. Where several jobs built one output, the first counts."""
     built = (result for result in reversed(results) if result.status != "skipped")
     return list({key: path for result in built for key, path in result.record.files.items()}.values())
 
@@ -90,19 +90,21 @@ def _note_key(job: Job) -> str:
 
 
 def _published_files(job: Job, channel: Channel, noted: Mapping[str, str]) -> dict[str, Held]:
-    """Empty unless all are there. A note knows the final names, which may differ from the rendered ones."""
+    """Return a job's published files, or none unless all are there. `noted` has their final names."""
     choices = [[key] for key in noted] or [
         [output.dist + suffix for suffix in PACKAGE_SUFFIXES] for output in job.outputs
     ]
-    held = channel.find([key for keys in choices for key in keys])
-    found = [next((key for key in keys if key in held and held[key].visible), "") for keys in choices]
-    return {key: held[key] for key in found} if all(found) else {}
+    published = channel.find([key for keys in choices for key in keys])
+    found = [
+        next((key for key in keys if key in published and published[key].visible), "") for keys in choices
+    ]
+    return {key: published[key] for key in found} if all(found) else {}
 
 
 def _inputs_of_published(
-    job: Job, held: Mapping[str, Held], note: Mapping[str, object], services: Services
+    job: Job, published: Mapping[str, Held], note: Mapping[str, object], services: Services
 ) -> Inputs | None:
-    hashes = {key: each.record.get("sha256") for key, each in held.items()}
+    hashes = {key: each.record.get("sha256") for key, each in published.items()}
     if note.get("files") == hashes and isinstance(inputs := note.get("inputs"), dict):
         return comparable(inputs, job)
     # Published as plain files: this workspace may still remember building them.
@@ -115,18 +117,20 @@ def _inputs_of_published(
 def _fetched_with_wheels(
     channel: Channel, files: Mapping[str, Held], services: Services
 ) -> tuple[Artifact, ...]:
-    """Wheels go beside their packages, where the test of a dependent's wheel looks for them."""
+    """Download packages, and put their wheels beside them for the test of a dependent's wheel."""
     wheels = [key for key in files if key.endswith(".whl")]
-    artifacts = [_fetched(channel, key, held, services) for key, held in files.items() if key not in wheels]
+    artifacts = [
+        _fetched(channel, key, published, services) for key, published in files.items() if key not in wheels
+    ]
     for folder in (each.path.parent.parent for each in artifacts if each.path):
         for key in (key for key in wheels if not (folder / key).is_file()):
             channel.download(key, folder / key)
     return tuple(artifacts)
 
 
-def _fetched(channel: Channel, key: str, held: Held, services: Services) -> Artifact:
-    expected = held.record.get("sha256")
-    path = services.cache.sources / "published" / digest(expected or held.record)[:16] / key
+def _fetched(channel: Channel, key: str, published: Held, services: Services) -> Artifact:
+    expected = published.record.get("sha256")
+    path = services.cache.sources / "published" / digest(expected or published.record)[:16] / key
     if not path.is_file() or sha256_of(path) != expected:
         services.report(Notice(f"fetching {key} from {channel.name}"))
         channel.download(key, path)

@@ -1,4 +1,4 @@
-"""Rehearses an install command with each solver, and explains any result but the intended one."""
+"""Dry-run solves an install command with each solver, and explains any result but the intended one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ class Verdict:
 
 
 def variants_by_file(jobs: Sequence[ReleaseJob]) -> dict[str, set[str]]:
+    """Return, for each file's key, the variants that it was built for."""
     owners: dict[str, set[str]] = {}
     for job in jobs:
         for key in job.files:
@@ -27,8 +28,8 @@ def variants_by_file(jobs: Sequence[ReleaseJob]) -> dict[str, set[str]]:
     return owners
 
 
-def rehearse(stage: Stage, install: Install, owners: Mapping[str, set[str]]) -> Verdict:
-    """`owners` says which variants each file of the set was built for."""
+def dry_run_solve(stage: Stage, install: Install, owners: Mapping[str, set[str]]) -> Verdict:
+    """Solve an install command with each solver, and judge the result. `owners` is `variants_by_file`."""
     takes: list[str] = []
     for solver in SOLVERS:
         answer = stage.solve(solver, install, install.specs)

@@ -11,7 +11,7 @@ from condabuild_tools.channels.releases import Release, ReleaseFile, live, read_
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Report, silent
 from condabuild_tools.release.environment_files import rewritten
-from condabuild_tools.release.gate import rehearse, variants_by_file
+from condabuild_tools.release.gate import dry_run_solve, variants_by_file
 from condabuild_tools.release.releasing import Released, in_set_order, now
 from condabuild_tools.release.stage import Stage, public_channels
 from condabuild_tools.solving.services import Services
@@ -26,7 +26,7 @@ def promote(
     excused: Collection[str] = (),
     dry_run: bool,
 ) -> Released:
-    """The source keeps its copy. `excused` are recipes that may be untested."""
+    """Copy a release to another channel, through the gate. `excused` are recipes that may be untested."""
     report, releases = services.report, read_releases(source.documents)
     release = _chosen(source, releases, release_id)
     files = _tested_files(source, release, releases, excused)
@@ -40,7 +40,7 @@ def promote(
         uploads = [_fetch(source, file, Path(folder), report) for file in files]
         records = destination.preview({each.key: each.record for each in uploads if each.record}, silent)
         stage = Stage(services, records)
-        verdicts = [rehearse(stage, each, variants_by_file(release.jobs)) for each in release.installs]
+        verdicts = [dry_run_solve(stage, each, variants_by_file(release.jobs)) for each in release.installs]
         update = {
             "created": namesake.created if namesake else now(),
             "promoted_from": source.name,
@@ -79,7 +79,7 @@ def _chosen(source: Channel, releases: list[Release], release_id: str | None) ->
 def _tested_files(
     source: Channel, release: Release, releases: list[Release], excused: Collection[str]
 ) -> list[ReleaseFile]:
-    """The release's own files, and those of earlier releases that its installs took."""
+    """Return the release's own files, and those of earlier releases that its installs took."""
     doubtful = (job for job in release.jobs if not job.tested and job.recipe not in excused)
     if untested := sorted({job.id for job in doubtful if job.status == "published"}):
         raise RecipesError(

@@ -40,7 +40,7 @@ def prune(
     dry_run: bool,
     report: Report,
 ) -> Pruning:
-    """`coming` is a release that a dry run would have published first."""
+    """Delete all but the last `keep` sets. `coming` is a release that a dry run would have published."""
     if not dry_run:
         channel.get_ready(report)
     releases, inventory = read_releases(channel.documents), channel.inventory()
@@ -59,7 +59,7 @@ def _plan(
     workspace: Workspace,
     releases: list[Release],
     inventory: Mapping[str, Held],
-    address: str,
+    channel_url: str,
     keep: int,
     unrecorded: bool,
 ) -> Pruning:
@@ -77,13 +77,14 @@ def _plan(
     wanted |= {key for release in whole for key in _files_of(release, lanes[release.id])}
     sizes = {file.key: file.size for release in releases for file in release.files}
     strays = {
-        key: held.record.get("size", 0)
-        for key, held in inventory.items()
+        key: published.record.get("size", 0)
+        for key, published in inventory.items()
         if key not in sizes
-        and (dated := _NIGHTLY_DATE.search(held.record["version"]))
+        and (dated := _NIGHTLY_DATE.search(published.record["version"]))
         and dated[1] < whole[0].date
     }
-    sizes |= strays if unrecorded else {}
+    if unrecorded:
+        sizes |= strays
     doomed = sizes.keys() - wanted
     spared = _depended_on(doomed, inventory)
     doomed -= spared
@@ -92,7 +93,7 @@ def _plan(
     for release in (release for release in releases if release not in untouched):
         after = _trimmed(release, lanes.get(release.id, set()), doomed, whole)
         if after != release:
-            documents |= rewritten(release, after, address)
+            documents |= rewritten(release, after, channel_url)
     deleted = {key: sizes[key] for key in sorted(doomed)}
     change = Change(delete=leaving_order(deleted, inventory), documents=documents)
     return Pruning(
@@ -103,7 +104,10 @@ def _plan(
 def _lanes_to_keep(
     workspace: Workspace, releases: list[Release], keep: int, inventory: Mapping[str, Held]
 ) -> dict[str, set[Lane]]:
-    """Each lane keeps the last sets that hold each recipe. A retired lane stays only in the newest sets."""
+    """Return the lanes to keep of each release.
+
+    Each lane keeps the last sets that hold each recipe. A retired lane stays only in the newest sets.
+    """
     lanes: dict[str, set[Lane]] = defaultdict(set)
     counts: Counter[tuple[Lane, str]] = Counter()
     for age, release in enumerate(reversed(live(releases))):
@@ -113,7 +117,8 @@ def _lanes_to_keep(
             }
             # The empty name counts all sets, so a recipe that was deleted leaves with them.
             places = [(lane, name) for name in ("", *recipes.intersection(workspace.recipes or recipes))]
-            if (age if is_retired(workspace, lane[0]) else min(counts[place] for place in places)) < keep:
+            newer_sets = age if is_retired(workspace, lane[0]) else min(counts[place] for place in places)
+            if newer_sets < keep:
                 lanes[release.id].add(lane)
                 # A set that has lost a file, or had one yanked, does not use up a place.
                 takes = (key for each in release.installs if each.lane == lane for key in each.takes)
@@ -135,7 +140,7 @@ def _serves(job_lane: Lane, lanes: set[Lane]) -> bool:
 def _depended_on(doomed: set[str], inventory: Mapping[str, Held]) -> set[str]:
     from rattler import Version
 
-    records = {key: held.record for key, held in inventory.items() if held.visible}
+    records = {key: published.record for key, published in inventory.items() if published.visible}
     by_name = defaultdict(list)
     for key, record in records.items():
         by_name[record["name"]].append(key)
@@ -147,9 +152,8 @@ def _depended_on(doomed: set[str], inventory: Mapping[str, Held]) -> set[str]:
         for spec in (spec for spec in records[key].get("depends", []) if name_of(spec) in threatened):
             fitting = defaultdict(list)
             for other in by_name[name_of(spec)]:
-                shares_platform = "noarch" in (subdir_of(key), subdir_of(other)) or subdir_of(
-                    key
-                ) == subdir_of(other)
+                subdirs = {subdir_of(key), subdir_of(other)}
+                shares_platform = len(subdirs) == 1 or "noarch" in subdirs
                 if shares_platform and satisfies(records[other], spec):
                     fitting[subdir_of(other)].append(other)
             for keys in fitting.values():
@@ -163,7 +167,7 @@ def _depended_on(doomed: set[str], inventory: Mapping[str, Held]) -> set[str]:
 
 
 def _trimmed(release: Release, lanes: set[Lane], doomed: set[str], whole: list[Release]) -> Release | None:
-    """The record of what is left, so that a later run can delete files that are no longer needed."""
+    """Return the record of what is left, from which a later run can delete the remaining files."""
     files = [file for file in release.files if file.key not in doomed]
     if lanes:
         if len(files) == len(release.files):

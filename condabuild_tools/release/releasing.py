@@ -57,7 +57,7 @@ class Released:
 
 
 def release_night(services: Services, channel: Channel, night: Night, *, dry_run: bool) -> Released:
-    """A set that is held back is a result too: its release has the state `failed`, and says why."""
+    """Gate and publish a night's jobs. A set that is held back gives a `failed` release that says why."""
     while True:
         # Machines of two platforms may add to the same night at once; the slower one starts over.
         with suppress(OutdatedError):
@@ -83,15 +83,14 @@ def _attempt(services: Services, channel: Channel, night: Night, dry_run: bool) 
     records = visible_records(channel.inventory())
     records |= {key: upload.record for key, upload in new.items() if upload.record}
     composition = Composer(services, channel, releases).compose(jobs, records)
-    replaced = (
-        earlier if earlier and not supersedes else next((r for r in today if r.state == "failed"), None)
-    )
+    extended = None if supersedes else earlier
+    replaced = extended or next((release for release in today if release.state == "failed"), None)
     number = max((release.order[1] for release in today), default=0) + 1
     release = Release(
         id=replaced.id if replaced else night.date + (f".{number}" if number > 1 else ""),
         created=now(),
         state="failed",
-        sources={**night.sources, **(earlier.sources if earlier and not supersedes else {})},
+        sources={**night.sources, **(extended.sources if extended else {})},
         channels=public_channels(services),
         jobs=[job.model_copy(update={"reason": mask(job.reason)}) for job in composition.jobs],
         problems=[mask(problem) for problem in composition.problems],
@@ -117,7 +116,7 @@ def now() -> str:
 
 
 def in_set_order(uploads: Sequence[Upload], installs: Sequence[Install]) -> list[Upload]:
-    """Files for machines with special hardware go first, or those machines would take the general ones."""
+    """Sort uploads with those for special hardware first, or such machines would take the general ones."""
     fewest = min((len(install.virtual_packages) for install in installs), default=0)
     special = {key for each in installs if len(each.virtual_packages) > fewest for key in each.expects}
     return in_publishing_order(uploads, first=special)
@@ -126,7 +125,7 @@ def in_set_order(uploads: Sequence[Upload], installs: Sequence[Install]) -> list
 def _released_before(
     jobs: Sequence[ReleaseJob], releases: list[Release]
 ) -> tuple[list[ReleaseJob], set[str]]:
-    """A package whose version has no date is published once, though a rebuild may give other bytes.
+    """Find the jobs that an earlier release published, since a rebuild of them may give other bytes.
 
     Returns the jobs with the tests that the published bytes had, and the keys that need no upload.
     """
@@ -142,7 +141,7 @@ def _released_before(
 
 
 def _merged(jobs: Sequence[ReleaseJob], earlier: Release | None) -> tuple[list[ReleaseJob], bool]:
-    """Tonight's jobs with those that an earlier run published, and whether any replaces one of those."""
+    """Add the jobs that an earlier run published to tonight's, and say whether tonight's replace any."""
     merged = {
         (job.id, job.variant): job for job in (earlier.jobs if earlier else []) if job.status == "published"
     }
@@ -156,15 +155,15 @@ def _merged(jobs: Sequence[ReleaseJob], earlier: Release | None) -> tuple[list[R
 
 
 def _refuse_taken_names(channel: Channel, uploads: Sequence[Upload], today: Sequence[Release]) -> None:
-    held = channel.find([upload.key for upload in uploads])
+    published = channel.find([upload.key for upload in uploads])
     for release in (release for release in today if release.state == "withdrawn"):
-        if any(key in release.keys and not each.visible for key, each in held.items()):
+        if any(key in release.keys and not each.visible for key, each in published.items()):
             raise RecipesError(
                 f"release {release.id} was rolled back, and this would bring its files back",
                 hint=f"Give a fixed set a higher --build-number, or run `recipes channel rollback "
                 f"{channel.name} --to {release.id}`.",
             )
-    refuse_other_bytes(channel.name, uploads, held)
+    refuse_other_bytes(channel.name, uploads, published)
 
 
 def _as_published(

@@ -18,7 +18,10 @@ class Rollback:
 
 
 def plan_rollback(channel: Channel, release_id: str | None, *, delete: bool = False) -> Rollback:
-    """Later releases leave the index but keep their files, so naming one of them rolls forward again."""
+    """Work out the change that returns to a release, by default the one before the newest.
+
+    Later releases leave the index but keep their files, so naming one of them rolls forward again.
+    """
     if not channel.can_withdraw and not delete:
         raise InputError(
             f"the server of `{channel.name}` cannot hide a file, so a rollback cannot be undone there",
@@ -27,8 +30,8 @@ def plan_rollback(channel: Channel, release_id: str | None, *, delete: bool = Fa
     releases = read_releases(channel.documents)
     goal = _goal(channel, releases, release_id)
     packages = [file.key for file in goal.files if file.kind == "conda"]
-    held = channel.find(packages)
-    if gone := [key for key in packages if key not in held]:
+    published = channel.find(packages)
+    if gone := [key for key in packages if key not in published]:
         raise RecipesError(f"release {goal.id} is no longer whole: {gone[0]} is gone", hint="Choose another.")
 
     later = [release for release in live(releases) if release.order > goal.order]
@@ -44,7 +47,9 @@ def plan_rollback(channel: Channel, release_id: str | None, *, delete: bool = Fa
     change = Change(
         withdraw=[] if delete else leaving,
         delete=leaving if delete else [],
-        restore=publishing_order({key: held[key].record for key in packages if not held[key].visible}),
+        restore=publishing_order(
+            {key: published[key].record for key in packages if not published[key].visible}
+        ),
         documents=documents,
     )
     return Rollback(goal, later, change)

@@ -37,7 +37,7 @@ class Answer:
 def users_services(
     workspace: Workspace, target: str, report: Report, channels: Sequence[str] = ()
 ) -> Iterator[Services]:
-    """The sources of those who install from `target`, without the target as it is today."""
+    """Yield services with the sources of those who install from `target`, but not the target itself."""
     others = [entry for entry in workspace.channels.sources if entry.url != target]
     theirs = replace(workspace, channels=workspace.channels.model_copy(update={"sources": others}))
     with Services(theirs, report, channels=[each for each in channels if each != target]) as services:
@@ -45,6 +45,7 @@ def users_services(
 
 
 def public_channels(services: Services) -> list[str]:
+    """Return the sources as other people give them to `-c`."""
     return [public_channel(services.workspace, source) for source in services.sources]
 
 
@@ -61,7 +62,7 @@ class Stage:
         return ask(install, specs, self._reachable(specs, install.platform))
 
     def _reachable(self, specs: Sequence[str], platform: str) -> list[RepodataRecord]:
-        """The channel's records that the request can lead to, also by way of the sources' packages."""
+        """Return the channel's records that the request can lead to, also by way of the sources' packages."""
         found: dict[str, RepodataRecord] = {}
         names, seen = set(map(name_of, specs)), set[str]()
         while names - seen:
@@ -96,7 +97,7 @@ class Stage:
         roots = {
             name_of(spec) for spec in (*specs, *(d for record in records for d in record.get("depends", ())))
         }
-        # The same edition of each source that libmamba saw, and no second download.
+        # The same index of each source that libmamba saw, and no second download.
         upstream = self._services.index.reachable(
             roots - {record["name"] for record in records}, install.platform
         )

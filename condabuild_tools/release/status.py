@@ -51,10 +51,11 @@ def format_age(seconds: int) -> str:
 
 
 def channel_status(workspace: Workspace, channel: Channel) -> Status:
+    """Measure a channel's size and age, and find the recent dates that have no release."""
     now = datetime.now(UTC)
     releases, inventory = read_releases(channel.documents), channel.inventory()
     sizes = {file.key: file.size for release in releases for file in release.files if file.kind != "conda"}
-    sizes |= {key: held.record.get("size", 0) for key, held in inventory.items()}
+    sizes |= {key: published.record.get("size", 0) for key, published in inventory.items()}
     lanes = [
         LaneStatus(
             *lane,
@@ -80,7 +81,7 @@ def channel_status(workspace: Workspace, channel: Channel) -> Status:
 
 
 def _age(release: Release, now: datetime) -> int:
-    """A set that was published late, or promoted, is still as old as its night."""
+    """Return the seconds since a release's night, even if it was published or promoted later."""
     made = min(datetime.fromisoformat(release.created), _midnight(release.date) + timedelta(days=1))
     return int((now - made).total_seconds())
 

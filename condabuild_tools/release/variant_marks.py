@@ -8,7 +8,7 @@ def is_optional(workspace: Workspace, variant: str) -> bool:
 
 
 def is_retired(workspace: Workspace, variant: str) -> bool:
-    """Also if its file was deleted. A workspace with no variants at all knows nothing, and retires none."""
+    """Say whether a variant is marked retired or was deleted. A workspace with no variants retires none."""
     if variant not in workspace.variants:
         return bool(workspace.variants)
     return workspace.variants[variant].own.retired

@@ -12,7 +12,7 @@ from condabuild_tools.channels.releases import Install, Release, live, newest_in
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.events import Notice, Progress, Report
 from condabuild_tools.core.metadata import RepodataRecord
-from condabuild_tools.release.gate import rehearse, variants_by_file
+from condabuild_tools.release.gate import dry_run_solve, variants_by_file
 from condabuild_tools.release.stage import Stage
 from condabuild_tools.release.variant_marks import is_optional, is_retired
 from condabuild_tools.solving.services import Services
@@ -20,7 +20,7 @@ from condabuild_tools.solving.virtual_packages import virtual_packages
 
 
 def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
-    """What is wrong. `quick` does not read the package files."""
+    """Check a channel and return its problems. `quick` does not read the package files."""
     workspace, report = services.workspace, services.report
     releases, inventory = read_releases(channel.documents), channel.inventory()
     records = visible_records(inventory)
@@ -37,7 +37,7 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
         owners = variants_by_file(
             [job for each in releases if each.order >= release.order for job in each.jobs]
         )
-        if problem := rehearse(stage, install, owners).problem:
+        if problem := dry_run_solve(stage, install, owners).problem:
             if is_optional(workspace, install.variant):
                 report(Notice(problem, warning=True))
             else:
@@ -66,16 +66,16 @@ def _download_faults(
 
 def _record_faults(channel: Channel, releases: list[Release], inventory: Mapping[str, Held]) -> Iterator[str]:
     files = [(release, file) for release in live(releases) for file in release.files]
-    held = {**inventory, **channel.find([file.key for _, file in files if file.kind != "conda"])}
+    published = {**inventory, **channel.find([file.key for _, file in files if file.kind != "conda"])}
     for release, file in files:
-        if file.key not in held:
+        if file.key not in published:
             yield f"{file.key} of release {release.id} is missing"
-        elif (held[file.key].record.get("sha256") or file.sha256) != file.sha256:
+        elif (published[file.key].record.get("sha256") or file.sha256) != file.sha256:
             yield f"{file.key} is not the file that release {release.id} published"
 
 
 def _unsolvable_packages(stage: Stage, records: Mapping[str, RepodataRecord]) -> Iterator[str]:
-    """With no recorded commands, the newest version of each package must at least be installable."""
+    """Yield a problem for each package whose newest version cannot be installed."""
     from rattler import Version
 
     newest: dict[tuple[str, str], RepodataRecord] = {}

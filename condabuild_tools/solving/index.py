@@ -44,7 +44,7 @@ class Index:
         self._lock = threading.Lock()
 
     def reachable(self, names: Iterable[str], subdir: str) -> list[list[RepodataRecord]]:
-        """For each source, the records of these names and of all that they may depend on."""
+        """Return, for each source, the records of these names and of all that they may depend on."""
         with self._lock, ThreadPoolExecutor() as pool:
             keys = [(source, each) for source in self.sources for each in dict.fromkeys((subdir, "noarch"))]
             opened = list(pool.map(lambda key: self._subdir(*key), keys))
@@ -61,7 +61,7 @@ class Index:
         return list(found.values())
 
     def url_of(self, package: Package) -> str:
-        """Known without the index, which a locked build never reads, unless the index said otherwise."""
+        """Return a package's URL: the one that the index states, if it was read, or else the usual one."""
         source = next(source for source in self.sources if source.name == package.channel)
         if (part := self._subdirs.get((source.name, package.subdir))) and package.name in part.rows:
             for record in part.rows[package.name][0]:
@@ -130,21 +130,19 @@ class _SubdirIndex:
                 lambda: query(wanted), lambda _: not is_worth_retrying(self.source, self.subdir)
             )
         except Exception as error:
-            hint = "Check its name or address under `sources` in channels.yaml, and the network."
+            hint = "Check its name or URL under `sources` in channels.yaml, and the network."
             raise RecipesError(f"cannot read the index of {self.source.name}: {error}", hint=hint) from error
         by_name: dict[str, list[RepodataRecord]] = {name: [] for name in names}
         for found in (found for part in answer for found in part):
             full = json.loads(found.to_json())
             record = cast(RepodataRecord, {key: full[key] for key in _KEPT_FIELDS if key in full})
             record["subdir"] = self.subdir
-            # Keep only an address that cannot be derived: a source's own may hold a token.
+            # Keep only a URL that cannot be derived: a source's own may hold a token.
             if record["url"].startswith(self.source.url):
                 record["url"] = ""
             by_name.setdefault(record["name"].lower(), []).append(record)
-        return {
-            name: (
-                records,
-                sorted({name_of(spec) for record in records for spec in record.get("depends", ())}),
-            )
-            for name, records in by_name.items()
-        }
+        return {name: (records, _needed_names(records)) for name, records in by_name.items()}
+
+
+def _needed_names(records: list[RepodataRecord]) -> list[str]:
+    return sorted({name_of(spec) for record in records for spec in record.get("depends", ())})

@@ -29,7 +29,7 @@ class Resolver:
         strict: bool = False,
         as_of: date | None = None,
     ) -> None:
-        """`known` answers what it can. With `strict`, a request that it cannot answer is an error."""
+        """Answer from the lock `known` where possible. With `strict`, any other request is an error."""
         self._services = services
         self._job = job
         self._parents = list(parents)
@@ -65,15 +65,16 @@ class Resolver:
         return self._services.packages.run_exports(package, self._services.index.url_of(package))
 
     def solve(self, role: str, subdir: str, specs: Iterable[str]) -> Packages:
+        """Return an environment's packages, and check that each `channel::spec` comes from that channel."""
         parts = [spec.rpartition("::") for spec in specs]
         packages = self._answer(role, subdir, (spec for _, _, spec in parts))
-        for channel, _, spec in (part for part in parts if part[0]):
+        for channel, _, spec in parts:
+            if not channel:
+                continue
             found = next((each for each in packages if each.name == name_of(spec)), None)
-            if (
-                found
-                and not found.is_local
-                and channel not in (found.channel, f"{found.channel}/{found.subdir}")
-            ):
+            if found is None or found.is_local:
+                continue
+            if channel not in (found.channel, f"{found.channel}/{found.subdir}"):
                 hint = f"Put {channel} before {found.channel} under `sources` in channels.yaml."
                 raise RecipesError(f"`{channel}::{spec}` would come from {found.channel}", hint=hint)
         return packages
@@ -93,9 +94,7 @@ class Resolver:
         # conda-build asks for `python` beside `python 3.12.*` in an output, but not at a recipe's top level.
         bounded = {name_of(spec) for spec in wanted if spec != name_of(spec)}
         spellings = {request, self._digest(role, subdir, [spec for spec in wanted if spec not in bounded])}
-        known = self._known.environments if self._known else ()
-        locked = (each for each in known if spellings.intersection(each.requests))
-        packages = next(filter(None, (self._if_it_fits(each, wanted, constraints) for each in locked)), None)
+        packages = self._from_lock(spellings, wanted, constraints)
         packages = packages or self._solve_afresh(role, subdir, wanted, constraints)
         twin = next((each for each in peers if set(each.packages) == set(packages)), None)
         if twin:
@@ -104,8 +103,21 @@ class Resolver:
             self._answered.append(LockedEnvironment(role, subdir, tuple(wanted), (request,), packages))
         return packages
 
+    def _from_lock(
+        self, requests: set[str], wanted: Sequence[str], constraints: Sequence[Constraint]
+    ) -> Packages | None:
+        """Return the first locked environment that answered one of these requests and still fits."""
+        if self._known is None:
+            return None
+        for locked in self._known.environments:
+            if requests.isdisjoint(locked.requests):
+                continue
+            if packages := self._if_it_fits(locked, wanted, constraints):
+                return packages
+        return None
+
     def solve_tests(self, artifact: Artifact, test_requires: Sequence[str]) -> tuple[Packages, Packages]:
-        """The package with only its run requirements, and with the test's own as well."""
+        """Solve for the package with only its run requirements, and with the test's own as well."""
         subdir, itself = self._job.subdir, artifact.exact_spec
         return self.solve("run", subdir, [itself]), self.solve("test", subdir, [itself, *test_requires])
 
@@ -114,7 +126,7 @@ class Resolver:
         return [each for each in self._job.constraints if not each.from_pin or role == pinned_role]
 
     def _digest(self, role: str, subdir: str, wanted: Sequence[str]) -> str:
-        """Workspace packages count by their names and needs, so that a lock outlives a new version."""
+        """Hash a request. Workspace packages count by name and needs, so that a lock outlives a version."""
         local = {artifact.name for artifact in self.local}
         reached = {name_of(spec) for spec in wanted}
         while more := {name_of(d) for a in self.local if a.name in reached for d in a.depends} - reached:
@@ -128,7 +140,7 @@ class Resolver:
     def _if_it_fits(
         self, locked: LockedEnvironment, wanted: Sequence[str], constraints: Sequence[Constraint]
     ) -> Packages | None:
-        """The locked packages, with today's workspace packages in place of those that it names."""
+        """Return the locked packages with today's workspace packages put in, or None if they do not fit."""
         chosen = {package.name: package for package in locked.packages}
         sources = {source.name for source in self._services.sources}
         local_names = {artifact.name for artifact in self.local}
@@ -182,7 +194,7 @@ class Resolver:
             ) from None
 
     def _blame(self, request: Request, constraints: list[Constraint], explanation: str) -> list[str]:
-        """The variant's lines behind a failure. A constraint is dropped if the rest fail without it too."""
+        """Name the variant's lines behind a failure. A constraint is dropped if the rest fail without it."""
         guilty = list(constraints)
         for constraint in constraints:
             rest = [each for each in guilty if each != constraint]
@@ -210,6 +222,6 @@ def _pins_all(wanted: Sequence[str], packages: Packages) -> bool:
 
 
 def _holds(packages: dict[str, Package], specs: Iterable[str]) -> bool:
-    """Whether no package contradicts a spec."""
+    """Say whether no package contradicts a spec."""
     present = ((spec, packages.get(name_of(spec))) for spec in specs)
     return all(match_specs.matches(spec, each.version, each.build) for spec, each in present if each)

@@ -61,7 +61,7 @@ class Workbench:
         return folders
 
     def _link_in_sandbox(self, folders: dict[Package, Path], prefix: Path, subdir: str) -> None:
-        """Outside it, linking would follow any symbolic link that the recipe had planted."""
+        """Link packages from inside the sandbox, where a symlink that the recipe planted is harmless."""
         sandbox, ours = self.services.sandbox, Path(package_files.__file__).parents[1]
         assert sandbox
         order = self.folder / "link.json"
@@ -93,7 +93,7 @@ class Workbench:
     def _run_post_link_scripts(
         self, packages: Sequence[Package], prefix: Path, folders: dict[Package, Path]
     ) -> None:
-        """Run here and not by py-rattler, which would hand them our whole environment."""
+        """Run the packages' post-link scripts. py-rattler would hand them our whole environment."""
         scripts = prefix / ("Scripts" if ON_WINDOWS else "bin")
         for package in packages:
             script = scripts / f".{package.name}-post-link{SCRIPT_SUFFIX}"

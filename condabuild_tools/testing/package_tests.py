@@ -48,12 +48,13 @@ class PackageTests:
 
 
 def read_tests(unpacked: Path) -> PackageTests:
+    """Read the tests of a package that is unpacked in a folder."""
     info = unpacked / "info"
     return _from_rattler_build(info / "tests") if (info / "tests").is_dir() else _from_conda_build(info)
 
 
 def with_interpreters(requires: list[str], depends: list[str], script_suffixes: list[str]) -> list[str]:
-    """As conda-build does. Otherwise a script would run under whichever interpreter is on PATH."""
+    """Add the interpreters that the test scripts need to their requirements, as conda-build does."""
     required = {name_of(spec) for spec in (*depends, *requires)}
     packages = (_INTERPRETER_PACKAGES.get(suffix) for suffix in script_suffixes)
     return [*requires, *(package for package in packages if package and package not in required)]

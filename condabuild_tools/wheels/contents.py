@@ -36,14 +36,14 @@ class WheelContents:
 
 
 def site_packages_paths(unpacked: Path) -> dict[str, str]:
-    """The package's paths, by their names under site-packages."""
+    """Return the package's paths, by their names under site-packages."""
     entries = archive.parse_paths(archive.read_unpacked(unpacked, archive.PATHS_JSON) or b"")
     paths = (entry["_path"] for entry in entries)
     return {match[1]: match[0] for match in map(_IN_SITE_PACKAGES.fullmatch, paths) if match}
 
 
 def project_of(artifact: Artifact, unpacked: Path) -> str:
-    """What pip calls a conda package: `torch` for pytorch."""
+    """Return what pip calls a conda package: `torch` for pytorch."""
     folders = _info_folders(site_packages_paths(unpacked))
     is_told = len(folders) == 1
     return canonicalize_name(
@@ -52,6 +52,7 @@ def project_of(artifact: Artifact, unpacked: Path) -> str:
 
 
 def top_modules(unpacked: Path) -> list[str]:
+    """List the modules and packages that lie directly in site-packages."""
     found = (
         re.fullmatch(r"(\w+)(/__init__\.py|\.py|(\.[\w-]+)?\.so)", n) for n in site_packages_paths(unpacked)
     )
@@ -59,7 +60,10 @@ def top_modules(unpacked: Path) -> list[str]:
 
 
 def read_contents(artifact: Artifact, unpacked: Path, prefix: Path, job_folder: Path) -> WheelContents:
-    """`prefix` has the package installed. A wheel cannot hold links, so they are followed there."""
+    """Collect a wheel's files and metadata.
+
+    Links are followed in `prefix`, where the package is installed.
+    """
     paths = site_packages_paths(unpacked)
     info, *others = _info_folders(paths) or [""]
     if others:

@@ -19,7 +19,10 @@ _ARCHITECTURES = {"64": "x86_64"}
 def make_wheel(
     artifact: Artifact, job: Job, variant: str, family: Mapping[str, Artifact], prefix: Path, bench: Workbench
 ) -> Path:
-    """`prefix` holds the package and its run requirements; `family` are those of them built here."""
+    """Pack and repair a package's wheel.
+
+    `prefix` holds the package and its run requirements. `family` are those of them built here.
+    """
     unpacked = bench.unpacked(artifact)
     contents = read_contents(artifact, unpacked, prefix, bench.folder)
     is_pure = artifact.package.subdir == "noarch"
@@ -46,7 +49,7 @@ def make_wheel(
 
 
 def python_tag(prefix: Path) -> str:
-    """`cp312-cp312`. Python's build string ends in `t` where it is free-threaded."""
+    """Return a tag such as `cp312-cp312`. A free-threaded Python's build string ends in `t`."""
     for record in prefix.glob("conda-meta/python-3.*.json"):
         if found := re.fullmatch(r"python-3\.(\d+)\.(?!.*pypy).*?(t?)", record.stem):
             return f"cp3{found[1]}-cp3{found[1]}{found[2] or ('m' if int(found[1]) < 8 else '')}"
@@ -61,6 +64,6 @@ def _platform_tags(contents: WheelContents, subdir: str, prefix: Path, has_binar
 
 
 def _others_libraries(contents: WheelContents, prefix: Path) -> set[str]:
-    """Those that other Python packages bring, as torch does libtorch: a second copy would clash."""
+    """Name the libraries that other Python packages bring, as torch does libtorch. A copy would clash."""
     found = {file.name for file in prefix.glob("lib/python3*/site-packages/**/lib*.so*")}
     return found - {name.rpartition("/")[2] for name in contents.files}

@@ -37,11 +37,12 @@ class Identity:
 
     @property
     def filename(self) -> str:
-        return f"{self.stem}{f'-{self.build_number}' if self.build_number else ''}-{self.tag}.whl"
+        build = f"-{self.build_number}" if self.build_number else ""
+        return f"{self.stem}{build}-{self.tag}.whl"
 
 
 def wheel_version(conda_version: str, variant: str | None) -> str:
-    """`1.13.1+cu116`. A local part that the version has already goes after the variant."""
+    """Return a version such as `1.13.1+cu116`. A local part that it has already goes after the variant."""
     public, _, local = conda_version.partition("+")
     label = ".".join(re.findall(r"[A-Za-z0-9]+", f"{variant or ''} {local}"))
     try:
@@ -52,7 +53,7 @@ def wheel_version(conda_version: str, variant: str | None) -> str:
 
 
 def requirements_of(texts: Sequence[str], nightly_versions: Mapping[str, str]) -> list[Requirement]:
-    """A nightly needs the same night's wheels: `>=1.0` would not even admit 1.0.dev20260101."""
+    """Parse requirements, and pin those on the same night's wheels: `>=1.0` excludes 1.0.dev20260101."""
     try:
         requirements = [Requirement(text) for text in texts]
     except InvalidRequirement as error:
@@ -66,6 +67,7 @@ def requirements_of(texts: Sequence[str], nightly_versions: Mapping[str, str]) -
 def pack(
     contents: WheelContents, identity: Identity, requires: Sequence[Requirement], moment: int, folder: Path
 ) -> Path:
+    """Write the wheel into `folder`, with every file dated `moment`, and return its path."""
     headers, gap, description = (contents.metadata.rstrip("\n") + "\n").partition("\n\n")
     lines = [f"Version: {identity.version}", *(f"Requires-Dist: {each}" for each in requires)]
     metadata = (

@@ -15,7 +15,7 @@ def is_elf(file: Path) -> bool:
 
 
 def repair(wheel: Path, prefix: Path, excluded: Iterable[str], bench: Workbench) -> Path:
-    """The libraries come from `prefix`: the very ones that the conda package runs with."""
+    """Run auditwheel with the libraries in `prefix`, which the conda package runs with too."""
     services = bench.services
     tool = provision(AUDITWHEEL, services.cache, services.report, services.toolchain_channel)
     folder = wheel.parent / "repaired"

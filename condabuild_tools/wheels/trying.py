@@ -25,7 +25,7 @@ _PIP_SETTINGS = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_
 
 
 def bare_python(installed: Sequence[Package], prefix: Path, bench: Workbench) -> Path:
-    """Installs, of the packages in `prefix`, only Python and what it needs."""
+    """Install, of the packages in `prefix`, only Python and what it needs, and return that Python."""
     records = [json.loads(file.read_bytes()) for file in prefix.glob("conda-meta/*.json")]
     depends = {each["name"]: [name_of(spec) for spec in each.get("depends", [])] for each in records}
     needed = {"python"}
@@ -46,7 +46,10 @@ def try_wheel(
     *,
     has_parents: bool,
 ) -> Iterator[CheckResult]:
-    """`family` are the workspace's projects, each with its wheel if it has one."""
+    """Install a project's wheel and import its modules.
+
+    `family` has each workspace project's wheel, if any.
+    """
     wheel = family[project]
     assert wheel
     files, outside, lacking = _needs(wheel, family)
@@ -78,16 +81,22 @@ def try_wheel(
     create: list[str | Path] = [python, "-I", "-m", "venv", *(["--without-pip"] if shipped else []), venv]
     pip: list[str | Path] = [inner, "-I", shipped / "pip"] if shipped else [inner, "-I", "-m", "pip"]
     options = ["--disable-pip-version-check", "--no-cache-dir", "--no-compile", "--only-binary=:all:"]
-    options += [] if outside else ["--no-index"]
+    if not outside:
+        options.append("--no-index")
     installed = check("pip install", create, [*pip, "install", *options, *files])
     yield installed
-    for module in imports if installed.outcome == "passed" else ():
+    if installed.outcome != "passed":
+        return
+    for module in imports:
         code = f"import {module}; raise SystemExit({_IMPORTED})"
         yield check(f"import {module}", [inner, "-I", "-c", code], success=_IMPORTED)
 
 
 def _needs(wheel: Path, family: Mapping[str, Path | None]) -> tuple[list[Path], list[str], list[str]]:
-    """Our wheels go to pip as files, so that it never fetches a stranger's project of the same name."""
+    """Sort what a wheel needs into our wheels, outside projects, and our projects that have no wheel.
+
+    Ours go to pip as files, so that it never fetches a stranger's project of the same name.
+    """
     files, outside, lacking = [wheel], [], []
     for file in files:
         for requirement in map(Requirement, check_wheel(file).get_all("Requires-Dist", [])):

@@ -126,7 +126,7 @@ def test_a_package_with_no_date_is_published_once_and_stays_with_the_last_set(fa
     assert family.states() == {SECOND: "live"} and mutex.key in listed(family.site.url)
 
 
-def test_a_declared_command_is_the_one_that_is_rehearsed(family):
+def test_a_declared_command_is_the_one_that_is_solved(family):
     family.site.settings["install"] = {"cuda": ["core * cpu_*"]}
     family.site.configure()
     assert "core * cpu_*" in family.night(FIRST).problems[0]

@@ -14,6 +14,7 @@ _SHA256_DIGITS = 64
 
 
 def write_locked_channel(job: Job, bench: Workbench, lock: Lock) -> Path:
+    """Write a channel of the lock's build and host packages into the job's folder, and return its path."""
     services, channel = bench.services, bench.folder / "channel"
     own = {artifact.name for artifact in bench.resolver.outputs}
     packages = [

@@ -87,10 +87,10 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
         self.http.send("GET", f"{self.server}/user", allow=[404])
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
-        return {key: self._held(dist) for key in keys if (dist := self._dist(key))}
+        return {key: self._published(dist) for key in keys if (dist := self._dist(key))}
 
     def visible(self, keys: Sequence[str]) -> dict[str, Held]:
-        return {key: held for key, held in self.find(keys).items() if held.visible}
+        return {key: published for key, published in self.find(keys).items() if published.visible}
 
     def prepare(self, uploads: Sequence[Upload], report: Report) -> None:
         for upload in uploads:
@@ -122,7 +122,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
 
     @property
     def _hidden(self) -> str:
-        """Holds a set while it is being uploaded, and a release that was rolled back."""
+        """The label for a set that is being uploaded, and for a release that was rolled back."""
         return f"{self.target.label}-hidden"
 
     def _store(self, upload: Upload, label: str, report: Report) -> None:
@@ -133,7 +133,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
             dist = self._dist(upload.key)
         if dist is None:
             raise RecipesError(f"`{self.name}` accepted {upload.key} but does not have it", hint="Run again.")
-        refuse_other_bytes(self.name, [upload], {upload.key: self._held(dist)})
+        refuse_other_bytes(self.name, [upload], {upload.key: self._published(dist)})
 
     def _create_release(self, upload: Upload) -> None:
         name, version, _ = split_filename(filename_of(upload.key))
@@ -203,7 +203,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
         dist: _Distribution | None = self.http.json("GET", self._at("dist", key), allow=[404])
         return dist
 
-    def _held(self, dist: _Distribution) -> Held:
+    def _published(self, dist: _Distribution) -> Held:
         record: RepodataRecord = {
             "name": package_name_of(dist.get("basename", "")),
             "depends": dist.get("attrs", {}).get("depends", []),
@@ -223,7 +223,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
 
 
 def _attributes(upload: Upload) -> dict[str, object]:
-    """The server builds its repodata from these."""
+    """Return the package's attributes, from which the server builds its repodata."""
     platform, _, bits = subdir_of(upload.key).partition("-")
     system, arch = (platform, _ARCHITECTURES.get(bits, bits)) if bits else (None, None)
     own = {"name", "version", "md5", "sha256", "size"}
@@ -237,7 +237,7 @@ def _attributes(upload: Upload) -> dict[str, object]:
 
 
 def _dependency(spec: str) -> _WebDependency:
-    """For the server's web pages; solvers read `depends` in the attributes."""
+    """Describe a requirement for the server's web pages. Solvers read `depends` in the attributes."""
     bounds = spec.split()[1:2]
     parts = [re.fullmatch(r"([<>=!~]*)(.*)", bound) for bound in bounds]
     return {"name": name_of(spec), "specs": [[part[1] or "==", part[2]] for part in parts if part]}

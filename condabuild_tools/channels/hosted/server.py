@@ -57,11 +57,14 @@ class ServerChannel(ABC, Generic[Settings]):
 
     @abstractmethod
     def send(self, upload: Upload, report: Report) -> None:
-        """A taken name is no error here: it may be our own first attempt, and the read-back decides."""
+        """Upload one file.
+
+        A taken name is no error: it may be our first attempt, and the read-back decides.
+        """
 
     @abstractmethod
     def remove(self, key: str) -> None:
-        """It is no error if there is no such file."""
+        """Delete one file, if the server has it."""
 
     def get_ready(self, report: Report) -> None:
         self._index(["noarch"])
@@ -124,13 +127,13 @@ class ServerChannel(ABC, Generic[Settings]):
         return self._index(map(subdir_of, keys))
 
     def read_back(self, added: Sequence[Upload], gone: Collection[str], report: Report) -> None:
+        """Wait until the server's index lists the added files with their hashes, and none that are gone."""
         deadline, pause = time.monotonic() + self.target.index_timeout, 0.1
         while True:
             listed = self.visible([*(each.key for each in added), *gone])
             refuse_other_bytes(self.name, added, listed)
-            late = [each.key for each in added if each.key not in listed] + [
-                key for key in gone if key in listed
-            ]
+            late = [each.key for each in added if each.key not in listed]
+            late += [key for key in gone if key in listed]
             if not late:
                 return
             if time.monotonic() >= deadline:
@@ -144,9 +147,9 @@ class ServerChannel(ABC, Generic[Settings]):
             pause = min(pause * 2, 10)
 
     def _add(self, change: Change, report: Report) -> None:
-        held = self.find([upload.key for upload in change.add])
-        refuse_other_bytes(self.name, change.add, held)
-        due = [each for each in change.add if each.key not in held or not held[each.key].visible]
+        published = self.find([upload.key for upload in change.add])
+        refuse_other_bytes(self.name, change.add, published)
+        due = [each for each in change.add if each.key not in published or not published[each.key].visible]
         if change.whole:
             self.prepare(due, report)
         begun = []
@@ -162,22 +165,24 @@ class ServerChannel(ABC, Generic[Settings]):
 
     def _undo(self, uploads: Sequence[Upload], report: Report) -> None:
         try:
-            held = self.find([upload.key for upload in uploads])
+            published = self.find([upload.key for upload in uploads])
             for upload in reversed(uploads):
-                if upload.key in held and held[upload.key].has_bytes_of(upload):
+                if upload.key in published and published[upload.key].has_bytes_of(upload):
                     self.take_back(upload.key)
         except RecipesError as error:
             report(Notice(f"part of the set may stay visible until a rerun: {error}", warning=True))
 
     def _index(self, subdirs: Iterable[str]) -> dict[str, Held]:
-        held: dict[str, Held] = {}
+        published: dict[str, Held] = {}
         for subdir in sorted(set(subdirs)):
             url = f"{self.url}/{subdir}/repodata.json"
             repodata: Repodata | None = self.http.json(
                 "GET", url, allow=[404], headers={"Cache-Control": "no-cache"}
             )
-            held |= {f"{subdir}/{name}": Held(record) for name, record in records_in(repodata or {}).items()}
-        return held
+            published |= {
+                f"{subdir}/{name}": Held(record) for name, record in records_in(repodata or {}).items()
+            }
+        return published
 
 
 def _sha256(response: "Response") -> str | None:

@@ -75,11 +75,11 @@ class Catalog:
             self._load(subdir)
 
     def inventory(self) -> dict[str, Held]:
-        held = {}
+        published = {}
         for key, original in self.records.items():
             record = patched(key, original, self.patches)
-            held[key] = Held(record or original, record is not None and key not in self.withdrawn)
-        return held
+            published[key] = Held(record or original, record is not None and key not in self.withdrawn)
+        return published
 
     def entry(self, key: str) -> Entry | None:
         subdir = self._subdirs.get(subdir_of(key))
@@ -129,7 +129,7 @@ class Catalog:
         self._rejected = rejected
 
     def inspect(self, key: str) -> RepodataRecord | str:
-        """The record of a stored file, or what is wrong with it."""
+        """Verify a stored file, and return its record or else what is wrong with it."""
         with self._store.as_file(key) as copy:
             try:
                 package = verify_package(copy)
@@ -164,10 +164,14 @@ class Catalog:
             self._store.delete(key)
 
     def encode(self, subdir: str, inventory: dict[str, Held]) -> tuple[dict[str, bytes], dict[str, bytes]]:
-        """A subdir's index files by key, the truth last, and its shards by name."""
+        """Return a subdir's index files by key, with repodata.json last, and its shards by name."""
         prefix = f"{subdir}/"
-        here = {key.removeprefix(prefix): held for key, held in inventory.items() if key.startswith(prefix)}
-        records = {filename: held.record for filename, held in here.items() if held.visible}
+        here = {
+            key.removeprefix(prefix): published
+            for key, published in inventory.items()
+            if key.startswith(prefix)
+        }
+        records = {filename: published.record for filename, published in here.items() if published.visible}
         removed = here.keys() - records.keys()
         removed |= {filename_of(key) for key in self.withdrawn if key.startswith(prefix)}
         info = self._subdirs[subdir].info

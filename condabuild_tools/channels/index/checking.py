@@ -27,6 +27,7 @@ _UNREADABLE = (
 
 
 def index_faults(channel: IndexedChannel, report: Report, *, read_files: bool) -> Iterator[str]:
+    """Yield a sentence for each way in which the index disagrees with itself or with the files."""
     store, catalog = channel.store, Catalog(channel.store)
     if channel.has_unfinished_change():
         yield "a change is under way or was interrupted"
@@ -75,13 +76,13 @@ def _decode(store: Store, key: str, content: bytes) -> dict[str, RepodataRecord]
     for name, digest in index["shards"].items():
         shard = store.read(f"{folder}/{formats.shard_filename(digest)}")
         if shard is None or hashlib.sha256(shard).digest() != digest:
-            raise ValueError(f"the shard of {name} is missing or damaged")
+            raise ValueError(f"the shard of {name} is missing or corrupt")
         records.update(records_in(msgpack.unpackb(formats.decompress(shard))))
     return records
 
 
 def _comparable(records: dict[str, RepodataRecord]) -> dict[str, tuple[object, list[str], list[str]]]:
-    """What decides an install. Other tools put further fields in one form and not in another."""
+    """Reduce records to what decides an install. Other tools put more fields in one form than in another."""
 
     def text(value: object) -> object:
         return value.hex() if isinstance(value, bytes) else value

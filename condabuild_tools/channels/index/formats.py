@@ -19,6 +19,7 @@ SHARDS_FOLDER = "shards"
 
 
 def encode_json(info: ChannelInfo, records: Mapping[str, RepodataRecord], removed: Iterable[str]) -> bytes:
+    """Return a subdir's repodata.json. Equal records give equal bytes."""
     repodata = _sections(records)
     repodata["info"] = info
     repodata["removed"] = sorted(removed)
@@ -37,7 +38,7 @@ def decompress(content: bytes) -> bytes:
 def encode_shards(
     info: ChannelInfo, records: Mapping[str, RepodataRecord], removed: Iterable[str]
 ) -> tuple[bytes, dict[str, bytes]]:
-    """The shard index, and each shard by its file name. Equal records give equal bytes."""
+    """Return the shard index, and each shard by its filename. Equal records give equal bytes."""
     by_name: dict[str, dict[str, RepodataRecord]] = defaultdict(dict)
     for filename in sorted(records):
         by_name[records[filename]["name"]][filename] = _with_binary_hashes(records[filename])

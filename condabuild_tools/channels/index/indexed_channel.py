@@ -59,10 +59,12 @@ class IndexedChannel:
     can_withdraw = True
     holds_other_files = True
 
-    def __init__(self, name: str, address: str, store: Store, patches: Sequence[Patch] | None = None) -> None:
-        """Without `patches`, those that the channel already has stay in force."""
+    def __init__(
+        self, name: str, channel_url: str, store: Store, patches: Sequence[Patch] | None = None
+    ) -> None:
+        """Open the channel in a store. Without `patches`, those that it already has stay in force."""
         self.name = name
-        self.address = address
+        self.address = channel_url
         self.store = self.documents = store
         self.patches = patches
 
@@ -144,16 +146,16 @@ class IndexedChannel:
     def _make_way(
         self, uploads: Sequence[Upload], staged: dict[str, str], catalog: Catalog, report: Report
     ) -> None:
-        """Look again under the lock, since another writer may have come first."""
-        held = self._find(catalog, [upload.key for upload in uploads])
-        refuse_other_bytes(self.name, uploads, held)
+        """Check the names again under the lock, and move corrupt files of those names aside."""
+        published = self._find(catalog, [upload.key for upload in uploads])
+        refuse_other_bytes(self.name, uploads, published)
         for upload in uploads:
             if upload.key not in staged and not self.store.exists(upload.key):
                 staged[upload.key] = f"{INCOMING}/{uuid.uuid4().hex}"
                 self._stage(upload, staged[upload.key], report)
-            elif upload.key in staged and upload.key not in held and catalog.entry(upload.key):
+            elif upload.key in staged and upload.key not in published and catalog.entry(upload.key):
                 aside = f"{REJECTED}/{upload.key}"
-                report(Notice(f"{upload.key} was there but damaged; it is now {aside}", warning=True))
+                report(Notice(f"{upload.key} was there but corrupt; it is now {aside}", warning=True))
                 self.store.move(upload.key, aside)
 
     def _journal(self, change: Change, staged: dict[str, str], catalog: Catalog) -> _Journal:
@@ -190,7 +192,8 @@ class IndexedChannel:
             catalog.forget(key)
         catalog.adopt(report)
         # Subdirs cannot change as one, so each comes when the last of its files is due.
-        catalog.save(order=list(reversed(dict.fromkeys(subdir_of(key) for key in reversed(added)))))
+        last_first = dict.fromkeys(subdir_of(key) for key in reversed(added))
+        catalog.save(order=list(reversed(last_first)))
         for key in journal["delete"]:
             self.store.delete(key)
         self.store.write_texts(dict(journal["documents"]))

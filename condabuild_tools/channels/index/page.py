@@ -30,7 +30,10 @@ class _PackageRow(TypedDict):
     size: int
 
 
-def update_page(store: Store, name: str, address: str, inventory: Mapping[str, Held], report: Report) -> None:
+def update_page(
+    store: Store, name: str, channel_url: str, inventory: Mapping[str, Held], report: Report
+) -> None:
+    """Write the channel's index.html, unless the one that is there is someone's own work."""
     old = store.read(PAGE_KEY)
     if old is not None and not _GENERATED.search(old):
         return
@@ -39,27 +42,27 @@ def update_page(store: Store, name: str, address: str, inventory: Mapping[str, H
     except RecipesError as error:
         report(Notice(f"the page shows no releases: {error}", warning=True))
         releases = []
-    if (new := render_page(name, address, inventory, releases).encode()) != old:
+    if (new := render_page(name, channel_url, inventory, releases).encode()) != old:
         store.write({PAGE_KEY: new})
 
 
-def render_page(name: str, address: str, inventory: Mapping[str, Held], releases: list[Release]) -> str:
+def render_page(name: str, channel_url: str, inventory: Mapping[str, Held], releases: list[Release]) -> str:
     import jinja2
 
-    # A folder's path means nothing to a visitor; the page puts its own address there.
-    address = address if address.startswith("http") else "CHANNEL_URL"
+    # A folder's path means nothing to a visitor; the page puts its own URL there.
+    channel_url = channel_url if channel_url.startswith("http") else "CHANNEL_URL"
     latest = next(reversed(live(releases)), None)
     packages = _packages(inventory)
     commands = {}
     if latest:
         for variant, install in latest.main_installs().items():
-            commands[variant] = install_command(install, [address, *latest.channels])
+            commands[variant] = install_command(install, [channel_url, *latest.channels])
     nights = [(release, variant_states(release)) for release in reversed(releases[-NIGHTS_SHOWN:])]
     source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string(source).render(
         name=name,
-        address=address,
+        channel_url=channel_url,
         latest=latest,
         commands=commands,
         nights=nights,
@@ -72,9 +75,9 @@ def _packages(inventory: Mapping[str, Held]) -> list[_PackageRow]:
     from rattler import Version
 
     by_name = defaultdict(list)
-    for key, held in inventory.items():
-        if held.visible:
-            by_name[held.record["name"]].append((key, held.record))
+    for key, published in inventory.items():
+        if published.visible:
+            by_name[published.record["name"]].append((key, published.record))
     rows: list[_PackageRow] = []
     for name, entries in sorted(by_name.items()):
         versions = {record["version"] for _, record in entries}

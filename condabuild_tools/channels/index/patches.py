@@ -77,6 +77,7 @@ def load_patches(path: Path) -> list[Patch]:
 
 
 def satisfies(record: RepodataRecord, spec: str) -> bool:
+    """Say whether a package matches a spec."""
     if name_of(spec) != record["name"].lower():
         return False
     from rattler import BuildString, PackageRecord
@@ -91,7 +92,7 @@ def satisfies(record: RepodataRecord, spec: str) -> bool:
 
 
 def patched(key: str, original: RepodataRecord, patches: Sequence[Patch]) -> RepodataRecord | None:
-    """The record that clients should see; None if it is yanked."""
+    """Return the record that clients should see, or None if it is yanked."""
     record = original
     for patch in patches:
         if not patch.selects(key, original):

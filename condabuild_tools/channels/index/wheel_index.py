@@ -32,7 +32,7 @@ class _WheelState(TypedDict, total=False):
 
 
 def update_wheel_index(store: Store, report: Report) -> None:
-    """Call it with the store locked, once the files and the release records are in place."""
+    """Rewrite the pages. Call it with the store locked, once the files and release records are in place."""
     state = cast(_WheelState, read_document(store, STATE_KEY) or {})
     wheels = dict(_wheels_in(store, state.get("files", {}), report))
     if not wheels and not state:
@@ -47,7 +47,7 @@ def update_wheel_index(store: Store, report: Report) -> None:
 
 
 def render_pages(wheels: Mapping[str, _IndexedWheel]) -> dict[str, str]:
-    """By folder; a project's page comes before the page that links to it."""
+    """Return the pages by folder. A project's page comes before the page that links to it."""
     files: dict[str, list[str]] = defaultdict(list)
     projects: dict[str, dict[str, str]] = defaultdict(dict)
     for key, wheel in sorted(wheels.items()):

@@ -122,7 +122,7 @@ class DirectoryStore(TargetStore[DirectoryTarget]):
         except OSError as error:
             raise RecipesError(
                 f"cannot write to {self.location}: {error.strerror or error}",
-                hint="Mend that and run the same command again; it carries on where it stopped.",
+                hint="Fix that and run the same command again; it carries on where it stopped.",
             ) from error
 
 

@@ -161,7 +161,7 @@ class S3Store(TargetStore[S3Target]):
             lease.release()
 
     def _folder_page_keys(self, folder: str) -> list[str]:
-        # A bucket's own address serves no index.html, but it does serve a key that ends in a slash.
+        # A bucket's own URL serves no index.html, but it does serve a key that ends in a slash.
         return [*super()._folder_page_keys(folder), f"{folder}/"]
 
     def _at(self, key: str) -> dict[str, str]:

@@ -55,7 +55,7 @@ class Lease:
             self._swap(None)
 
     def _current(self) -> tuple[str | None, str | None]:
-        """The lock's ETag and its live holder. Age is by the server's clock, so ours may be wrong."""
+        """Return the lock's ETag and its live holder. Age is by the server's clock, as ours may be wrong."""
         from botocore.exceptions import ClientError
 
         try:

@@ -46,11 +46,11 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, key: str) -> None:
-        """It is no error if there is no such file."""
+        """Delete a file, if there is one."""
 
     @abstractmethod
     def files(self, folder: str) -> dict[str, Entry]:
-        """The files directly in a folder, by name. The top folder is the empty text."""
+        """List the files directly in a folder, by name. The top folder is the empty text."""
 
     @abstractmethod
     def folders(self, folder: str) -> list[str]: ...
@@ -79,13 +79,13 @@ class Store(ABC):
         return digest.hexdigest()
 
     def write_texts(self, texts: Mapping[str, str | None]) -> None:
-        """None deletes."""
+        """Write each text under its key, and delete the keys whose text is None."""
         self.write({key: text.encode() for key, text in texts.items() if text is not None})
         for key in (key for key, text in texts.items() if text is None):
             self.delete(key)
 
     def write_folder_page(self, folder: str, page: bytes | None) -> None:
-        """What a client gets when it asks for `folder/`. None deletes it."""
+        """Write the page that a client gets when it asks for `folder/`. None deletes it."""
         for key in self._folder_page_keys(folder):
             if page is None:
                 self.delete(key)
@@ -97,7 +97,7 @@ class Store(ABC):
 
     @contextmanager
     def as_file(self, key: str) -> Iterator[Path]:
-        """A local file of the same name and content, to be read only."""
+        """Yield a local file of the same name and content, which must not be changed."""
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, key.rpartition("/")[2])
             self.download(key, copy)

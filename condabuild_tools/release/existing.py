@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypedDict, cast
 
 from condabuild_tools.building.inputs import why
 from condabuild_tools.building.job_cache import last_artifacts, last_build
@@ -21,13 +22,23 @@ from condabuild_tools.release.provenance import comparable, declared_inputs
 from condabuild_tools.solving.services import Services
 
 
+class _Note(TypedDict, total=False):
+    """What is kept beside the release records about a job that was published outside a release."""
+
+    job: str
+    #: The SHA-256 of each package, by its key.
+    files: dict[str, str]
+    wheels: list[str]
+    inputs: Inputs
+
+
 def skip_existing(plan: Plan, target: str, services: Services) -> tuple[Plan, dict[str, str]]:
     """Skip the jobs whose packages are published. Also return, by job id, what has changed since."""
     channel = open_channel(services.workspace, target)
     files_by_job: dict[str, dict[str, Held]] = {}
     reasons, changed = {}, {}
     for job in plan.runnable:
-        note = read_document(channel.documents, _note_key(job)) or {}
+        note = cast(_Note, read_document(channel.documents, _note_key(job)) or {})
         if not (published := _published_files(job, channel, note.get("files", {}))):
             continue
         wheels = channel.find(note.get("wheels", [])) if channel.holds_other_files else {}
@@ -72,10 +83,13 @@ def input_notes(results: Sequence[JobResult]) -> dict[str, str]:
         files = {
             f"{each.package.subdir}/{each.package.filename}": each.sha256 for each in result.record.artifacts
         }
-        note = {"job": result.job.id, "files": files, "inputs": comparable(result.record.inputs, result.job)}
-        notes[_note_key(result.job)] = encode_document(
-            {**note, "wheels": [each.key for each in result.record.wheels]}
-        )
+        note: _Note = {
+            "job": result.job.id,
+            "files": files,
+            "wheels": [each.key for each in result.record.wheels],
+            "inputs": comparable(result.record.inputs, result.job),
+        }
+        notes[_note_key(result.job)] = encode_document(note)
     return notes
 
 
@@ -102,7 +116,7 @@ def _published_files(job: Job, channel: Channel, noted: Mapping[str, str]) -> di
 
 
 def _inputs_of_published(
-    job: Job, published: Mapping[str, Held], note: Mapping[str, object], services: Services
+    job: Job, published: Mapping[str, Held], note: _Note, services: Services
 ) -> Inputs | None:
     hashes = {key: each.record.get("sha256") for key, each in published.items()}
     if note.get("files") == hashes and isinstance(inputs := note.get("inputs"), dict):

@@ -7,14 +7,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
-
-#: A package's entry in repodata.json.
-Record = dict[str, Any]
+from condabuild_tools.core.metadata import AboutJson, Repodata, RepodataRecord
 
 _SUBDIR = re.compile(r"noarch|(linux|osx|win|freebsd|zos|emscripten|wasi|ios\w*|android)-[a-z0-9_]+")
 
@@ -32,7 +31,7 @@ def filename_of(key: str) -> str:
 
 
 def package_name_of(key: str) -> str:
-    return filename_of(key).rsplit("-", 2)[0]
+    return split_filename(filename_of(key)).name
 
 
 @dataclass(frozen=True)
@@ -43,22 +42,25 @@ class Upload:
     path: Path
     sha256: str
     size: int
-    record: Record = field(default_factory=dict)
-    about: Mapping[str, Any] = field(default_factory=dict)
+    record: RepodataRecord = field(default_factory=RepodataRecord)
+    about: AboutJson = field(default_factory=AboutJson)
 
 
 @dataclass(frozen=True)
 class Held:
-    """A file that a channel holds. It is not `visible` if it was withdrawn, yanked or has another label."""
+    """A published file. It is not `visible` if it was withdrawn, yanked or has another label."""
 
-    record: Record
+    record: RepodataRecord
     visible: bool = True
 
     def has_bytes_of(self, upload: Upload) -> bool:
         # Both hashes count, since one server only repeats the sha256 that the uploader stated.
-        ours = {"sha256": upload.sha256, "md5": upload.record.get("md5")}
-        shared = [kind for kind, value in ours.items() if value and self.record.get(kind)]
-        return bool(shared) and all(self.record[kind] == ours[kind] for kind in shared)
+        pairs = [
+            (upload.sha256, self.record.get("sha256")),
+            (upload.record.get("md5"), self.record.get("md5")),
+        ]
+        agreements = [ours == theirs for ours, theirs in pairs if ours and theirs]
+        return bool(agreements) and all(agreements)
 
 
 class OutdatedError(RecipesError):
@@ -99,30 +101,38 @@ class Channel(Protocol):
     holds_other_files: bool
 
     def get_ready(self, report: Report) -> None:
-        """Fail now, not after hours of building, if it is out of reach; finish an interrupted change."""
+        """Check that it can be reached, before hours of building, and finish an interrupted change."""
 
     def inventory(self) -> dict[str, Held]:
-        """Every conda package, as clients see it."""
+        """Return every conda package by key, with its record as clients see it."""
 
-    def preview(self, records: Mapping[str, Record], report: Report) -> dict[str, Record]:
-        """What clients would see once these were added."""
+    def preview(self, records: Mapping[str, RepodataRecord], report: Report) -> dict[str, RepodataRecord]:
+        """Return the records that clients would see once these were added."""
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
-        """Those of the keys that are taken."""
+        """Return the published files among these keys, visible or not."""
 
     def apply(self, change: Change, report: Report) -> None:
-        """Return only when the change has been read back."""
+        """Make the change, and return only when it has been read back."""
 
     def download(self, key: str, path: Path) -> None:
-        """Raises FileNotFoundError if the channel does not have the file."""
+        """Write a file to `path`. Raises FileNotFoundError if the channel does not have it."""
 
 
-def visible_records(inventory: Mapping[str, Held]) -> dict[str, Record]:
-    return {key: held.record for key, held in inventory.items() if held.visible}
+def records_in(repodata: Repodata) -> dict[str, RepodataRecord]:
+    """Return the records of both package formats, by filename."""
+    return {**repodata.get("packages", {}), **repodata.get("packages.conda", {})}
 
 
-def refuse_other_bytes(channel: str, uploads: Sequence[Upload], held: Mapping[str, Held]) -> None:
-    if taken := [each.key for each in uploads if each.key in held and not held[each.key].has_bytes_of(each)]:
+def visible_records(inventory: Mapping[str, Held]) -> dict[str, RepodataRecord]:
+    return {key: published.record for key, published in inventory.items() if published.visible}
+
+
+def refuse_other_bytes(channel: str, uploads: Sequence[Upload], published: Mapping[str, Held]) -> None:
+    """Fail if an upload's name is already published with different content."""
+    if taken := [
+        each.key for each in uploads if each.key in published and not published[each.key].has_bytes_of(each)
+    ]:
         raise RecipesError(
             f"`{channel}` already has different bytes under {', '.join(taken)}",
             hint="Users may have that file, so it is never replaced. Raise the build number and rebuild.",

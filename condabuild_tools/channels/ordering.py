@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from condabuild_tools.channels.channel import Held, Record
+from condabuild_tools.channels.channel import Held
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.specs import name_of
 
 
-def publishing_order(records: Mapping[str, Record], first: Collection[str] = ()) -> list[str]:
-    """Dependencies before dependents, and a specialised build before the general one of the same name.
+def publishing_order(records: Mapping[str, RepodataRecord], first: Collection[str] = ()) -> list[str]:
+    """Sort keys so that dependencies come first, and a specialised build before the general one.
 
     A CPU build that showed first would be taken by GPU users too. The specialised one is that with its key
     in `first`, or else that with more virtual packages and other requirements.
@@ -33,4 +34,5 @@ def publishing_order(records: Mapping[str, Record], first: Collection[str] = ())
 
 
 def leaving_order(keys: Iterable[str], inventory: Mapping[str, Held]) -> list[str]:
+    """Sort keys so that a package leaves before those that it depends on."""
     return publishing_order({key: inventory[key].record if key in inventory else {} for key in keys})[::-1]

@@ -1,4 +1,4 @@
-"""The channels that dependencies come from, as addresses and credentials."""
+"""The channels that dependencies come from, as URLs and credentials."""
 
 import os
 import re
@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
-from condabuild_tools.channels import addresses
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import digest
-from condabuild_tools.workspace.channels_file import DirectoryTarget, S3Target, SourceEntry
+from condabuild_tools.workspace.channels_file import DirectoryTarget, S3Target, SourceEntry, folder_of
+from condabuild_tools.workspace.tokens import token_header, token_in
 from condabuild_tools.workspace.workspace import CHANNELS_FILE, Workspace
 
 if TYPE_CHECKING:
@@ -33,8 +33,15 @@ class Source:
     region: str | None = None
 
 
+def default_alias() -> str:
+    """Return the server on which py-rattler looks for a channel that is given by name."""
+    from rattler import Channel
+
+    return Channel("name").base_url.removesuffix("/name/")
+
+
 def resolve_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Source]:
-    """In priority order: `extra` (as given to `-c`), then the workspace's."""
+    """Return the source channels in priority order: `extra` (as given to `-c`), then the workspace's."""
     found = [_resolve(workspace, SourceEntry.model_construct(url=text), Path.cwd()) for text in extra]
     found += [_resolve(workspace, entry, workspace.root) for entry in workspace.channels.sources]
     sources: list[Source] = []
@@ -48,32 +55,31 @@ def resolve_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Sou
 
 
 def outline_sources(workspace: Workspace, extra: Sequence[str] = ()) -> list[Source]:
-    """As `resolve_sources`, but right only in names and folders, which spares a slow import."""
+    """Resolve the sources without a slow import. Only their names and the URLs of folders are right."""
     alias = workspace.channels.channel_alias or "default://"
     channels = workspace.channels.model_copy(update={"channel_alias": alias})
     return resolve_sources(replace(workspace, channels=channels), extra)
 
 
 def target_source(workspace: Workspace, name: str) -> Source:
+    """Describe a target as a channel to take dependencies from."""
     target = workspace.target(name)
-    url = addresses.channel_url(workspace.root, target)
-    if isinstance(target, DirectoryTarget):
-        return Source(name, url)
+    url = target.channel_url(workspace.root)
     if isinstance(target, S3Target):
         return Source(name, url, endpoint_url=target.endpoint_url, region=target.region)
-    return Source(name, url, addresses.auth_headers(target))
+    return Source(name, url, target.auth_headers())
 
 
-def public_address(workspace: Workspace, source: Source) -> str:
-    """What other people give to `-c` for this source."""
+def public_channel(workspace: Workspace, source: Source) -> str:
+    """Return what other people give to `-c` for this source."""
     if target := workspace.channels.targets.get(source.name):
-        return addresses.public_address(workspace.root, target)
+        return target.public_channel(workspace.root)
     is_named = source.url == _named(workspace, source.name).url
     return source.name if is_named else re.sub(r"/t/[^/]+", "", source.url)
 
 
 def rattler_client(sources: Sequence[Source]) -> "Client":
-    """Retries with back-off, and sends each source's credentials to that source alone."""
+    """Make a py-rattler client that retries, and sends each source's credentials to that source alone."""
     from rattler import Client
     from rattler.networking import middleware
 
@@ -101,7 +107,7 @@ def rattler_client(sources: Sequence[Source]) -> "Client":
 
 
 def _resolve(workspace: Workspace, entry: SourceEntry, base: Path) -> Source | None:
-    """None for a directory target to which nothing has been published yet."""
+    """Resolve one entry. A directory target to which nothing has been published yet gives None."""
     text = entry.url
     if target := workspace.channels.targets.get(text):
         if isinstance(target, DirectoryTarget) and not _is_channel(workspace.root / target.path):
@@ -114,16 +120,16 @@ def _resolve(workspace: Workspace, entry: SourceEntry, base: Path) -> Source | N
     elif "://" in text:
         source = _remote(workspace, text)
     elif _PATH.match(text) or _is_channel(base / text):
-        source = _folder(workspace, addresses.folder_of(base, text))
+        source = _folder(workspace, folder_of(base, text))
     else:
         source = _named(workspace, text.strip("/"))
     if entry.token_env:
-        if not (token := addresses.token_in(entry.token_env)):
+        if not (token := token_in(entry.token_env)):
             raise InputError(
                 f"source `{source.name}` needs a token, but ${entry.token_env} is not set",
                 file=workspace.root / CHANNELS_FILE,
             )
-        source = replace(source, headers=addresses.token_header(token, entry.username))
+        source = replace(source, headers=token_header(token, entry.username))
     return replace(source, name=entry.name or source.name)
 
 
@@ -140,32 +146,28 @@ def _folder(workspace: Workspace, folder: Path) -> Source:
 
 def _alias(workspace: Workspace) -> str:
     chosen = os.environ.get("CONDA_CHANNEL_ALIAS") or workspace.channels.channel_alias
-    return (chosen or addresses.default_alias()).rstrip("/")
+    return (chosen or default_alias()).rstrip("/")
 
 
 def _named(workspace: Workspace, name: str) -> Source:
     url = workspace.channels.mirrors.get(name) or f"{_alias(workspace)}/{name}"
     if "://" not in url:
-        url = addresses.folder_of(workspace.root, url).as_uri()
+        url = folder_of(workspace.root, url).as_uri()
     return replace(_signed_in(url), name=name)
 
 
 def _remote(workspace: Workspace, url: str) -> Source:
     source = _signed_in(url)
-    if (
-        source.url.startswith(f"{addresses.default_alias()}/")
-        and source.url == url.rstrip("/")
-        and "/t/" not in url
-    ):
+    if source.url.startswith(f"{default_alias()}/") and source.url == url.rstrip("/") and "/t/" not in url:
         return _named(workspace, source.name)
     return source
 
 
 def _signed_in(url: str) -> Source:
-    """Moves `user:password@` out of the address, where every log would show it."""
+    """Make a source of a URL, and move its `user:password@`, which logs would show, into a header."""
     parts = urlsplit(url.rstrip("/"))
     headers = {}
     if parts.username:
-        headers = addresses.token_header(unquote(parts.password or ""), unquote(parts.username))
+        headers = token_header(unquote(parts.password or ""), unquote(parts.username))
     name = re.sub(r"/t/[^/]+", "", parts.path).strip("/") or f"channel-{digest(parts.hostname)[:8]}"
     return Source(name, parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(), headers)

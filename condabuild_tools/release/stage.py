@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from condabuild_tools.channels.channel import Record, filename_of, subdir_of
+from condabuild_tools.channels.channel import filename_of, subdir_of
 from condabuild_tools.channels.index import formats
 from condabuild_tools.channels.releases import Install
-from condabuild_tools.channels.sources import public_address
+from condabuild_tools.channels.sources import public_channel
 from condabuild_tools.core.concurrency import run_async
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.files import write_atomically
+from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.solving.services import Services
@@ -36,19 +37,20 @@ class Answer:
 def users_services(
     workspace: Workspace, target: str, report: Report, channels: Sequence[str] = ()
 ) -> Iterator[Services]:
-    """The sources of those who install from `target`, without the target as it is today."""
+    """Yield services with the sources of those who install from `target`, but not the target itself."""
     others = [entry for entry in workspace.channels.sources if entry.url != target]
     theirs = replace(workspace, channels=workspace.channels.model_copy(update={"sources": others}))
     with Services(theirs, report, channels=[each for each in channels if each != target]) as services:
         yield services
 
 
-def source_addresses(services: Services) -> list[str]:
-    return [public_address(services.workspace, source) for source in services.sources]
+def public_channels(services: Services) -> list[str]:
+    """Return the sources as other people give them to `-c`."""
+    return [public_channel(services.workspace, source) for source in services.sources]
 
 
 class Stage:
-    def __init__(self, services: Services, records: Mapping[str, Record]) -> None:
+    def __init__(self, services: Services, records: Mapping[str, RepodataRecord]) -> None:
         self.records = records
         self._services = services
         self._by_name: dict[str, list[str]] = defaultdict(list)
@@ -59,9 +61,9 @@ class Stage:
         ask = self._ask_libmamba if solver == "libmamba" else self._ask_rattler
         return ask(install, specs, self._reachable(specs, install.platform))
 
-    def _reachable(self, specs: Sequence[str], platform: str) -> list[Record]:
-        """The channel's records that the request can lead to, also by way of the sources' packages."""
-        found: dict[str, Record] = {}
+    def _reachable(self, specs: Sequence[str], platform: str) -> list[RepodataRecord]:
+        """Return the channel's records that the request can lead to, also by way of the sources' packages."""
+        found: dict[str, RepodataRecord] = {}
         names, seen = set(map(name_of, specs)), set[str]()
         while names - seen:
             while pending := names - seen:
@@ -77,7 +79,7 @@ class Stage:
             names |= set(map(name_of, needed)) & self._by_name.keys()
         return list(found.values())
 
-    def _ask_libmamba(self, install: Install, specs: Sequence[str], records: list[Record]) -> Answer:
+    def _ask_libmamba(self, install: Install, specs: Sequence[str], records: list[RepodataRecord]) -> Answer:
         local = [
             Artifact(record, path=Path(record["fn"]), sha256=record.get("sha256") or "") for record in records
         ]
@@ -88,14 +90,14 @@ class Stage:
             return Answer(problem=error.message)
         return Answer({package.name: f"{package.subdir}/{package.filename}" for package in packages})
 
-    def _ask_rattler(self, install: Install, specs: Sequence[str], records: list[Record]) -> Answer:
+    def _ask_rattler(self, install: Install, specs: Sequence[str], records: list[RepodataRecord]) -> Answer:
         import rattler
         from rattler.exceptions import SolverError
 
         roots = {
             name_of(spec) for spec in (*specs, *(d for record in records for d in record.get("depends", ())))
         }
-        # The same edition of each source that libmamba saw, and no second download.
+        # The same index of each source that libmamba saw, and no second download.
         upstream = self._services.index.reachable(
             roots - {record["name"] for record in records}, install.platform
         )

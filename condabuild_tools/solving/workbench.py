@@ -1,6 +1,5 @@
 """One job's folder: installs environments in it and runs scripts there."""
 
-import json
 import os
 import shutil
 import sys
@@ -62,7 +61,7 @@ class Workbench:
         return folders
 
     def _link_in_sandbox(self, folders: dict[Package, Path], prefix: Path, subdir: str) -> None:
-        """Outside it, linking would follow any symbolic link that the recipe had planted."""
+        """Link packages from inside the sandbox, where a symlink that the recipe planted is harmless."""
         sandbox, ours = self.services.sandbox, Path(package_files.__file__).parents[1]
         assert sandbox
         order = self.folder / "link.json"
@@ -94,12 +93,12 @@ class Workbench:
     def _run_post_link_scripts(
         self, packages: Sequence[Package], prefix: Path, folders: dict[Package, Path]
     ) -> None:
-        """Run here and not by py-rattler, which would hand them our whole environment."""
+        """Run the packages' post-link scripts. py-rattler would hand them our whole environment."""
         scripts = prefix / ("Scripts" if ON_WINDOWS else "bin")
         for package in packages:
             script = scripts / f".{package.name}-post-link{SCRIPT_SUFFIX}"
             if script.exists():
-                index = json.loads((folders[package] / "info" / "index.json").read_bytes())
+                index = archive.read_unpacked_index(folders[package])
                 variables = {
                     "PREFIX": str(prefix),
                     "PKG_NAME": package.name,

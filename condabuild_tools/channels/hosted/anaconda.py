@@ -3,8 +3,12 @@
 import base64
 import re
 from collections.abc import Sequence
-from typing import Any
-from urllib.parse import quote
+from contextlib import closing
+from pathlib import Path
+from typing import Literal, TypedDict
+from urllib.parse import quote, urlsplit
+
+from pydantic import Field
 
 from condabuild_tools.channels.channel import (
     Held,
@@ -14,28 +18,79 @@ from condabuild_tools.channels.channel import (
     refuse_other_bytes,
     subdir_of,
 )
-from condabuild_tools.channels.hosted.http import Http, multipart
-from condabuild_tools.channels.hosted.server import ServerChannel
+from condabuild_tools.channels.hosted.bodies import FileForm
+from condabuild_tools.channels.hosted.server import READ_TIMEOUT, ServerChannel
+from condabuild_tools.channels.sources import default_alias
+from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
+from condabuild_tools.core.metadata import IndexJson, RepodataRecord
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.workspace.channels_file import AnacondaTarget
+from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, Name, SecretVariable
 
 _ARCHITECTURES = {"32": "x86", "64": "x86_64"}
 _SYSTEMS = {"osx": "darwin", "win": "win32"}
 
 
+class _Distribution(TypedDict, total=False):
+    """A file as the server describes it."""
+
+    basename: str
+    labels: list[str]
+    sha256: str | None
+    md5: str
+    size: int
+    attrs: IndexJson
+
+
+class _WebDependency(TypedDict):
+    name: str
+    #: Each an operator and a version.
+    specs: list[list[str]]
+
+
+class AnacondaTarget(HostedTarget):
+    type: Literal["anaconda"]
+    owner: Name = Field(description="The user or organisation")
+    label: Name = "main"
+    private: bool = Field(default=False, description="Create new packages as private")
+    url: HttpUrl | None = Field(default=None, description="The API of a server other than the public one")
+    token_env: SecretVariable = "ANACONDA_API_TOKEN"
+
+    def default_server_url(self) -> str:
+        return default_alias().replace("://conda.", "://api.", 1)
+
+    def channel_url(self, root: Path) -> str:
+        server = self.server_url()
+        if urlsplit(server).netloc.startswith("api."):
+            server = server.replace("://api.", "://conda.", 1)
+        else:
+            server = f"{server.removesuffix('/api')}/conda"
+        owner = f"{server}/{self.owner}"
+        return owner if self.label == "main" else f"{owner}/label/{self.label}"
+
+    def public_channel(self, root: Path) -> str:
+        return super().public_channel(root).removeprefix(f"{default_alias()}/")
+
+    def token_headers(self, token: str) -> dict[str, str]:
+        return {"Authorization": f"token {token}"}
+
+    def plain_variables(self) -> list[str]:
+        return []
+
+
 class AnacondaChannel(ServerChannel[AnacondaTarget]):
+    settings = AnacondaTarget
     can_withdraw = True
 
     def get_ready(self, report: Report) -> None:
         self.http.send("GET", f"{self.server}/user", allow=[404])
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
-        return {key: self._held(dist) for key in keys if (dist := self._dist(key))}
+        return {key: self._published(dist) for key in keys if (dist := self._dist(key))}
 
     def visible(self, keys: Sequence[str]) -> dict[str, Held]:
-        return {key: held for key, held in self.find(keys).items() if held.visible}
+        return {key: published for key, published in self.find(keys).items() if published.visible}
 
     def prepare(self, uploads: Sequence[Upload], report: Report) -> None:
         for upload in uploads:
@@ -67,7 +122,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
 
     @property
     def _hidden(self) -> str:
-        """Holds a set while it is being uploaded, and a release that was rolled back."""
+        """The label for a set that is being uploaded, and for a release that was rolled back."""
         return f"{self.target.label}-hidden"
 
     def _store(self, upload: Upload, label: str, report: Report) -> None:
@@ -78,10 +133,10 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
             dist = self._dist(upload.key)
         if dist is None:
             raise RecipesError(f"`{self.name}` accepted {upload.key} but does not have it", hint="Run again.")
-        refuse_other_bytes(self.name, [upload], {upload.key: self._held(dist)})
+        refuse_other_bytes(self.name, [upload], {upload.key: self._published(dist)})
 
     def _create_release(self, upload: Upload) -> None:
-        name, version = _name_and_version(upload.key)
+        name, version, _ = split_filename(filename_of(upload.key))
         about = {
             key: upload.about.get(key) for key in ("summary", "description", "home", "dev_url", "doc_url")
         }
@@ -101,9 +156,11 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
         }
         for path, body in creations.items():
             if self.http.send("GET", f"{self.server}/{path}", allow=[404]) == 404:
-                self.http.send("POST", f"{self.server}/{path}", json=body, allow=[409])
+                self.http.send("POST", f"{self.server}/{path}", json=body, allow=[409], idempotent=True)
 
     def _upload(self, upload: Upload, label: str, report: Report) -> None:
+        from condabuild_tools.core.http import Http
+
         description = {
             "distribution_type": "conda",
             "description": "",
@@ -112,16 +169,20 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
             "channels": [label],
             "sha256": upload.sha256,
         }
-        staged = self.http.json("POST", self._at("stage", upload.key), json=description, allow=[409])
+        # A repeat stages the file anew, or is answered with 409 if it is committed.
+        stage_url = self._at("stage", upload.key)
+        staged = self.http.json("POST", stage_url, json=description, allow=[409], idempotent=True)
         if staged is None:
             return
         md5 = base64.b64encode(bytes.fromhex(upload.record["md5"])).decode()
-        form = {**staged["form_data"], "Content-Length": upload.size, "Content-MD5": md5}
-        # The bytes go to a storage host, which must not see the token.
-        Http({}).send("POST", staged["post_url"], **multipart(upload.path, report, form, {}))
+        fields = {**staged["form_data"], "Content-Length": str(upload.size), "Content-MD5": md5}
+        form = FileForm(upload.path, report, fields, {})
+        # The bytes go to a storage host, which must not see the token. A repeat replaces them with the same.
+        with closing(Http(read_timeout=READ_TIMEOUT)) as storage:
+            storage.send("POST", staged["post_url"], data=form, headers=form.headers, idempotent=True)
         # A commit that is repeated, after its answer was lost, finds nothing staged.
         commit = {"dist_id": staged["dist_id"]}
-        self.http.send("POST", self._at("commit", upload.key), json=commit, allow=[404, 409])
+        self.http.send("POST", self._at("commit", upload.key), json=commit, allow=[404, 409], idempotent=True)
 
     def _relabel(self, key: str, old: str, new: str) -> None:
         if not (dist := self._dist(key)):
@@ -132,38 +193,37 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
             self._label("DELETE", old, key)
 
     def _label(self, method: str, label: str, key: str) -> None:
-        name, version = _name_and_version(key)
+        name, version, _ = split_filename(filename_of(key))
         # Without all three, the call would reach every file of the version, package or owner.
         file = {"package": name, "version": version, "basename": key}
         url = f"{self.server}/channels/{self.target.owner}/{label}"
-        self.http.send(method, url, json=file, allow=[404] if method == "DELETE" else [])
+        self.http.send(method, url, json=file, allow=[404] if method == "DELETE" else [], idempotent=True)
 
-    def _dist(self, key: str) -> dict[str, Any] | None:
-        dist: dict[str, Any] | None = self.http.json("GET", self._at("dist", key), allow=[404])
+    def _dist(self, key: str) -> _Distribution | None:
+        dist: _Distribution | None = self.http.json("GET", self._at("dist", key), allow=[404])
         return dist
 
-    def _held(self, dist: dict[str, Any]) -> Held:
-        # Older files have no sha256, or the text `None`.
-        sha256 = dist["sha256"] if re.fullmatch(r"[0-9a-f]{64}", str(dist.get("sha256"))) else None
-        stated = {
+    def _published(self, dist: _Distribution) -> Held:
+        record: RepodataRecord = {
             "name": package_name_of(dist.get("basename", "")),
             "depends": dist.get("attrs", {}).get("depends", []),
         }
-        record = {**stated, "sha256": sha256, "md5": dist.get("md5"), "size": dist.get("size")}
+        # Older files have no sha256, or the text `None`.
+        if re.fullmatch(r"[0-9a-f]{64}", sha256 := str(dist.get("sha256"))):
+            record["sha256"] = sha256
+        if "md5" in dist:
+            record["md5"] = dist["md5"]
+        if "size" in dist:
+            record["size"] = dist["size"]
         return Held(record, visible=self.target.label in dist.get("labels", [self.target.label]))
 
     def _at(self, action: str, key: str) -> str:
-        name, version = _name_and_version(key)
+        name, version, _ = split_filename(filename_of(key))
         return f"{self.server}/{action}/{self.target.owner}/{name}/{quote(version)}/{quote(key)}"
 
 
-def _name_and_version(key: str) -> tuple[str, str]:
-    name, version, _ = filename_of(key).rsplit("-", 2)
-    return name, version
-
-
-def _attributes(upload: Upload) -> dict[str, Any]:
-    """The server builds its repodata from these."""
+def _attributes(upload: Upload) -> dict[str, object]:
+    """Return the package's attributes, from which the server builds its repodata."""
     platform, _, bits = subdir_of(upload.key).partition("-")
     system, arch = (platform, _ARCHITECTURES.get(bits, bits)) if bits else (None, None)
     own = {"name", "version", "md5", "sha256", "size"}
@@ -176,8 +236,8 @@ def _attributes(upload: Upload) -> dict[str, Any]:
     }
 
 
-def _dependency(spec: str) -> dict[str, Any]:
-    """For the server's web pages; solvers read `depends` in the attributes."""
+def _dependency(spec: str) -> _WebDependency:
+    """Describe a requirement for the server's web pages. Solvers read `depends` in the attributes."""
     bounds = spec.split()[1:2]
     parts = [re.fullmatch(r"([<>=!~]*)(.*)", bound) for bound in bounds]
     return {"name": name_of(spec), "specs": [[part[1] or "==", part[2]] for part in parts if part]}

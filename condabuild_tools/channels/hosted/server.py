@@ -5,58 +5,66 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import quote
 
-from requests import Response
-
-from condabuild_tools.channels import addresses
 from condabuild_tools.channels.channel import (
     Change,
     Held,
-    Record,
     Upload,
+    records_in,
     refuse_other_bytes,
     subdir_of,
     visible_records,
 )
-from condabuild_tools.channels.hosted.http import Http
-from condabuild_tools.channels.index.formats import records_in
 from condabuild_tools.channels.stores.store import CHUNK_BYTES, Store
+from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import replacing
+from condabuild_tools.core.metadata import Repodata, RepodataRecord
 from condabuild_tools.workspace.channels_file import HostedTarget
 
+if TYPE_CHECKING:
+    from requests import Response
+
+#: A server may unpack a large package before it answers.
+READ_TIMEOUT = 300
 # Servers have no common way to list their subdirs, so an inventory asks for each of these.
-SUBDIRS = (
-    *("noarch", "linux-64", "linux-aarch64", "linux-ppc64le", "linux-s390x", "linux-armv7l", "linux-32"),
-    *("osx-64", "osx-arm64", "win-64", "win-arm64", "win-32"),
-)
+SUBDIRS = ("noarch", *platforms.KNOWN, "linux-armv7l", "linux-32", "win-32")
 
 Settings = TypeVar("Settings", bound=HostedTarget)
 
 
 class ServerChannel(ABC, Generic[Settings]):
+    """The base of each type of server. A subclass sets `settings`, and writes `send` and `remove`."""
+
+    #: The model of the target's keys in channels.yaml.
+    settings: type[Settings]
     can_withdraw = False
     holds_other_files = False
 
     def __init__(self, name: str, target: Settings, root: Path, documents: Store) -> None:
+        from condabuild_tools.core.http import Http
+
         self.name = name
         self.target = target
         self.documents = documents
-        self.address = addresses.public_address(root, target)
-        self.server = addresses.server_url(target)
-        self.url = addresses.channel_url(root, target)
-        self.http = Http(addresses.auth_headers(target), target.token_env)
+        self.address = target.public_channel(root)
+        self.server = target.server_url()
+        self.url = target.channel_url(root)
+        self.http = Http(target.auth_headers(), token_env=target.token_env, read_timeout=READ_TIMEOUT)
 
     @abstractmethod
     def send(self, upload: Upload, report: Report) -> None:
-        """A taken name is no error here: it may be our own first attempt, and the read-back decides."""
+        """Upload one file.
+
+        A taken name is no error: it may be our first attempt, and the read-back decides.
+        """
 
     @abstractmethod
     def remove(self, key: str) -> None:
-        """It is no error if there is no such file."""
+        """Delete one file, if the server has it."""
 
     def get_ready(self, report: Report) -> None:
         self._index(["noarch"])
@@ -64,7 +72,7 @@ class ServerChannel(ABC, Generic[Settings]):
     def inventory(self) -> dict[str, Held]:
         return self._index(SUBDIRS)
 
-    def preview(self, records: Mapping[str, Record], report: Report) -> dict[str, Record]:
+    def preview(self, records: Mapping[str, RepodataRecord], report: Report) -> dict[str, RepodataRecord]:
         return {**records, **visible_records(self.inventory())}
 
     def find(self, keys: Sequence[str]) -> dict[str, Held]:
@@ -77,11 +85,11 @@ class ServerChannel(ABC, Generic[Settings]):
         return found
 
     def download(self, key: str, path: Path) -> None:
-        def save(answer: Response) -> None:
-            if not answer.ok:
+        def save(response: "Response") -> None:
+            if not response.ok:
                 raise FileNotFoundError(key)
             with replacing(path) as partial, partial.open("wb") as stream:
-                stream.writelines(answer.iter_content(CHUNK_BYTES))
+                stream.writelines(response.iter_content(CHUNK_BYTES))
 
         self.http.call("GET", self.file_url(key), save, allow=[404])
 
@@ -119,13 +127,13 @@ class ServerChannel(ABC, Generic[Settings]):
         return self._index(map(subdir_of, keys))
 
     def read_back(self, added: Sequence[Upload], gone: Collection[str], report: Report) -> None:
+        """Wait until the server's index lists the added files with their hashes, and none that are gone."""
         deadline, pause = time.monotonic() + self.target.index_timeout, 0.1
         while True:
             listed = self.visible([*(each.key for each in added), *gone])
             refuse_other_bytes(self.name, added, listed)
-            late = [each.key for each in added if each.key not in listed] + [
-                key for key in gone if key in listed
-            ]
+            late = [each.key for each in added if each.key not in listed]
+            late += [key for key in gone if key in listed]
             if not late:
                 return
             if time.monotonic() >= deadline:
@@ -139,9 +147,9 @@ class ServerChannel(ABC, Generic[Settings]):
             pause = min(pause * 2, 10)
 
     def _add(self, change: Change, report: Report) -> None:
-        held = self.find([upload.key for upload in change.add])
-        refuse_other_bytes(self.name, change.add, held)
-        due = [each for each in change.add if each.key not in held or not held[each.key].visible]
+        published = self.find([upload.key for upload in change.add])
+        refuse_other_bytes(self.name, change.add, published)
+        due = [each for each in change.add if each.key not in published or not published[each.key].visible]
         if change.whole:
             self.prepare(due, report)
         begun = []
@@ -157,26 +165,30 @@ class ServerChannel(ABC, Generic[Settings]):
 
     def _undo(self, uploads: Sequence[Upload], report: Report) -> None:
         try:
-            held = self.find([upload.key for upload in uploads])
+            published = self.find([upload.key for upload in uploads])
             for upload in reversed(uploads):
-                if upload.key in held and held[upload.key].has_bytes_of(upload):
+                if upload.key in published and published[upload.key].has_bytes_of(upload):
                     self.take_back(upload.key)
         except RecipesError as error:
             report(Notice(f"part of the set may stay visible until a rerun: {error}", warning=True))
 
     def _index(self, subdirs: Iterable[str]) -> dict[str, Held]:
-        held: dict[str, Held] = {}
+        published: dict[str, Held] = {}
         for subdir in sorted(set(subdirs)):
             url = f"{self.url}/{subdir}/repodata.json"
-            repodata = self.http.json("GET", url, allow=[404], headers={"Cache-Control": "no-cache"})
-            held |= {f"{subdir}/{name}": Held(record) for name, record in records_in(repodata or {}).items()}
-        return held
+            repodata: Repodata | None = self.http.json(
+                "GET", url, allow=[404], headers={"Cache-Control": "no-cache"}
+            )
+            published |= {
+                f"{subdir}/{name}": Held(record) for name, record in records_in(repodata or {}).items()
+            }
+        return published
 
 
-def _sha256(answer: Response) -> str | None:
-    if not answer.ok:
+def _sha256(response: "Response") -> str | None:
+    if not response.ok:
         return None
     digest = hashlib.sha256()
-    for chunk in answer.iter_content(CHUNK_BYTES):
+    for chunk in response.iter_content(CHUNK_BYTES):
         digest.update(chunk)
     return digest.hexdigest()

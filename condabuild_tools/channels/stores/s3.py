@@ -4,20 +4,35 @@ import mimetypes
 import threading
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Self, TypedDict
 
 from condabuild_tools.channels.stores.s3_lease import Lease, is_lost_race, is_missing
-from condabuild_tools.channels.stores.store import CHUNK_BYTES, LOCK_KEY, Entry, Store
+from condabuild_tools.channels.stores.store import CHUNK_BYTES, LOCK_KEY, Entry, TargetStore
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Progress, Report, silent
+from condabuild_tools.workspace.channels_file import S3Target
 
 ATTEMPTS = 5
 PART_BYTES = 16 << 20
 PARALLEL_PARTS = 4
 
 
-class S3Store(Store):
+class _ListedObject(TypedDict):
+    Key: str
+    Size: int
+    LastModified: datetime
+
+
+class _ListingPage(TypedDict, total=False):
+    Contents: list[_ListedObject]
+    CommonPrefixes: list[dict[str, str]]
+
+
+class S3Store(TargetStore[S3Target]):
+    settings = S3Target
+
     def __init__(self, url: str, endpoint_url: str | None = None, region: str | None = None) -> None:
         try:
             import boto3
@@ -46,6 +61,10 @@ class S3Store(Store):
         self._lease: Lease | None = None
         #: The ETag of each file read under the lock (None: absent), which a write to it must still find.
         self._seen: dict[str, str | None] = {}
+
+    @classmethod
+    def of_target(cls, target: S3Target, root: Path, folder: str) -> Self:
+        return cls(f"{target.url}/{folder}".rstrip("/"), target.endpoint_url, target.region)
 
     def chunks(self, key: str) -> Generator[bytes, None, None]:
         from botocore.exceptions import ClientError
@@ -119,12 +138,14 @@ class S3Store(Store):
     def files(self, folder: str) -> dict[str, Entry]:
         return {
             name: Entry(item["Size"], item["LastModified"].timestamp())
-            for item in self._list(folder, "Contents")
+            for page in self._list(folder)
+            for item in page.get("Contents", [])
             if (name := item["Key"].rpartition("/")[2])
         }
 
     def folders(self, folder: str) -> list[str]:
-        return sorted(item["Prefix"].split("/")[-2] for item in self._list(folder, "CommonPrefixes"))
+        prefixes = [item["Prefix"] for page in self._list(folder) for item in page.get("CommonPrefixes", [])]
+        return sorted(prefix.split("/")[-2] for prefix in prefixes)
 
     @contextmanager
     def locked(self, report: Report = silent) -> Iterator[None]:
@@ -140,19 +161,19 @@ class S3Store(Store):
             lease.release()
 
     def _folder_page_keys(self, folder: str) -> list[str]:
-        # A bucket's own address serves no index.html, but it does serve a key that ends in a slash.
+        # A bucket's own URL serves no index.html, but it does serve a key that ends in a slash.
         return [*super()._folder_page_keys(folder), f"{folder}/"]
 
     def _at(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
 
-    def _list(self, folder: str, kind: str) -> list[dict[str, Any]]:
+    def _list(self, folder: str) -> list[_ListingPage]:
         prefix = self._prefix + (f"{folder}/" if folder else "")
         with self._explaining():
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=prefix, Delimiter="/"
             )
-            return [item for page in pages for item in page.get(kind, [])]
+            return list(pages)
 
     def _remember(self, key: str, etag: str | None) -> None:
         if self._lease:

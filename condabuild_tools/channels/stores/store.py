@@ -7,12 +7,16 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, Self, TypeVar
 
 from condabuild_tools.core.events import Report, silent
 from condabuild_tools.core.files import replacing
+from condabuild_tools.workspace.channels_file import StoreTarget
 
 CHUNK_BYTES = 1 << 20
 LOCK_KEY = ".recipes/lock"
+
+StoreSettings = TypeVar("StoreSettings", bound=StoreTarget)
 
 
 @dataclass(frozen=True)
@@ -42,11 +46,11 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, key: str) -> None:
-        """It is no error if there is no such file."""
+        """Delete a file, if there is one."""
 
     @abstractmethod
     def files(self, folder: str) -> dict[str, Entry]:
-        """The files directly in a folder, by name. The top folder is the empty text."""
+        """List the files directly in a folder, by name. The top folder is the empty text."""
 
     @abstractmethod
     def folders(self, folder: str) -> list[str]: ...
@@ -75,13 +79,13 @@ class Store(ABC):
         return digest.hexdigest()
 
     def write_texts(self, texts: Mapping[str, str | None]) -> None:
-        """None deletes."""
+        """Write each text under its key, and delete the keys whose text is None."""
         self.write({key: text.encode() for key, text in texts.items() if text is not None})
         for key in (key for key, text in texts.items() if text is None):
             self.delete(key)
 
     def write_folder_page(self, folder: str, page: bytes | None) -> None:
-        """What a client gets when it asks for `folder/`. None deletes it."""
+        """Write the page that a client gets when it asks for `folder/`. None deletes it."""
         for key in self._folder_page_keys(folder):
             if page is None:
                 self.delete(key)
@@ -93,7 +97,7 @@ class Store(ABC):
 
     @contextmanager
     def as_file(self, key: str) -> Iterator[Path]:
-        """A local file of the same name and content, to be read only."""
+        """Yield a local file of the same name and content, which must not be changed."""
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, key.rpartition("/")[2])
             self.download(key, copy)
@@ -102,3 +106,15 @@ class Store(ABC):
     def download(self, key: str, path: Path) -> None:
         with replacing(path) as partial, partial.open("wb") as stream:
             stream.writelines(self.chunks(key))
+
+
+class TargetStore(Store, Generic[StoreSettings]):
+    """A store that can be a target in channels.yaml. A subclass sets `settings`."""
+
+    #: The model of the target's keys.
+    settings: type[StoreSettings]
+
+    @classmethod
+    @abstractmethod
+    def of_target(cls, target: StoreSettings, root: Path, folder: str) -> Self:
+        """Open one folder of a target, or all of it if `folder` is empty. `root` is the workspace's."""

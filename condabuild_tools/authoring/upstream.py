@@ -11,7 +11,6 @@ from condabuild_tools.authoring.package_index import find_sdist
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.process import output_of
 from condabuild_tools.fetching.downloads import Source, urls_of
-from condabuild_tools.fetching.git_source import git_url
 
 INDEX_PREFIX = "pypi:"
 # The two forms of a file's URL on the index: by project name, and by hash.

@@ -16,8 +16,8 @@ from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import replacing
 from condabuild_tools.core.metadata import IndexJson
+from condabuild_tools.core.recipe_source import RecipeSource
 from condabuild_tools.core.secrets import without_credentials
-from condabuild_tools.fetching.downloads import Source
 from condabuild_tools.planning.v1_sources import with_origins
 
 _RECIPE_TEXT = re.compile(r"info/recipe/(parent/)?[^/]+\.yaml(\.template)?")
@@ -54,7 +54,7 @@ def rewrite_info(
     package: Path,
     change_index: Callable[[IndexJson], IndexJson],
     moment: int,
-    origins: Mapping[str, Source],
+    origins: Mapping[str, RecipeSource],
     git_info: str,
 ) -> None:
     """Finish the metadata, and give it all one time. The payload is copied as it is.

@@ -9,7 +9,7 @@ from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import digest, read_entry, sha256_of, write_atomically, write_entry
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock, moves
-from condabuild_tools.solving.editions import edition_of
+from condabuild_tools.solving.etags import etag_of
 from condabuild_tools.solving.lock_file import LockJson, format_lock, lock_from_json, lock_to_json, read_locks
 from condabuild_tools.solving.services import Services
 
@@ -45,7 +45,7 @@ class SolveHistory:
         self.context = digest(
             [
                 [source.name for source in services.source_outlines],
-                [edition_of(source, subdir) for source in folders for subdir in (job.subdir, "noarch")],
+                [etag_of(source, subdir) for source in folders for subdir in (job.subdir, "noarch")],
                 [each.spec for each in job.constraints],
                 job.virtual_packages,
                 options.as_of,

@@ -15,12 +15,11 @@ from condabuild_tools.ci.matrix import Waves
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import read_text
-from condabuild_tools.workspace.channels_file import DirectoryTarget, S3Target, Target
+from condabuild_tools.workspace.channels_file import DirectoryTarget, HostedTarget, Target
 from condabuild_tools.workspace.workspace import CHANNELS_FILE, Workspace
 
 HEADER = "# Written by `recipes ci generate`. Change `ci:` in channels.yaml or a variant, and run it again.\n"
 _DISTRIBUTION = "condabuild-tools"
-_AWS_SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 
 # By commit, since a tag can be moved.
 _ACTIONS = {
@@ -162,7 +161,7 @@ def _gate(workspace: Workspace, key: str, usual: str, report: Report) -> _Gate |
         )
         return None
     target = workspace.target(name)
-    is_hosted = not isinstance(target, DirectoryTarget | S3Target)
+    is_hosted = isinstance(target, HostedTarget)
     records = getattr(target, "records", None)
     keeper = workspace.target(records) if records else None if is_hosted else target
     if keeper is None or (isinstance(keeper, DirectoryTarget) and not Path(keeper.path).is_absolute()):
@@ -172,9 +171,5 @@ def _gate(workspace: Workspace, key: str, usual: str, report: Report) -> _Gate |
 
 
 def _variables_of(target: Target) -> dict[str, str]:
-    if isinstance(target, DirectoryTarget):
-        return {}
-    if isinstance(target, S3Target):
-        return {name: f"secrets.{name}" for name in _AWS_SECRETS}
-    server = [] if target.url or target.type == "anaconda" else [f"{target.type.upper()}_SERVER_URL"]
-    return {target.token_env: f"secrets.{target.token_env}", **{name: f"vars.{name}" for name in server}}
+    secrets = {name: f"secrets.{name}" for name in target.secret_variables()}
+    return secrets | {name: f"vars.{name}" for name in target.plain_variables()}

@@ -24,9 +24,6 @@ from condabuild_tools.core.specs import name_of, parse
 from condabuild_tools.solving.etags import etag_of, is_worth_retrying
 from condabuild_tools.workspace.cache import Cache
 
-#: The name under which solver.py imports it.
-Record = RepodataRecord
-
 _HOUR = 3600
 _KEPT_FIELDS = (
     *("name", "version", "build", "build_number", "depends", "constrains", "track_features", "noarch"),

@@ -1,16 +1,16 @@
 """The last word on a package's run requirements, the same for one that is planned and one that is built."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from condabuild_tools.core import specs
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.metadata import IndexJson
 from condabuild_tools.core.package import Artifact
 
 
-def final_index(index: Mapping[str, Any], job: Job, local: Sequence[Artifact]) -> dict[str, Any]:
-    final = dict(index)
+def final_index(index: IndexJson, job: Job, local: Sequence[Artifact]) -> IndexJson:
+    final = index.copy()
     for key in ("depends", "constrains"):
         if key in index:
             final[key] = [for_tonight(spec, job, local) for spec in index[key]]

@@ -11,11 +11,13 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Any
 
+from condabuild_tools.core.archive import repodata_section
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.metadata import RepodataRecord, as_record
 from condabuild_tools.core.package import WORKSPACE, Artifact, Package
 from condabuild_tools.core.process import check_not_stopping
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.solving.index import Index, Record
+from condabuild_tools.solving.index import Index
 from condabuild_tools.solving.virtual_packages import virtual_packages
 from condabuild_tools.toolchain.driver_client import Driver
 
@@ -49,7 +51,7 @@ class _Catalogue:
     """For each source, the records that some names can reach: by filename, and as a file for libmamba."""
 
     names: frozenset[str]
-    records: list[dict[str, Record]]
+    records: list[dict[str, RepodataRecord]]
     files: list[str]
 
 
@@ -64,10 +66,7 @@ class Solver:
 
     def solve(self, request: Request) -> tuple[Package, ...]:
         """In the order of installation. Raises UnsolvableError."""
-        local = {
-            each.package.filename: {**each.index, "subdir": each.package.subdir, "sha256": each.sha256}
-            for each in request.local
-        }
+        local = {each.package.filename: _local_record(each) for each in request.local}
         wanted = (*request.specs, *(spec for each in request.local for spec in each.depends))
         with self._lock:
             catalogue = self._catalogue({name_of(spec) for spec in wanted}, request)
@@ -104,11 +103,11 @@ class Solver:
             self._catalogues[key] = _Catalogue(frozenset(names), records, files)
         return self._catalogues[key]
 
-    def _write(self, records: Mapping[str, Record], name: str) -> str:
-        sections: dict[str, dict[str, Record]] = {"packages": {}, "packages.conda": {}}
+    def _write(self, records: Mapping[str, RepodataRecord], name: str) -> str:
+        sections: dict[str, dict[str, object]] = {"packages": {}, "packages.conda": {}}
         for filename, record in records.items():
-            section = sections["packages.conda" if filename.endswith(".conda") else "packages"]
-            section[filename] = {key: record[key] for key in _SOLVED_BY if key in record}
+            section = sections[repodata_section(filename)]
+            section[filename] = {key: value for key, value in record.items() if key in _SOLVED_BY}
         self._folder.mkdir(parents=True, exist_ok=True)
         file = self._folder / f"{name}.json"
         file.write_text(json.dumps({"info": {"subdir": "noarch"}, **sections}))
@@ -126,7 +125,13 @@ class Solver:
         return answer
 
 
-def _published(record: Record) -> float:
+def _local_record(artifact: Artifact) -> RepodataRecord:
+    record = as_record(artifact.index)
+    record["subdir"], record["sha256"] = artifact.package.subdir, artifact.sha256
+    return record
+
+
+def _published(record: RepodataRecord) -> float:
     """In seconds. Old records count seconds, newer ones milliseconds, and the oldest have no time."""
     stamp = float(record.get("timestamp", 0))
     return stamp / 1000 if stamp > _LAST_SECOND_OF_9999 else stamp

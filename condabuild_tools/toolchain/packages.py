@@ -180,8 +180,8 @@ def link(folders: Mapping[Package, Path], prefix: Path, subdir: str, *, copy: bo
 
 
 def _record(package: Package, folder: Path) -> rattler.RepoDataRecord:
-    index = json.loads((folder / "info" / "index.json").read_bytes())
-    noarch = index.get("noarch")
+    index = archive.read_unpacked_index(folder)
+    noarch: Any = index.get("noarch")
     record = rattler.PackageRecord(
         package.name,
         package.version,

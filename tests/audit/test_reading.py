@@ -52,7 +52,7 @@ def test_a_damaged_binary_is_passed_over(tmp_path):
 def test_a_cut_file_is_refused_by_name(pit, command):
     package = write_package(pit.root, "demo")
     package.write_bytes(package.read_bytes()[:100])
-    assert "demo-1.0-0.conda: is not a whole" in pit.run(command, package, package, status=2).err
+    assert "demo-1.0-0.conda: is a corrupt" in pit.run(command, package, package, status=2).err
 
 
 def test_a_damaged_payload_is_refused_by_name(pit):
@@ -62,7 +62,7 @@ def test_a_damaged_payload_is_refused_by_name(pit):
     with zipfile.ZipFile(package, "w") as cut:
         for name, content in parts.items():
             cut.writestr(name, content[: CHUNK // 2])
-    assert "demo-1.0-0.conda: is not a whole" in pit.run("audit", "--no-install", package, status=2).err
+    assert "demo-1.0-0.conda: is a corrupt" in pit.run("audit", "--no-install", package, status=2).err
 
 
 @pytest.mark.parametrize(

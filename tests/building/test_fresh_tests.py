@@ -74,7 +74,7 @@ def test_any_package_file_can_be_tested_outside_a_workspace(pit, tmp_path):
     flag.unlink()
     assert "run_test.sh" in pit.run("test", *files, status=1).err
     files[1].write_bytes(b"junk")
-    assert "is not a whole conda package" in pit.run("test", files[1], status=2).err
+    assert "is a corrupt conda package" in pit.run("test", files[1], status=2).err
 
 
 def test_scripts_get_only_what_they_ask_for_and_text_stays_text(pit, tmp_path):

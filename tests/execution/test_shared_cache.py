@@ -89,5 +89,5 @@ def test_the_variable_wins_over_the_file(tmp_path, monkeypatch):
     assert chosen("read-only") == ("s3://bucket/cache", True)
     assert chosen("s3://other") == ("s3://other", False)
     assert chosen("off") is None
-    with pytest.raises(InputError, match="not a usable address"):
+    with pytest.raises(InputError, match="not a usable URL"):
         chosen("ftp://elsewhere")

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from condabuild_tools.building.compiler_cache import CompilerCache
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
@@ -12,6 +13,7 @@ from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import read_json
 from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.metadata import IndexJson
 from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.planning.staging import staged_folder
 from condabuild_tools.solving.activation import activation
@@ -127,7 +129,9 @@ class MambaEngine:
         return [{"name": p.name, "version": p.version, "build": p.build, "fn": p.filename} for p in packages]
 
     def _planned(self, outputs: list[PlannedOutput]) -> None:
-        self._resolver.set_outputs(Artifact(output["index"], output["run_exports"]) for output in outputs)
+        self._resolver.set_outputs(
+            Artifact(cast(IndexJson, output["index"]), output["run_exports"]) for output in outputs
+        )
         for artifact, output in zip(self._resolver.outputs, outputs, strict=True):
             requires = with_interpreters(output["test_requires"], artifact.depends, output["test_suffixes"])
             self._resolver.solve_tests(artifact, requires)

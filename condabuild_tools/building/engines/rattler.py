@@ -11,6 +11,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import write_json
 from condabuild_tools.core.job import Output
 from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.metadata import IndexJson
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.specs import as_prefix, name_of
 from condabuild_tools.fetching import downloads
@@ -51,7 +52,7 @@ class RattlerEngine:
             exported = [*from_build.get("noarch", []), *from_host.get("noarch", [])]
         else:
             exported = [*strong, *from_host.get("strong", []), *from_host.get("weak", [])]
-        index = {
+        index: IndexJson = {
             "name": output.name,
             "version": output.version,
             "build": output.build,

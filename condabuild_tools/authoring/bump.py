@@ -10,7 +10,7 @@ from hashlib import file_digest
 from pathlib import Path
 
 from condabuild_tools.authoring import recipe_edit
-from condabuild_tools.authoring.everywhere import render_everywhere
+from condabuild_tools.authoring.all_variants import render_all_variants
 from condabuild_tools.authoring.package_index import find_sdist
 from condabuild_tools.authoring.upstream import Upstream
 from condabuild_tools.core.errors import InputError
@@ -23,7 +23,7 @@ from condabuild_tools.fetching.downloads import fetch, hashes_of
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
-# Such an address cannot be worked out from the version; the index has to be asked.
+# Such a URL cannot be worked out from the version; the index has to be asked.
 _HASHED = re.compile(r"/[0-9a-f]{60}/")
 
 
@@ -74,7 +74,7 @@ def new_version(recipe: Recipe, version: str, number: int, archive: Path | None,
 def dependents(recipe: Recipe, services: Services) -> list[Recipe]:
     """The recipes that are built against this one, directly or not."""
     jobs = {
-        name: render_everywhere(each, services).sound_jobs()
+        name: render_all_variants(each, services).sound_jobs()
         for name, each in services.workspace.recipes.items()
     }
     found = {recipe.name: jobs.get(recipe.name) or jobs_to_read(recipe, services)}
@@ -92,7 +92,7 @@ def dependents(recipe: Recipe, services: Services) -> list[Recipe]:
 
 
 def jobs_to_read(recipe: Recipe, services: Services) -> list[Job]:
-    if jobs := render_everywhere(recipe, services).sound_jobs():
+    if jobs := render_all_variants(recipe, services).sound_jobs():
         return jobs
     raise InputError("is skipped in every variant, so its version cannot be read", file=recipe.file)
 

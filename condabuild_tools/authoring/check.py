@@ -8,7 +8,7 @@ from pathlib import Path
 
 from condabuild_tools.audit.diff import PackageDiff, diff_packages
 from condabuild_tools.authoring.lint.finding import Finding
-from condabuild_tools.channels.channel import Held, filename_of, subdir_of
+from condabuild_tools.channels.channel import PublishedFile, filename_of, subdir_of
 from condabuild_tools.channels.targets import open_channel
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
@@ -66,7 +66,7 @@ def compare_with_published(
     yield from (Comparison(artifact.package.filename) for artifact in waiting)
 
 
-def _predecessor(artifact: Artifact, inventory: dict[str, Held]) -> str | None:
+def _predecessor(artifact: Artifact, inventory: dict[str, PublishedFile]) -> str | None:
     """The newest published package of the same flavour, such as py312 and cuda11.8, or else of any."""
     from rattler import Version
 
@@ -84,9 +84,9 @@ def _predecessor(artifact: Artifact, inventory: dict[str, Held]) -> str | None:
 
     keys = [
         key
-        for key, held in inventory.items()
-        if held.visible
-        and held.record.get("name") == artifact.name
+        for key, published_file in inventory.items()
+        if published_file.visible
+        and published_file.record.get("name") == artifact.name
         and subdir_of(key) in (artifact.package.subdir, "noarch")
     ]
     return max(keys, key=rank, default=None)

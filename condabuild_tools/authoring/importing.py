@@ -24,7 +24,7 @@ ORIGIN_FILE = "origin.json"
 ORIGIN_FORMAT = 1
 CLONE_TIMEOUT_SECONDS = 600
 KEPT_BESIDE = ("LICENSE*", "LICENCE*", "COPYING*", "conda-forge.yml")
-_GIT_ADDRESS = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
+_GIT_URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 
 Pins = dict[str, list[str]]
 
@@ -62,7 +62,7 @@ def import_recipe(workspace: Workspace, where: str, name: str | None, ref: str |
     """Copy the recipe from a feedstock's folder or git URL, or from a package, into the workspace."""
     path = Path(where)
     with tempfile.TemporaryDirectory() as scratch:
-        if _GIT_ADDRESS.match(where) and not archive.is_package(path):
+        if _GIT_URL.match(where) and not archive.is_package(path):
             found = _in_repository(where, ref, Path(scratch))
         elif ref:
             raise InputError("--ref is for a git URL", hint="Write a local repository as file://PATH.")

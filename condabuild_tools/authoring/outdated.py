@@ -33,9 +33,7 @@ def standing_of(recipe: Recipe, services: Services) -> Standing:
             return Standing(recipe.name, "no upstream", version)
         newest = upstream.newest(version)
     except RecipesError as error:
-        return Standing(
-            recipe.name, "failed", version, None, upstream.address if upstream else None, str(error)
-        )
+        return Standing(recipe.name, "failed", version, None, upstream.url if upstream else None, str(error))
     return Standing(
-        recipe.name, "outdated" if is_newer(newest, version) else "current", version, newest, upstream.address
+        recipe.name, "outdated" if is_newer(newest, version) else "current", version, newest, upstream.url
     )

@@ -64,11 +64,11 @@ def with_version(text: str, old: str, new: str) -> str:
         else f'"{new}"'
         for start, end in spans
     }
-    in_address = rf"(?<![\d.])(?<![^\W\dv])({re.escape(old)})(?!\.?\d)"
+    in_url = rf"(?<![\d.])(?<![^\W\dv])({re.escape(old)})(?!\.?\d)"
     for line in lines:
         if "source" in line.keys and line.keys[-1] in _SOURCE_KEYS and not meant:
             host = re.search(r"://[^/]*", line.text)
-            edits |= dict.fromkeys(line.spans(in_address, (host.end() if host else 0, len(line.text))), new)
+            edits |= dict.fromkeys(line.spans(in_url, (host.end() if host else 0, len(line.text))), new)
     return _edited(text, edits)
 
 
@@ -117,7 +117,7 @@ def with_entry(text: str, section: str, entry: list[str]) -> str:
 
 
 def with_replaced(text: str, old: str, new: str) -> str:
-    """Replace a hash or an address wherever it stands outside a comment."""
+    """Replace a hash or a URL wherever it stands outside a comment."""
     pattern = rf"(?i)(?<!\w)({re.escape(old)})(?!\w)"
     spans = [span for line in _lines(text) for span in line.spans(pattern)]
     if not spans:

@@ -10,7 +10,8 @@ from packaging.version import InvalidVersion, Version
 from condabuild_tools.authoring.package_index import find_sdist
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.process import output_of
-from condabuild_tools.fetching.downloads import Source, urls_of
+from condabuild_tools.core.recipe_source import git_url, urls_of
+from condabuild_tools.fetching.downloads import Source
 
 INDEX_PREFIX = "pypi:"
 # The two forms of a file's URL on the index: by project name, and by hash.
@@ -22,7 +23,7 @@ _TAG = re.compile(r"refs/tags/(.*?)(\d+(?:[._]\d+)*)$", re.MULTILINE)
 @dataclass(frozen=True)
 class Upstream:
     #: `pypi:PROJECT`, or the URL of a git repository.
-    address: str
+    url: str
 
     @classmethod
     def of(cls, sources: Sequence[Source], stated: str | None) -> "Upstream | None":
@@ -40,19 +41,19 @@ class Upstream:
 
     @property
     def project(self) -> str | None:
-        return self.address.removeprefix(INDEX_PREFIX) if self.address.startswith(INDEX_PREFIX) else None
+        return self.url.removeprefix(INDEX_PREFIX) if self.url.startswith(INDEX_PREFIX) else None
 
     def newest(self, current: str) -> str:
         """Return the version of the newest final release."""
         if self.project:
             return str(find_sdist(self.project).version)
-        listing = output_of(["git", "ls-remote", "--tags", "--refs", "--", self.address])
+        listing = output_of(["git", "ls-remote", "--tags", "--refs", "--", self.url])
         tags = [(prefix, digits.replace("_", ".")) for prefix, digits in _TAG.findall(listing)]
         # A repository may also tag pre-releases and other things: follow the style of the current tag.
         styles = {prefix for prefix, version in tags if version == current} or {"", "v"}
         versions: list[str] = [version for prefix, version in tags if prefix in styles]
         if not versions:
-            raise RecipesError(f"{self.address} has no tag that looks like a version")
+            raise RecipesError(f"{self.url} has no tag that looks like a version")
         return max(versions, key=Version)
 
 

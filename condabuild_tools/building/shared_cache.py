@@ -31,7 +31,7 @@ LAYOUT = "v1"
 Listing = dict[str, str]
 
 
-class DamagedError(RecipesError):
+class CorruptError(RecipesError):
     """One file is missing or wrong; the cache as such works."""
 
 
@@ -93,12 +93,12 @@ class SharedCache:
             try:
                 self._store.download(_key_of(sha256), partial)
             except FileNotFoundError:
-                raise DamagedError(f"{path.name} is missing from {self.setting.url}") from None
+                raise CorruptError(f"{path.name} is missing from {self.setting.url}") from None
             if sha256_of(partial) != sha256:
                 if self.can_write:
                     # Or `put_file` would take it for the real one.
                     self._store.delete(_key_of(sha256))
-                raise DamagedError(f"{path.name} in {self.setting.url} does not match its hash")
+                raise CorruptError(f"{path.name} in {self.setting.url} does not match its hash")
 
     def put_build(self, folder: Path, files: Sequence[str]) -> Listing:
         return {name: self.put_file(folder / name) for name in files}
@@ -106,7 +106,7 @@ class SharedCache:
     def get_build(self, listing: Mapping[str, str], folder: Path) -> None:
         for name, sha256 in listing.items():
             if PurePosixPath(name).is_absolute() or re.search(r"(^|/)\.\.(/|$)|[\\:]", name):
-                raise DamagedError(f"a build in {self.setting.url} names the file {name!r}")
+                raise CorruptError(f"a build in {self.setting.url} names the file {name!r}")
             if not ((folder / name).is_file() and sha256_of(folder / name) == sha256):
                 self.get_file(sha256, folder / name)
 
@@ -126,7 +126,7 @@ class SharedCache:
         """Turn a failure of the cache into a warning, and stop using the cache for this run."""
         try:
             yield
-        except DamagedError as error:
+        except CorruptError as error:
             self._report(Notice(f"{error}; that build is not used", warning=True))
         except (RecipesError, OSError) as error:
             was_in_use = self.can_write if writing else self.can_read
@@ -141,7 +141,7 @@ class SharedCache:
 
 def _key_of(sha256: str) -> str:
     if not re.fullmatch(r"[0-9a-f]{64}", str(sha256)):
-        raise DamagedError("a build in the shared cache lists something that is not a hash")
+        raise CorruptError("a build in the shared cache lists something that is not a hash")
     return f"files/{sha256[:2]}/{sha256}"
 
 

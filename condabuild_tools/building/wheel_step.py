@@ -16,9 +16,9 @@ from condabuild_tools.core.record import BuildRecord, CheckResult
 from condabuild_tools.core.wheel import WHEELS, Wheel
 from condabuild_tools.solving.workbench import Workbench
 from condabuild_tools.testing.package_tests import read_tests
-from condabuild_tools.wheels.contents import project_of, site_packages_paths, top_modules
-from condabuild_tools.wheels.making import make_wheel, python_tag
-from condabuild_tools.wheels.trying import bare_python, try_wheel
+from condabuild_tools.wheels.build_wheel import make_wheel, python_tag
+from condabuild_tools.wheels.check_wheel import bare_python, try_wheel
+from condabuild_tools.wheels.layout import project_of, site_packages_paths, top_modules
 
 
 def with_wheels(record: BuildRecord, job: Job, bench: Workbench, *, test: bool) -> BuildRecord:

@@ -47,7 +47,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Held:
+class PublishedFile:
     """A published file. It is not `visible` if it was withdrawn, yanked or has another label."""
 
     record: RepodataRecord
@@ -94,7 +94,7 @@ class Channel(Protocol):
     #: The target's name in channels.yaml.
     name: str
     #: What users give to `conda install -c`.
-    address: str
+    url: str
     #: Where release records are kept.
     documents: Store
     can_withdraw: bool
@@ -103,13 +103,13 @@ class Channel(Protocol):
     def get_ready(self, report: Report) -> None:
         """Check that it can be reached, before hours of building, and finish an interrupted change."""
 
-    def inventory(self) -> dict[str, Held]:
+    def inventory(self) -> dict[str, PublishedFile]:
         """Return every conda package by key, with its record as clients see it."""
 
     def preview(self, records: Mapping[str, RepodataRecord], report: Report) -> dict[str, RepodataRecord]:
         """Return the records that clients would see once these were added."""
 
-    def find(self, keys: Sequence[str]) -> dict[str, Held]:
+    def find(self, keys: Sequence[str]) -> dict[str, PublishedFile]:
         """Return the published files among these keys, visible or not."""
 
     def apply(self, change: Change, report: Report) -> None:
@@ -124,11 +124,13 @@ def records_in(repodata: Repodata) -> dict[str, RepodataRecord]:
     return {**repodata.get("packages", {}), **repodata.get("packages.conda", {})}
 
 
-def visible_records(inventory: Mapping[str, Held]) -> dict[str, RepodataRecord]:
+def visible_records(inventory: Mapping[str, PublishedFile]) -> dict[str, RepodataRecord]:
     return {key: published.record for key, published in inventory.items() if published.visible}
 
 
-def refuse_other_bytes(channel: str, uploads: Sequence[Upload], published: Mapping[str, Held]) -> None:
+def refuse_other_bytes(
+    channel: str, uploads: Sequence[Upload], published: Mapping[str, PublishedFile]
+) -> None:
     """Fail if an upload's name is already published with different content."""
     if taken := [
         each.key for each in uploads if each.key in published and not published[each.key].has_bytes_of(each)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from condabuild_tools.channels.channel import Held
+from condabuild_tools.channels.channel import PublishedFile
 from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.specs import name_of
 
@@ -33,6 +33,6 @@ def publishing_order(records: Mapping[str, RepodataRecord], first: Collection[st
     return sorted(records, key=rank)
 
 
-def leaving_order(keys: Iterable[str], inventory: Mapping[str, Held]) -> list[str]:
+def leaving_order(keys: Iterable[str], inventory: Mapping[str, PublishedFile]) -> list[str]:
     """Sort keys so that a package leaves before those that it depends on."""
     return publishing_order({key: inventory[key].record if key in inventory else {} for key in keys})[::-1]

@@ -2,7 +2,7 @@
 
 from condabuild_tools.channels.channel import Channel
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
-from condabuild_tools.channels.index.patches import load_patches
+from condabuild_tools.channels.index.repodata_patches import load_patches
 from condabuild_tools.channels.stores.directory import DirectoryStore
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import InputError

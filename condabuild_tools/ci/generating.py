@@ -49,7 +49,7 @@ def workflow_files(workspace: Workspace, waves: Waves, report: Report) -> dict[P
             Notice(f"the workflows do not pass ${source.token_env}: the runners must have it", warning=True)
         )
     labels = [label for wave in (*waves.build, *waves.test) for entry in wave for label in entry["runner"]]
-    rehearsal = _rehearsal(workspace)
+    dry_run = _dry_run_gate(workspace)
     common = {
         "settings": settings,
         "actions": _ACTIONS,
@@ -58,8 +58,8 @@ def workflow_files(workspace: Workspace, waves: Waves, report: Report) -> dict[P
         "tests": [f"test-{n + 1}" for n in range(max(len(waves.test), 1))],
         "is_self_hosted": "self-hosted" in labels,
     }
-    nightly = _gate(workspace, "nightly_target", "nightly", report) or rehearsal
-    candidate = _gate(workspace, "candidate_target", "test", report) or rehearsal
+    nightly = _gate(workspace, "nightly_target", "nightly", report) or dry_run
+    candidate = _gate(workspace, "candidate_target", "test", report) or dry_run
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         undefined=jinja2.StrictUndefined,
@@ -71,7 +71,7 @@ def workflow_files(workspace: Workspace, waves: Waves, report: Report) -> dict[P
     templates.filters |= {"text": _as_yaml, "command": _as_command}
     files = {
         "actions/recipes/action.yml": ("action", "", None),
-        "workflows/recipes-pull-request.yml": ("pull-request", "pull-request", rehearsal),
+        "workflows/recipes-pull-request.yml": ("pull-request", "pull-request", dry_run),
         "workflows/recipes-nightly.yml": ("publishing", "nightly", nightly),
         "workflows/recipes-release.yml": ("publishing", "release", candidate),
         "workflows/recipes-matrix.yml": ("matrix", "", None),
@@ -147,7 +147,7 @@ def _is_our_checkout(root: Path) -> bool:
     return False
 
 
-def _rehearsal(workspace: Workspace) -> _Gate | None:
+def _dry_run_gate(workspace: Workspace) -> _Gate | None:
     """A folder needs no token, so a dry run goes through the gate against that."""
     folders = (name for name, each in workspace.channels.targets.items() if isinstance(each, DirectoryTarget))
     return next((_Gate(name, True, {}) for name in folders), None)

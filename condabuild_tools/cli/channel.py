@@ -27,16 +27,16 @@ def _duration(context: click.Context, option: click.Parameter, text: str | None)
 @click.argument("target")
 @click.option("--max-age", metavar="TIME", callback=_duration, help="Fail if a variant is older: 36h, 2d.")
 def status(session: Session, target: str, max_age: timedelta | None) -> None:
-    """Show a channel's age, size and missed nights."""
-    from condabuild_tools.channels.releases import variant_states
+    """Show a channel's age, size and missed nightlies."""
+    from condabuild_tools.channels.release_record import variant_states
     from condabuild_tools.channels.targets import open_channel
     from condabuild_tools.release.status import channel_status, format_age
 
     found = channel_status(session.workspace, open_channel(session.workspace, target))
-    nights = [
+    nightlies = [
         {"id": each.id, "state": each.state, "variants": variant_states(each)} for each in found.releases
     ]
-    session.document |= {"target": target, **asdict(found), "releases": nights}
+    session.document |= {"target": target, **asdict(found), "releases": nightlies}
     age = "" if found.age_seconds is None else f", newest {format_age(found.age_seconds)} old"
     session.show(f"{target}: {found.files} files, {format_size(found.size)}{age}")
     if found.lanes:
@@ -65,17 +65,17 @@ def status(session: Session, target: str, max_age: timedelta | None) -> None:
 def verify(session: Session, target: str, quick: bool) -> None:
     """Check index against files, and solve users' installs again."""
     from condabuild_tools.channels.targets import open_channel
-    from condabuild_tools.release import verifying
-    from condabuild_tools.release.stage import users_services
+    from condabuild_tools.release.dry_run_channel import users_services
+    from condabuild_tools.release.verify import verify as verify_channel
 
     channel = open_channel(session.workspace, target)
     with users_services(session.workspace, target, session.report) as services:
-        problems = verifying.verify(services, channel, quick=quick)
+        problems = verify_channel(services, channel, quick=quick)
     session.document |= {"target": target, "problems": problems}
     if problems:
         raise RecipesError(
             "\n".join([f"`{target}` is not sound:", *problems]),
-            hint="`recipes channel index` mends an index; a patch or a rollback mends an install.",
+            hint="`recipes channel index` repairs an index; a patch or a rollback fixes an install.",
         )
     session.show(f"{target} is sound")
 
@@ -98,8 +98,8 @@ def promote(
 ) -> None:
     """Copy a release's tested files to another channel."""
     from condabuild_tools.channels.targets import open_channel
-    from condabuild_tools.release import promoting
-    from condabuild_tools.release.stage import users_services
+    from condabuild_tools.release.dry_run_channel import users_services
+    from condabuild_tools.release.promote import promote as promote_release
 
     if bool(source) == bool(destination) or target in (source, destination):
         raise InputError("name two different targets", hint="Write `recipes channel promote FROM --to TO`.")
@@ -108,7 +108,7 @@ def promote(
     if not dry_run:
         goal.get_ready(session.report)
     with users_services(session.workspace, goal.name, session.report) as services:
-        released = promoting.promote(services, origin, goal, release_id, excused=excused, dry_run=dry_run)
+        released = promote_release(services, origin, goal, release_id, excused=excused, dry_run=dry_run)
     show_release(session, goal, released, dry_run=dry_run)
 
 
@@ -120,7 +120,7 @@ def promote(
 def rollback(session: Session, target: str, release_id: str | None, delete: bool, dry_run: bool) -> None:
     """Return to an earlier release."""
     from condabuild_tools.channels.targets import open_channel
-    from condabuild_tools.release.rolling_back import plan_rollback
+    from condabuild_tools.release.rollback import plan_rollback
 
     channel = open_channel(session.workspace, target, writing=not dry_run)
     plan = plan_rollback(channel, release_id, delete=delete)
@@ -140,12 +140,12 @@ def rollback(session: Session, target: str, release_id: str | None, delete: bool
 def prune(session: Session, target: str, keep: int | None, unrecorded: bool, dry_run: bool) -> None:
     """Delete all but the last releases and what they depend on."""
     from condabuild_tools.channels.targets import open_channel
-    from condabuild_tools.release import pruning
+    from condabuild_tools.release.prune import prune as prune_channel
 
     if not (keep := keep or session.workspace.target(target).keep):
         raise InputError(f"`{target}` has no `keep`", hint="Give --keep N, or set `keep` in channels.yaml.")
     channel = open_channel(session.workspace, target, writing=not dry_run)
-    done = pruning.prune(
+    done = prune_channel(
         session.workspace, channel, keep, unrecorded=unrecorded, dry_run=dry_run, report=session.report
     )
     session.document["target"] = target
@@ -156,7 +156,7 @@ def prune(session: Session, target: str, keep: int | None, unrecorded: bool, dry
 @click.argument("target")
 @dry_run_option
 def index(session: Session, target: str, dry_run: bool) -> None:
-    """Apply patches, take in loose files and mend the index."""
+    """Apply patches, take in loose files and repair the index."""
     from condabuild_tools.channels.channel import Change, visible_records
     from condabuild_tools.channels.targets import open_channel, open_store
     from condabuild_tools.core.events import silent

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @command(example="recipes lint\nrecipes lint blasdot --fix")
 @click.argument("names", metavar="[RECIPE_OR_FILE]...", nargs=-1)
-@click.option("--fix", is_flag=True, help="Mend what is safe to mend.")
+@click.option("--fix", is_flag=True, help="Fix what is safe to fix.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
     "--conda-forge", "for_conda_forge", is_flag=True, help="Also ask for maintainers and a home page."
@@ -61,7 +61,7 @@ def lint(
     errors = sum(finding.fails for finding in findings)
     session.show(f"Recipes: {len(recipes)}. Errors: {errors}. Warnings: {len(findings) - errors}.")
     if any(finding.fix for finding in findings) and not fix:
-        session.show("`recipes lint --fix` mends some of these.")
+        session.show("`recipes lint --fix` fixes some of these.")
     return EXIT_FAILED if errors or (strict and findings) else 0
 
 

@@ -26,7 +26,7 @@ from condabuild_tools.cli.session import Session, command
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     help="Build nothing: take what `build --date D --output-folder` left in DIR.",
 )
-@click.option("--undated", is_flag=True, help="Leave the versions as they are: a release, not a night.")
+@click.option("--undated", is_flag=True, help="Leave the versions as they are: a release, not a nightly.")
 @dry_run_option
 @job_options.choosing_jobs
 @job_options.building_jobs
@@ -42,40 +42,48 @@ def nightly(
 ) -> None:
     """Build one dated set, gate it, publish it whole and prune."""
     from condabuild_tools.channels.targets import open_channel
-    from condabuild_tools.release import nightly as nights
-    from condabuild_tools.release.pruning import prune
+    from condabuild_tools.release.dry_run_channel import users_services
+    from condabuild_tools.release.nightly import (
+        date_of,
+        expected_jobs,
+        plan_nightly,
+        receipts_of,
+        set_built_elsewhere,
+        set_built_here,
+        without_published,
+    )
+    from condabuild_tools.release.prune import prune
+    from condabuild_tools.release.publish_set import publish_set
     from condabuild_tools.release.receipts import read_receipts
-    from condabuild_tools.release.releasing import release_night
-    from condabuild_tools.release.stage import users_services
 
     selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
     channel = open_channel(session.workspace, target, writing=not dry_run)
     receipts = list(read_receipts(folders))
     if folders and not date and not undated:
-        date = nights.date_of(receipts)
+        date = date_of(receipts)
     date = date or f"{datetime.now(UTC):%Y%m%d}"
     selection = replace(selection, relabel=replace(selection.relabel, nightly_date=None if undated else date))
     session.document |= {"date": date, "jobs": []}
 
     with job_options.services_from(session, given) as services:
-        plan = None if folders else nights.plan_night(selection, services)
+        plan = None if folders else plan_nightly(selection, services)
         if plan and not plan.jobs:
             session.show(f"No job is affected by the changes since {selection.changed_since}.")
             return
         if not dry_run:
             channel.get_ready(session.report)
         if plan is None:
-            receipts = nights.receipts_of(selection.relabel.nightly_date, receipts)
-            expected = nights.expected_jobs(selection, folders, receipts, services)
-            night = nights.night_built_elsewhere(date, expected, receipts, services)
+            receipts = receipts_of(selection.relabel.nightly_date, receipts)
+            expected = expected_jobs(selection, folders, receipts, services)
+            built = set_built_elsewhere(date, expected, receipts, services)
         else:
             if not options.force:
-                plan = nights.without_published(plan, channel, date, services)
+                plan = without_published(plan, channel, date, services)
             results = run_plan(session, plan, options, services, given["jobs"])
             show_results(session, results)
-            night = nights.night_built_here(date, results, session.workspace)
+            built = set_built_here(date, results, session.workspace)
     with users_services(session.workspace, target, session.report, given["channels"]) as services:
-        released = release_night(services, channel, night, dry_run=dry_run)
+        released = publish_set(services, channel, built, dry_run=dry_run)
     show_release(session, channel, released, dry_run=dry_run)
     if keep := session.workspace.target(target).keep:
         coming = released.release if dry_run else None

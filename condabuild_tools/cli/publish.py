@@ -23,7 +23,10 @@ def _date(context: click.Context, option: click.Parameter, text: str | None) -> 
 
 
 date_option = click.option(
-    "--date", metavar="YYYYMMDD", callback=_date, help="The night: versions become VERSION.devYYYYMMDD."
+    "--date",
+    metavar="YYYYMMDD",
+    callback=_date,
+    help="The nightly's date: versions become VERSION.devYYYYMMDD.",
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change no channel.")
 target_option = click.option(

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
     from condabuild_tools.channels.channel import Channel
     from condabuild_tools.channels.publishing import Published
-    from condabuild_tools.release.pruning import Pruning
-    from condabuild_tools.release.releasing import Released
+    from condabuild_tools.release.prune import Pruning
+    from condabuild_tools.release.publish_set import Released
 
 
 def show_published(session: Session, target: str, results: "Sequence[Published]") -> None:
@@ -25,7 +25,7 @@ def show_published(session: Session, target: str, results: "Sequence[Published]"
 
 def show_release(session: Session, channel: "Channel", released: "Released", *, dry_run: bool) -> None:
     """Raises if the release was held back."""
-    from condabuild_tools.channels.releases import install_command
+    from condabuild_tools.channels.release_record import install_command
 
     release = released.release
     session.document["release"] = release.model_dump()
@@ -33,11 +33,11 @@ def show_release(session: Session, channel: "Channel", released: "Released", *, 
     if release.state == "failed":
         raise RecipesError(
             "\n".join([f"release {release.id} is held back from `{channel.name}`:", *release.problems]),
-            hint="Users still get what they got before. Mend this and run the same command again.",
+            hint="Users still get what they got before. Fix this and run the same command again.",
         )
     session.show(f"\nRelease {release.id} {'would be' if dry_run else 'is'} in {channel.name}.")
     for variant, install in release.main_installs().items():
-        session.show(f"  {variant}: {install_command(install, [channel.address, *release.channels])}")
+        session.show(f"  {variant}: {install_command(install, [channel.url, *release.channels])}")
 
 
 def show_pruning(session: Session, pruning: "Pruning", *, dry_run: bool) -> None:

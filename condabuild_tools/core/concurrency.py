@@ -87,7 +87,7 @@ def run_async(coroutine: Coroutine[Any, Any, Result]) -> Result:
 
 
 def with_retries(action: Callable[[], Result], is_final: Callable[[Exception], bool]) -> Result:
-    """Try again with back-off, except after an error that waiting cannot mend."""
+    """Try again with back-off, except after an error that waiting cannot fix."""
     for delay in RETRY_DELAYS:
         try:
             return action()

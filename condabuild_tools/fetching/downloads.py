@@ -63,7 +63,7 @@ def fetch(
                 return place
             except OSError as error:
                 problems.append(without_credentials(f"{url}: {error}"))
-    hint = "Check the address and the network, or give a local copy with --source RECIPE=PATH."
+    hint = "Check the URL and the network, or give a local copy with --source RECIPE=PATH."
     raise RecipesError("cannot download the source\n" + "\n".join(problems), hint=hint)
 
 

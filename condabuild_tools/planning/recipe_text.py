@@ -31,20 +31,20 @@ def is_flow_list(lines: list[str], position: int) -> bool:
 def expand_flow_lists(text: str) -> str:
     """conda-build would take `[a, b]` for a selector, and finds pins only in block lists."""
     lines = text.split("\n")
-    mended = []
+    fixed = []
     for position, line in enumerate(lines):
         match = _FLOW_LIST.fullmatch(line)
         if not match or not is_flow_list(lines, position):
-            mended.append(line)
+            fixed.append(line)
             continue
         lead, key, items, comment = match[1], match[2], match[3], match[4] or ""
         if key:
-            mended.append(f"{lead}{key.rstrip()}{comment}")
+            fixed.append(f"{lead}{key.rstrip()}{comment}")
             entries = (item.strip() for item in _FLOW_ITEM.findall(items))
-            mended += [f"{' ' * len(lead)}  - {entry}{comment}" for entry in entries if entry]
+            fixed += [f"{' ' * len(lead)}  - {entry}{comment}" for entry in entries if entry]
         else:
-            mended.append(line if comment or "-" not in lead else f"{line} #")
-    return "\n".join(mended)
+            fixed.append(line if comment or "-" not in lead else f"{line} #")
+    return "\n".join(fixed)
 
 
 def quote_output_versions(text: str) -> str:

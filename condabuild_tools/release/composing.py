@@ -1,16 +1,22 @@
-"""Decides which of a night's jobs form the set, and whether there is one at all."""
+"""Decides which of a nightly's jobs form the set, and whether there is one at all."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from condabuild_tools.channels.channel import Channel, filename_of
-from condabuild_tools.channels.releases import Install, Lane, Release, ReleaseJob, newest_installs
+from condabuild_tools.channels.release_record import (
+    Install,
+    Release,
+    ReleaseJob,
+    VariantPlatform,
+    newest_installs,
+)
 from condabuild_tools.core.archive import stem
 from condabuild_tools.core.events import Notice, silent
 from condabuild_tools.core.metadata import RepodataRecord
-from condabuild_tools.release.commands import Commands
+from condabuild_tools.release.dry_run_channel import SOLVERS, DryRunChannel
 from condabuild_tools.release.gate import Verdict, variants_by_file
-from condabuild_tools.release.stage import SOLVERS, Stage
+from condabuild_tools.release.install_commands import Commands
 from condabuild_tools.release.variant_marks import is_optional, is_retired
 from condabuild_tools.solving.services import Services
 
@@ -54,79 +60,100 @@ class Composer:
 
     def compose(self, jobs: Sequence[ReleaseJob], records: Mapping[str, RepodataRecord]) -> Composition:
         """Choose the jobs that form the set. `records` are those of the jobs' conda packages."""
-        night = Composition(list(jobs))
+        composition = Composition(list(jobs))
         for job in (job for job in jobs if job.status in ("failed", "missing")):
             if job.optional:
-                night.leave_out(self._fellows(job, night), f"it goes with {job.id}, which was not built")
+                composition.leave_out(
+                    self._fellows(job, composition), f"it goes with {job.id}, which was not built"
+                )
             else:
-                night.problems.append(f"{job.id}: {job.reason or job.status}")
-        night.problems = list(dict.fromkeys(night.problems))
+                composition.problems.append(f"{job.id}: {job.reason or job.status}")
+        composition.problems = list(dict.fromkeys(composition.problems))
         commands = Commands(self._workspace, records, self._earlier)
-        while not night.problems:
-            if not night.members:
-                night.problems.append("no job has a package to publish")
+        while not composition.problems:
+            if not composition.members:
+                composition.problems.append("no job has a package to publish")
                 break
-            added = {key: records[key] for job in night.members for key in job.files if key in records}
-            stage = Stage(self._services, self._channel.preview(added, silent))
-            if self._dry_run_all(night, stage, commands):
-                self._look_after_absent_lanes(night, stage)
+            added = {key: records[key] for job in composition.members for key in job.files if key in records}
+            dry_run_channel = DryRunChannel(self._services, self._channel.preview(added, silent))
+            if self._dry_run_all(composition, dry_run_channel, commands):
+                self._check_earlier_installs(composition, dry_run_channel)
                 break
-        return night
+        return composition
 
-    def _dry_run_all(self, night: Composition, stage: Stage, commands: Commands) -> bool:
-        """Dry-run solve every lane. Return False if an optional job had to go, so that all must be redone."""
-        owners = variants_by_file(night.members)
-        night.installs, problems = [], []
-        for lane, jobs in commands.lanes(night.members):
-            self._report(Notice(f"gate: dry-run solving {'/'.join(lane)}"))
-            verdicts = commands.dry_run_lane(stage, lane, jobs, owners)
-            night.installs += [verdict.install for verdict in verdicts]
+    def _dry_run_all(
+        self, composition: Composition, dry_run_channel: DryRunChannel, commands: Commands
+    ) -> bool:
+        """Dry-run solve every install. Return False if an optional job had to go, so all must be redone."""
+        owners = variants_by_file(composition.members)
+        composition.installs, problems = [], []
+        for pair, jobs in commands.by_variant_platform(composition.members):
+            self._report(Notice(f"gate: dry-run solving {'/'.join(pair)}"))
+            verdicts = commands.dry_run_installs(dry_run_channel, pair, jobs, owners)
+            composition.installs += [verdict.install for verdict in verdicts]
             if failed := next((verdict for verdict in verdicts if verdict.problem), None):
-                if night.leave_out(
-                    self._optional_culprits(night, stage, commands, failed, jobs), failed.problem
+                if composition.leave_out(
+                    self._optional_culprits(composition, dry_run_channel, commands, failed, jobs),
+                    failed.problem,
                 ):
                     return False
                 problems += [verdict.problem for verdict in verdicts if verdict.problem]
-        night.problems += problems
+        composition.problems += problems
         return True
 
     def _optional_culprits(
-        self, night: Composition, stage: Stage, commands: Commands, failed: Verdict, jobs: list[ReleaseJob]
+        self,
+        composition: Composition,
+        dry_run_channel: DryRunChannel,
+        commands: Commands,
+        failed: Verdict,
+        jobs: list[ReleaseJob],
     ) -> list[ReleaseJob]:
-        lane, owners = failed.install.lane, variants_by_file(night.members)
-        if is_optional(self._workspace, lane[0]):
-            return self._of_lane(lane, night)
+        pair, owners = failed.install.variant_platform, variants_by_file(composition.members)
+        if is_optional(self._workspace, pair.variant):
+            return self._jobs_for(pair, composition)
         if failed.rivals and all(is_optional(self._workspace, rival) for rival in failed.rivals):
-            return [job for rival in failed.rivals for job in self._of_lane((rival, lane[1]), night)]
+            return [
+                job
+                for rival in failed.rivals
+                for job in self._jobs_for(VariantPlatform(rival, pair.platform), composition)
+            ]
 
         def fails(chosen: list[ReleaseJob]) -> bool:
-            return any(verdict.problem for verdict in commands.dry_run_lane(stage, lane, chosen, owners))
+            return any(
+                verdict.problem
+                for verdict in commands.dry_run_installs(dry_run_channel, pair, chosen, owners)
+            )
 
         required, extras = [job for job in jobs if not job.optional], [job for job in jobs if job.optional]
         if not extras or fails(required):
             return []
         culprits = [job for job in extras if fails([*required, job])] or extras
-        return [fellow for job in culprits for fellow in self._fellows(job, night)]
+        return [fellow for job in culprits for fellow in self._fellows(job, composition)]
 
-    def _fellows(self, job: ReleaseJob, night: Composition) -> list[ReleaseJob]:
+    def _fellows(self, job: ReleaseJob, composition: Composition) -> list[ReleaseJob]:
         """Return what goes with an optional job: the rest of its variant, or its recipe's other flavours."""
         if is_optional(self._workspace, job.variant):
-            return self._of_lane(job.lane, night)
-        return [each for each in night.members if (each.recipe, each.platform) == (job.recipe, job.platform)]
+            return self._jobs_for(job.variant_platform, composition)
+        return [
+            each for each in composition.members if (each.recipe, each.platform) == (job.recipe, job.platform)
+        ]
 
-    def _of_lane(self, lane: Lane, night: Composition) -> list[ReleaseJob]:
-        own = [job for job in night.members if job.variant == lane[0]]
-        is_last = lane[1] == "noarch" or {job.platform for job in own} <= {lane[1], "noarch"}
-        return own if is_last else [job for job in own if job.platform == lane[1]]
+    def _jobs_for(self, pair: VariantPlatform, composition: Composition) -> list[ReleaseJob]:
+        own = [job for job in composition.members if job.variant == pair.variant]
+        is_last = pair.platform == "noarch" or {job.platform for job in own} <= {pair.platform, "noarch"}
+        return own if is_last else [job for job in own if job.platform == pair.platform]
 
-    def _look_after_absent_lanes(self, night: Composition, stage: Stage) -> None:
+    def _check_earlier_installs(self, composition: Composition, dry_run_channel: DryRunChannel) -> None:
         """Check that users of a variant with nothing in this set would not get another variant's packages."""
-        present = {install.lane for install in night.installs}
-        owners = variants_by_file([*(job for each in self._releases for job in each.jobs), *night.members])
+        present = {install.variant_platform for install in composition.installs}
+        owners = variants_by_file(
+            [*(job for each in self._releases for job in each.jobs), *composition.members]
+        )
         for install in self._earlier:
-            if install.lane in present or is_retired(self._workspace, install.variant):
+            if install.variant_platform in present or is_retired(self._workspace, install.variant):
                 continue
-            answers = (stage.solve(solver, install, install.specs) for solver in SOLVERS)
+            answers = (dry_run_channel.solve(solver, install, install.specs) for solver in SOLVERS)
             taken = (key for answer in answers for key in answer.taken.values() if key in owners)
             if not (wrong := next((key for key in taken if install.variant not in owners[key]), None)):
                 continue
@@ -137,6 +164,6 @@ class Composer:
             if is_optional(self._workspace, install.variant):
                 self._report(Notice(problem, warning=True))
             else:
-                night.problems.append(
+                composition.problems.append(
                     f"{problem}\n  Build it too, or mark the variant `retired` or `optional`."
                 )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from condabuild_tools.channels.channel import filename_of
-from condabuild_tools.channels.releases import Install, Release
+from condabuild_tools.channels.release_record import Install, Release
 from condabuild_tools.core import specs
 from condabuild_tools.core.archive import split_filename
 

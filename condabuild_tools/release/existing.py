@@ -7,7 +7,7 @@ from typing import TypedDict, cast
 
 from condabuild_tools.building.inputs import why
 from condabuild_tools.building.job_cache import last_artifacts, last_build
-from condabuild_tools.channels.channel import Channel, Held
+from condabuild_tools.channels.channel import Channel, PublishedFile
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.targets import open_channel
 from condabuild_tools.core.archive import PACKAGE_SUFFIXES
@@ -35,7 +35,7 @@ class _Note(TypedDict, total=False):
 def skip_existing(plan: Plan, target: str, services: Services) -> tuple[Plan, dict[str, str]]:
     """Skip the jobs whose packages are published. Also return, by job id, what has changed since."""
     channel = open_channel(services.workspace, target)
-    files_by_job: dict[str, dict[str, Held]] = {}
+    files_by_job: dict[str, dict[str, PublishedFile]] = {}
     reasons, changed = {}, {}
     for job in plan.runnable:
         note = cast(_Note, read_document(channel.documents, _note_key(job)) or {})
@@ -62,7 +62,7 @@ def changed_under_published_names(changed: Mapping[str, str]) -> RecipesError:
 def with_skipped(
     plan: Plan,
     reasons: Mapping[str, str],
-    files_by_job: Mapping[str, Mapping[str, Held]],
+    files_by_job: Mapping[str, Mapping[str, PublishedFile]],
     channel: Channel,
     services: Services,
 ) -> Plan:
@@ -103,7 +103,7 @@ def _note_key(job: Job) -> str:
     return f".recipes/inputs/{digest(sorted(output.dist for output in job.outputs))[:32]}.json"
 
 
-def _published_files(job: Job, channel: Channel, noted: Mapping[str, str]) -> dict[str, Held]:
+def _published_files(job: Job, channel: Channel, noted: Mapping[str, str]) -> dict[str, PublishedFile]:
     """Return a job's published files, or none unless all are there. `noted` has their final names."""
     choices = [[key] for key in noted] or [
         [output.dist + suffix for suffix in PACKAGE_SUFFIXES] for output in job.outputs
@@ -116,7 +116,7 @@ def _published_files(job: Job, channel: Channel, noted: Mapping[str, str]) -> di
 
 
 def _inputs_of_published(
-    job: Job, published: Mapping[str, Held], note: _Note, services: Services
+    job: Job, published: Mapping[str, PublishedFile], note: _Note, services: Services
 ) -> Inputs | None:
     hashes = {key: each.record.get("sha256") for key, each in published.items()}
     if note.get("files") == hashes and isinstance(inputs := note.get("inputs"), dict):
@@ -129,7 +129,7 @@ def _inputs_of_published(
 
 
 def _fetched_with_wheels(
-    channel: Channel, files: Mapping[str, Held], services: Services
+    channel: Channel, files: Mapping[str, PublishedFile], services: Services
 ) -> tuple[Artifact, ...]:
     """Download packages, and put their wheels beside them for the test of a dependent's wheel."""
     wheels = [key for key in files if key.endswith(".whl")]
@@ -142,7 +142,7 @@ def _fetched_with_wheels(
     return tuple(artifacts)
 
 
-def _fetched(channel: Channel, key: str, published: Held, services: Services) -> Artifact:
+def _fetched(channel: Channel, key: str, published: PublishedFile, services: Services) -> Artifact:
     expected = published.record.get("sha256")
     path = services.cache.sources / "published" / digest(expected or published.record)[:16] / key
     if not path.is_file() or sha256_of(path) != expected:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from condabuild_tools.channels.channel import filename_of, package_name_of
-from condabuild_tools.channels.releases import Install, ReleaseJob
+from condabuild_tools.channels.release_record import Install, ReleaseJob
 from condabuild_tools.core.archive import split_filename, stem
-from condabuild_tools.release.stage import SOLVERS, Answer, Stage
+from condabuild_tools.release.dry_run_channel import SOLVERS, Answer, DryRunChannel
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,13 @@ def variants_by_file(jobs: Sequence[ReleaseJob]) -> dict[str, set[str]]:
     return owners
 
 
-def dry_run_solve(stage: Stage, install: Install, owners: Mapping[str, set[str]]) -> Verdict:
+def dry_run_solve(
+    dry_run_channel: DryRunChannel, install: Install, owners: Mapping[str, set[str]]
+) -> Verdict:
     """Solve an install command with each solver, and judge the result. `owners` is `variants_by_file`."""
     takes: list[str] = []
     for solver in SOLVERS:
-        answer = stage.solve(solver, install, install.specs)
+        answer = dry_run_channel.solve(solver, install, install.specs)
         command = f"{install.label}: with {solver}, `install {' '.join(install.specs)}`"
         if answer.problem:
             return Verdict(install, f"{command} cannot be solved:\n{indent(answer.problem, '  ')}")
@@ -41,10 +43,10 @@ def dry_run_solve(stage: Stage, install: Install, owners: Mapping[str, set[str]]
         ]:
             rivals = frozenset(variant for key in wrong for variant in owners.get(key, ()))
             instead = f"the {' and '.join(sorted(rivals))} build" if rivals else "packages of another set"
-            details = [*(_mistake(key, install) for key in wrong), _cause(stage, solver, install)]
+            details = [*(_mistake(key, install) for key in wrong), _cause(dry_run_channel, solver, install)]
             explanation = indent("\n".join(details), "  ")
             return Verdict(install, f"{command} falls back to {instead}\n{explanation}", rivals)
-        takes = takes or _from_channel(stage, answer)
+        takes = takes or _from_channel(dry_run_channel, answer)
     return Verdict(install.model_copy(update={"takes": takes}))
 
 
@@ -57,8 +59,8 @@ def one_for_each_name(keys: Sequence[str]) -> list[str]:
     return list({package_name_of(key): key for key in keys}.values())
 
 
-def _from_channel(stage: Stage, answer: Answer) -> list[str]:
-    return sorted(key for key in answer.taken.values() if key in stage.records)
+def _from_channel(dry_run_channel: DryRunChannel, answer: Answer) -> list[str]:
+    return sorted(key for key in answer.taken.values() if key in dry_run_channel.records)
 
 
 def _mistake(key: str, install: Install) -> str:
@@ -66,9 +68,9 @@ def _mistake(key: str, install: Install) -> str:
     return f"{stem(filename_of(key))} in place of {stem(filename_of(right))}"
 
 
-def _cause(stage: Stage, solver: str, install: Install) -> str:
+def _cause(dry_run_channel: DryRunChannel, solver: str, install: Install) -> str:
     exact = [exact_spec(key) for key in one_for_each_name(install.expects)]
-    if problem := stage.solve(solver, install, [*install.specs, *exact]).problem:
+    if problem := dry_run_channel.solve(solver, install, [*install.specs, *exact]).problem:
         return f"The intended files cannot be installed together:\n{problem}"
     return (
         "The intended files can be installed, but the solver prefers others. Make the special build require "

@@ -1,4 +1,4 @@
-"""Plans one night's jobs, and gathers what came of them, here or on other machines."""
+"""Plans a nightly's jobs, and gathers what came of them, here or on other machines."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from condabuild_tools.channels.channel import Channel, Upload, filename_of
 from condabuild_tools.channels.package_file import verify_package
-from condabuild_tools.channels.releases import ReleaseJob, live, read_releases
+from condabuild_tools.channels.release_record import ReleaseJob, live, read_releases
 from condabuild_tools.channels.wheel_file import verify_wheel
 from condabuild_tools.core.archive import is_package
 from condabuild_tools.core.errors import InputError, RecipesError
@@ -23,8 +23,8 @@ from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.release.existing import with_skipped
 from condabuild_tools.release.provenance import declared_inputs, inputs_hash
+from condabuild_tools.release.publish_set import BuiltSet
 from condabuild_tools.release.receipts import Receipt, receipt_of
-from condabuild_tools.release.releasing import Night
 from condabuild_tools.release.variant_marks import is_optional
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.workspace import Workspace
@@ -33,7 +33,7 @@ from condabuild_tools.workspace.workspace import Workspace
 Delivery = tuple[Receipt, Mapping[str, Path]]
 
 
-def plan_night(selection: Selection, services: Services) -> Plan:
+def plan_nightly(selection: Selection, services: Services) -> Plan:
     """With no variant named: all that are not retired and that this machine has the tools for."""
     workspace = services.workspace
     if not selection.variants:
@@ -67,20 +67,20 @@ def without_published(plan: Plan, channel: Channel, date: str, services: Service
             variants >= {job.variant, *job.shared_with}
             and all(need in published for need in job.needs)
             and old.inputs == inputs_hash(declared_inputs(job, services), job)
-            and len(held := channel.find(files)) == len(files)
+            and len(found := channel.find(files)) == len(files)
         ):
-            published[job.id] = held
+            published[job.id] = found
     reasons = dict.fromkeys(published, f"already in {channel.name}")
     return with_skipped(plan, reasons, published, channel, services)
 
 
-def night_built_here(date: str, results: Sequence[JobResult], workspace: Workspace) -> Night:
+def set_built_here(date: str, results: Sequence[JobResult], workspace: Workspace) -> BuiltSet:
     deliveries: dict[str, Delivery | None] = {}
     for result in (each for each in results if each.status != "skipped"):
         receipt = receipt_of(result, workspace)
         deliveries[result.job.id] = receipt, result.record.files
     jobs = [result.job for result in results if result.job.id in deliveries]
-    return _night(date, jobs, deliveries, workspace)
+    return _built_set(date, jobs, deliveries, workspace)
 
 
 def date_of(found: Sequence[tuple[Receipt, Path]]) -> str:
@@ -123,9 +123,9 @@ def expected_jobs(
     return make_plan(selection, services, online=False).runnable
 
 
-def night_built_elsewhere(
+def set_built_elsewhere(
     date: str, jobs: Sequence[Job], found: Sequence[tuple[Receipt, Path]], services: Services
-) -> Night:
+) -> BuiltSet:
     """Match receipts with the planned jobs, so that a runner which delivered nothing is noticed."""
     by_id: dict[str, Delivery] = {}
     for receipt, folder in found:
@@ -138,12 +138,12 @@ def night_built_elsewhere(
         deliveries[job.id] = min(candidates, key=lambda each: each[0].status != "built", default=None)
     for job_id in by_id:
         services.report(Notice(f"{job_id} was built, but is not among the chosen jobs", warning=True))
-    return _night(date, jobs, deliveries, services.workspace)
+    return _built_set(date, jobs, deliveries, services.workspace)
 
 
-def _night(
+def _built_set(
     date: str, jobs: Sequence[Job], deliveries: Mapping[str, Delivery | None], workspace: Workspace
-) -> Night:
+) -> BuiltSet:
     uploads: dict[str, Upload] = {}
     sources: dict[str, list[dict[str, str]]] = {}
     commits: dict[tuple[str, str], str] = {}
@@ -180,7 +180,7 @@ def _night(
             )
             others = [key for key in entry.files if key.endswith(".whl") and key.split("/")[1] != variant]
             entries.append(entry.without(others))
-    return Night(date, entries, list(uploads.values()), sources)
+    return BuiltSet(date, entries, list(uploads.values()), sources)
 
 
 def _check_commits(job: Job, receipt: Receipt, commits: dict[tuple[str, str], str]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from condabuild_tools.channels.channel import Channel, visible_records
-from condabuild_tools.channels.releases import Release, live, newest_installs, read_releases
+from condabuild_tools.channels.release_record import Release, live, newest_installs, read_releases
 from condabuild_tools.release.variant_marks import is_optional, is_retired
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -13,7 +13,7 @@ GAP_DAYS = 30
 
 
 @dataclass(frozen=True)
-class LaneStatus:
+class VariantPlatformStatus:
     variant: str
     platform: str
     release: str
@@ -29,7 +29,7 @@ class Status:
     #: Of the newest release, or else of the newest package. None for an empty channel.
     age_seconds: int | None
     releases: Sequence[Release]
-    lanes: Sequence[LaneStatus]
+    lanes: Sequence[VariantPlatformStatus]
     #: Dates with no release, since the oldest that is kept.
     gaps: Sequence[str]
 
@@ -37,7 +37,7 @@ class Status:
         if self.age_seconds is None:
             return ["nothing with a date has been published"]
         seconds = limit.total_seconds()
-        stale = [lane for lane in self.lanes if lane.required and lane.age_seconds > seconds]
+        stale = [pair for pair in self.lanes if pair.required and pair.age_seconds > seconds]
         alarms = [f"{each.variant}/{each.platform} is {format_age(each.age_seconds)} old" for each in stale]
         if not alarms and self.age_seconds > seconds:
             return [f"the newest package is {format_age(self.age_seconds)} old"]
@@ -57,14 +57,14 @@ def channel_status(workspace: Workspace, channel: Channel) -> Status:
     sizes = {file.key: file.size for release in releases for file in release.files if file.kind != "conda"}
     sizes |= {key: published.record.get("size", 0) for key, published in inventory.items()}
     lanes = [
-        LaneStatus(
-            *lane,
+        VariantPlatformStatus(
+            *pair,
             release.id,
             _age(release, now),
-            required=not is_optional(workspace, lane[0]) and not is_retired(workspace, lane[0]),
+            required=not is_optional(workspace, pair.variant) and not is_retired(workspace, pair.variant),
         )
-        for lane, release in sorted(
-            {each.lane: release for release, each in newest_installs(releases)}.items()
+        for pair, release in sorted(
+            {each.variant_platform: release for release, each in newest_installs(releases)}.items()
         )
     ]
     if not (good := live(releases)):
@@ -81,7 +81,7 @@ def channel_status(workspace: Workspace, channel: Channel) -> Status:
 
 
 def _age(release: Release, now: datetime) -> int:
-    """Return the seconds since a release's night, even if it was published or promoted later."""
+    """Return the seconds since a release's date, even if it was published or promoted later."""
     made = min(datetime.fromisoformat(release.created), _midnight(release.date) + timedelta(days=1))
     return int((now - made).total_seconds())
 

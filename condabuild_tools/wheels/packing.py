@@ -17,7 +17,7 @@ from packaging.version import InvalidVersion, Version
 
 from condabuild_tools.channels.wheel_file import record_hash
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.wheels.contents import WheelContents
+from condabuild_tools.wheels.layout import WheelContents
 
 _ZIP_EPOCH = 315532800
 _REWRITTEN = re.compile(r"^(?:Version|Requires-Dist):.*\n(?:[ \t].*\n)*", re.MULTILINE | re.IGNORECASE)
@@ -53,7 +53,7 @@ def wheel_version(conda_version: str, variant: str | None) -> str:
 
 
 def requirements_of(texts: Sequence[str], nightly_versions: Mapping[str, str]) -> list[Requirement]:
-    """Parse requirements, and pin those on the same night's wheels: `>=1.0` excludes 1.0.dev20260101."""
+    """Parse requirements, and pin those on the same nightly's wheels: `>=1.0` excludes 1.0.dev20260101."""
     try:
         requirements = [Requirement(text) for text in texts]
     except InvalidRequirement as error:

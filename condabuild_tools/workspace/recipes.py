@@ -36,7 +36,7 @@ class Scope(Strict):
     optional: bool = Field(default=False, description="Its failure does not hold back a nightly")
     nightly: bool = Field(default=True, description="Whether a nightly adds the date to its version")
     host_tools: TextOrList = Field(default=[], description="The variant's host tools that it needs")
-    upstream: str | None = Field(default=None, description="`pypi:PROJECT` or a git address, for `outdated`")
+    upstream: str | None = Field(default=None, description="`pypi:PROJECT` or a git URL, for `outdated`")
     lint: LintSettings = Field(default_factory=LintSettings)
 
 

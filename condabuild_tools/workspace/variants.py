@@ -23,8 +23,8 @@ _NAME = re.compile(r"\w[\w.+-]*")
 
 def _identifier(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        mended = re.sub(r"\W", "_", name)
-        raise ValueError(f"`{name}` cannot be a variable's name. Write `{mended}`")
+        fixed = re.sub(r"\W", "_", name)
+        raise ValueError(f"`{name}` cannot be a variable's name. Write `{fixed}`")
     return name
 
 

@@ -15,7 +15,7 @@ _PROCESSES.set_forkserver_preload(
     [
         *("boto3", "filelock", "jinja2", "rattler", "requests"),
         *("condabuild_tools.cli.main", "condabuild_tools.channels.publishing"),
-        *("condabuild_tools.cli.channel", "condabuild_tools.release.verifying"),
+        *("condabuild_tools.cli.channel", "condabuild_tools.release.verify"),
     ]
 )
 _CHANGES = ("os.rename", "os.remove", "os.rmdir")

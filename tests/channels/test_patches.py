@@ -1,6 +1,6 @@
 import pytest
 
-from condabuild_tools.channels.index.patches import Patch, patched
+from condabuild_tools.channels.index.repodata_patches import Patch, patched
 from tests.channels.clients import install, listed
 
 PATCHES = """

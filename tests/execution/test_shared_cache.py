@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from condabuild_tools.building.shared_cache import VARIABLE, DamagedError, SharedCache, configured
+from condabuild_tools.building.shared_cache import VARIABLE, CorruptError, SharedCache, configured
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import silent
 from condabuild_tools.core.files import sha256_of
@@ -73,7 +73,7 @@ def test_a_cache_that_does_not_work_fails_no_build(tmp_path):
 def test_a_listing_cannot_write_outside_its_folder(name, tmp_path):
     cache = SharedCache(BuildCache(url=str(tmp_path / "shared")), silent)
     (tmp_path / "file").write_text("content")
-    with pytest.raises(DamagedError, match="names the file"):
+    with pytest.raises(CorruptError, match="names the file"):
         cache.get_build({name: cache.put_file(tmp_path / "file")}, tmp_path / "build")
 
 

@@ -3,10 +3,10 @@
 import pytest
 
 from condabuild_tools.channels.package_file import other_file, verify_package
-from condabuild_tools.channels.releases import ReleaseJob, read_releases
+from condabuild_tools.channels.release_record import ReleaseJob, read_releases
 from condabuild_tools.channels.targets import open_channel
-from condabuild_tools.release.releasing import Night, release_night
-from condabuild_tools.release.stage import users_services
+from condabuild_tools.release.dry_run_channel import users_services
+from condabuild_tools.release.publish_set import BuiltSet, publish_set
 from condabuild_tools.workspace.workspace import Workspace
 from tests.channels.clients import install
 
@@ -49,8 +49,8 @@ class Family:
                     uploads += files
         workspace = Workspace.find(self.site.root)
         with users_services(workspace, "t", self.events.append) as services:
-            night = Night(date, jobs, uploads)
-            return release_night(services, self.site.channel, night, dry_run=dry_run).release
+            night = BuiltSet(date, jobs, uploads)
+            return publish_set(services, self.site.channel, night, dry_run=dry_run).release
 
     def _job(
         self,

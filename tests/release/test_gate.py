@@ -3,11 +3,11 @@ import json
 import pytest
 
 from condabuild_tools.channels.package_file import verify_package
-from condabuild_tools.channels.releases import Install, ReleaseJob
+from condabuild_tools.channels.release_record import Install, ReleaseJob
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import silent
 from condabuild_tools.release.composing import Composer
-from condabuild_tools.release.stage import SOLVERS, Stage, users_services
+from condabuild_tools.release.dry_run_channel import SOLVERS, Stage, users_services
 from condabuild_tools.workspace.workspace import Workspace
 from tests.channels.clients import install, listed
 from tests.release.family import stems

@@ -6,13 +6,13 @@ import pytest
 import requests
 
 from condabuild_tools.channels.package_file import verify_package
-from condabuild_tools.channels.releases import ReleaseJob
+from condabuild_tools.channels.release_record import ReleaseJob
 from condabuild_tools.channels.wheel_file import check_wheel, verify_wheel
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import silent
-from condabuild_tools.release.releasing import Night, release_night
-from condabuild_tools.release.stage import users_services
-from condabuild_tools.wheels.contents import WheelContents
+from condabuild_tools.release.dry_run_channel import users_services
+from condabuild_tools.release.publish_set import BuiltSet, publish_set
+from condabuild_tools.wheels.layout import WheelContents
 from condabuild_tools.wheels.packing import Identity, pack, wheel_version
 from condabuild_tools.workspace.workspace import Workspace
 from tests.wheels.users import pip
@@ -34,7 +34,7 @@ def night(site, folder, date, *, depends=()):
     place = {"id": "dot/cpu/linux-64", "recipe": "dot", "variant": "cpu", "platform": "linux-64"}
     job = ReleaseJob(**place, status="built", tested=True, files=[each.key for each in files])
     with users_services(Workspace.find(site.root), "t", silent) as services:
-        return release_night(services, site.channel, Night(date, [job], files), dry_run=False).release
+        return publish_set(services, site.channel, BuiltSet(date, [job], files), dry_run=False).release
 
 
 def listed(site):

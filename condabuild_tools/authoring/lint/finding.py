@@ -17,7 +17,7 @@ class Finding:
     message: str
     mend: str
     fails: bool = True
-    #: Gives the recipe's text with the fault mended, where that cannot change what is meant.
+    #: Gives the recipe's text with the fault fixed, where that cannot change what is meant.
     fix: Callable[[str], str] | None = field(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:

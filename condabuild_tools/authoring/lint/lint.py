@@ -1,12 +1,12 @@
-"""Runs every lint rule on recipes, applies their allowances, and mends what is safe to mend."""
+"""Runs every lint rule on recipes, applies their allowances, and fixes what is safe to fix."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from condabuild_tools.authoring import recipe_edit
+from condabuild_tools.authoring.all_variants import Rendered, render_all_variants
 from condabuild_tools.authoring.bump import Edit
-from condabuild_tools.authoring.everywhere import Rendered, render_everywhere
 from condabuild_tools.authoring.lint import rendered_rules, smithy, text_rules
 from condabuild_tools.authoring.lint.finding import Finding, Subject
 from condabuild_tools.core.errors import InputError, suggest
@@ -38,7 +38,7 @@ class LintOptions:
 def lint(recipes: Sequence[Recipe], options: LintOptions, services: Services) -> list[Finding]:
     if not recipes:
         return []
-    renders = {recipe: render_everywhere(recipe, services, options.variants) for recipe in recipes}
+    renders = {recipe: render_all_variants(recipe, services, options.variants) for recipe in recipes}
     pins = {recipe: each.jobs[0].pins if each.jobs else {} for recipe, each in renders.items()}
     theirs = smithy.smithy_findings(pins, services)
     left_out = () if options.for_conda_forge else smithy.CONDA_FORGE_ONLY
@@ -78,7 +78,7 @@ def _own_findings(
     with suppress(InputError):
         if not (rendered.jobs or options.variants or any(fault.refuses for fault in rendered.faults)):
             line = recipe.line_of("build", "skip") or recipe.line_of("recipes", "variants")
-            mend = "Mend its `skip`, or add a variant that it supports."
+            mend = "Fix its `skip`, or add a variant that it supports."
             yield subject.finding("never-built", line, "no variant builds it on any platform", mend)
         for rule in _RULES:
             yield from rule(subject)
@@ -105,7 +105,7 @@ def _owners(
     owners = {name: {recipe.name} for name, _ in built}
     for other in services.workspace.recipes.values():
         if other.name != recipe.name and any(map(other.might_build, owners)):
-            for job in render_everywhere(other, services, options.variants).jobs:
+            for job in render_all_variants(other, services, options.variants).jobs:
                 for output in (each for each in job.outputs if (each.name, job.variant) in built):
                     owners[output.name].add(other.name)
     return owners

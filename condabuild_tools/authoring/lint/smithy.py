@@ -53,9 +53,7 @@ _KINDS = (
     ),
     _Kind(None, "top level meta key .* is unexpected|unexpected subsection"),
     _Kind("smithy-maintainers", "maintainers", ("extra",), "List them under `extra: recipe-maintainers`."),
-    _Kind(
-        "smithy-home", "home(page)? item is expected", ("about",), "Add the project's address under `about`."
-    ),
+    _Kind("smithy-home", "home(page)? item is expected", ("about",), "Add the project's URL under `about`."),
     _Kind("smithy-summary", "summary item is expected", ("about",), "Add `summary` under `about`."),
     _Kind(
         "smithy-license", "(?i)licen[cs]e", ("about", "license"), "Use an SPDX name, and add `license_file`."

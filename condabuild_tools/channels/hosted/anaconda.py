@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import Field
 
 from condabuild_tools.channels.channel import (
-    Held,
+    PublishedFile,
     Upload,
     filename_of,
     package_name_of,
@@ -86,10 +86,10 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
     def get_ready(self, report: Report) -> None:
         self.http.send("GET", f"{self.server}/user", allow=[404])
 
-    def find(self, keys: Sequence[str]) -> dict[str, Held]:
+    def find(self, keys: Sequence[str]) -> dict[str, PublishedFile]:
         return {key: self._published(dist) for key in keys if (dist := self._dist(key))}
 
-    def visible(self, keys: Sequence[str]) -> dict[str, Held]:
+    def visible(self, keys: Sequence[str]) -> dict[str, PublishedFile]:
         return {key: published for key, published in self.find(keys).items() if published.visible}
 
     def prepare(self, uploads: Sequence[Upload], report: Report) -> None:
@@ -203,7 +203,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
         dist: _Distribution | None = self.http.json("GET", self._at("dist", key), allow=[404])
         return dist
 
-    def _published(self, dist: _Distribution) -> Held:
+    def _published(self, dist: _Distribution) -> PublishedFile:
         record: RepodataRecord = {
             "name": package_name_of(dist.get("basename", "")),
             "depends": dist.get("attrs", {}).get("depends", []),
@@ -215,7 +215,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
             record["md5"] = dist["md5"]
         if "size" in dist:
             record["size"] = dist["size"]
-        return Held(record, visible=self.target.label in dist.get("labels", [self.target.label]))
+        return PublishedFile(record, visible=self.target.label in dist.get("labels", [self.target.label]))
 
     def _at(self, action: str, key: str) -> str:
         name, version, _ = split_filename(filename_of(key))

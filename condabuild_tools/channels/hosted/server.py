@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from condabuild_tools.channels.channel import (
     Change,
-    Held,
+    PublishedFile,
     Upload,
     records_in,
     refuse_other_bytes,
@@ -50,7 +50,7 @@ class ServerChannel(ABC, Generic[Settings]):
         self.name = name
         self.target = target
         self.documents = documents
-        self.address = target.public_channel(root)
+        self.url = target.public_channel(root)
         self.server = target.server_url()
         self.url = target.channel_url(root)
         self.http = Http(target.auth_headers(), token_env=target.token_env, read_timeout=READ_TIMEOUT)
@@ -69,19 +69,19 @@ class ServerChannel(ABC, Generic[Settings]):
     def get_ready(self, report: Report) -> None:
         self._index(["noarch"])
 
-    def inventory(self) -> dict[str, Held]:
+    def inventory(self) -> dict[str, PublishedFile]:
         return self._index(SUBDIRS)
 
     def preview(self, records: Mapping[str, RepodataRecord], report: Report) -> dict[str, RepodataRecord]:
         return {**records, **visible_records(self.inventory())}
 
-    def find(self, keys: Sequence[str]) -> dict[str, Held]:
+    def find(self, keys: Sequence[str]) -> dict[str, PublishedFile]:
         index = self._index(map(subdir_of, keys))
         found = {key: index[key] for key in keys if key in index}
         for key in (key for key in keys if key not in index):
             # The index may lag behind the files.
             if sha256 := self.http.call("GET", self.file_url(key), _sha256, allow=[404]):
-                found[key] = Held({"sha256": sha256}, visible=False)
+                found[key] = PublishedFile({"sha256": sha256}, visible=False)
         return found
 
     def download(self, key: str, path: Path) -> None:
@@ -123,7 +123,7 @@ class ServerChannel(ABC, Generic[Settings]):
     def take_back(self, key: str) -> None:
         self.remove(key)
 
-    def visible(self, keys: Sequence[str]) -> dict[str, Held]:
+    def visible(self, keys: Sequence[str]) -> dict[str, PublishedFile]:
         return self._index(map(subdir_of, keys))
 
     def read_back(self, added: Sequence[Upload], gone: Collection[str], report: Report) -> None:
@@ -172,15 +172,16 @@ class ServerChannel(ABC, Generic[Settings]):
         except RecipesError as error:
             report(Notice(f"part of the set may stay visible until a rerun: {error}", warning=True))
 
-    def _index(self, subdirs: Iterable[str]) -> dict[str, Held]:
-        published: dict[str, Held] = {}
+    def _index(self, subdirs: Iterable[str]) -> dict[str, PublishedFile]:
+        published: dict[str, PublishedFile] = {}
         for subdir in sorted(set(subdirs)):
             url = f"{self.url}/{subdir}/repodata.json"
             repodata: Repodata | None = self.http.json(
                 "GET", url, allow=[404], headers={"Cache-Control": "no-cache"}
             )
             published |= {
-                f"{subdir}/{name}": Held(record) for name, record in records_in(repodata or {}).items()
+                f"{subdir}/{name}": PublishedFile(record)
+                for name, record in records_in(repodata or {}).items()
             }
         return published
 

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import TypedDict, cast
 
-from condabuild_tools.channels.channel import Held, filename_of, is_subdir, records_in, subdir_of
+from condabuild_tools.channels.channel import PublishedFile, filename_of, is_subdir, records_in, subdir_of
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.index import formats
-from condabuild_tools.channels.index.patches import Patch, PatchJson, patched
+from condabuild_tools.channels.index.repodata_patches import Patch, PatchJson, patched
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.stores.store import Entry, Store
 from condabuild_tools.core.archive import PACKAGE_SUFFIXES
@@ -74,11 +74,13 @@ class Catalog:
         for subdir in {"noarch", *filter(is_subdir, store.folders(""))}:
             self._load(subdir)
 
-    def inventory(self) -> dict[str, Held]:
+    def inventory(self) -> dict[str, PublishedFile]:
         published = {}
         for key, original in self.records.items():
             record = patched(key, original, self.patches)
-            published[key] = Held(record or original, record is not None and key not in self.withdrawn)
+            published[key] = PublishedFile(
+                record or original, record is not None and key not in self.withdrawn
+            )
         return published
 
     def entry(self, key: str) -> Entry | None:
@@ -163,7 +165,9 @@ class Catalog:
         for key in (*self._litter(), *expired):
             self._store.delete(key)
 
-    def encode(self, subdir: str, inventory: dict[str, Held]) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    def encode(
+        self, subdir: str, inventory: dict[str, PublishedFile]
+    ) -> tuple[dict[str, bytes], dict[str, bytes]]:
         """Return a subdir's index files by key, with repodata.json last, and its shards by name."""
         prefix = f"{subdir}/"
         here = {
@@ -227,7 +231,7 @@ class Catalog:
             if self.records.setdefault(key, record).get("sha256") != record.get("sha256"):
                 self.records[key] = record
 
-    def _save_state(self, inventory: dict[str, Held], unused_shards: dict[str, float]) -> None:
+    def _save_state(self, inventory: dict[str, PublishedFile], unused_shards: dict[str, float]) -> None:
         # An original is kept for as long as its file, so the state can safely be written before the indexes.
         earlier = self._state.get("originals", {})
         originals = {

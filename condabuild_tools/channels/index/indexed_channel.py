@@ -12,7 +12,7 @@ from typing import TypedDict, cast
 
 from condabuild_tools.channels.channel import (
     Change,
-    Held,
+    PublishedFile,
     Upload,
     is_subdir,
     refuse_other_bytes,
@@ -22,7 +22,7 @@ from condabuild_tools.channels.channel import (
 from condabuild_tools.channels.documents import encode_document, read_document
 from condabuild_tools.channels.index.catalog import Catalog
 from condabuild_tools.channels.index.page import update_page
-from condabuild_tools.channels.index.patches import Patch, PatchJson
+from condabuild_tools.channels.index.repodata_patches import Patch, PatchJson
 from condabuild_tools.channels.index.wheel_index import update_wheel_index
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import RecipesError
@@ -64,7 +64,7 @@ class IndexedChannel:
     ) -> None:
         """Open the channel in a store. Without `patches`, those that it already has stay in force."""
         self.name = name
-        self.address = channel_url
+        self.url = channel_url
         self.store = self.documents = store
         self.patches = patches
 
@@ -81,10 +81,10 @@ class IndexedChannel:
         catalog.adopt(report)
         return visible_records(catalog.inventory())
 
-    def inventory(self) -> dict[str, Held]:
+    def inventory(self) -> dict[str, PublishedFile]:
         return Catalog(self.store).inventory()
 
-    def find(self, keys: Sequence[str]) -> dict[str, Held]:
+    def find(self, keys: Sequence[str]) -> dict[str, PublishedFile]:
         # Most often no name is taken, which the store can say without the index being read.
         present = [key for key in keys if self.store.exists(key)]
         return self._find(Catalog(self.store), present) if present else {}
@@ -131,16 +131,16 @@ class IndexedChannel:
                 hint="Nothing was published. Check that the file is not being written to, and run again.",
             )
 
-    def _find(self, catalog: Catalog, keys: Sequence[str]) -> dict[str, Held]:
+    def _find(self, catalog: Catalog, keys: Sequence[str]) -> dict[str, PublishedFile]:
         inventory, found = catalog.inventory(), {}
         for key in keys:
             if key in inventory:
                 found[key] = inventory[key]
             elif catalog.entry(key):
                 if not isinstance(record := catalog.inspect(key), str):
-                    found[key] = Held(record, visible=False)
+                    found[key] = PublishedFile(record, visible=False)
             elif not is_subdir(subdir_of(key)) and (sha256 := self.store.sha256(key)):
-                found[key] = Held({"sha256": sha256})
+                found[key] = PublishedFile({"sha256": sha256})
         return found
 
     def _make_way(
@@ -201,7 +201,7 @@ class IndexedChannel:
         for key in (key for key in added if key in inventory and not inventory[key].visible):
             report(Notice(f"{key} is yanked by a patch, so clients do not see it", warning=True))
         update_wheel_index(self.store, report)
-        update_page(self.store, self.name, self.address, inventory, report)
+        update_page(self.store, self.name, self.url, inventory, report)
         self.store.delete(JOURNAL_KEY)
 
     def _sweep(self) -> None:

@@ -1,4 +1,4 @@
-"""The channel's index.html: how to install, how the nights went, and what there is."""
+"""The channel's index.html: how to install, how the nightlies went, and what there is."""
 
 import re
 from collections import defaultdict
@@ -6,14 +6,20 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import TypedDict
 
-from condabuild_tools.channels.channel import Held, subdir_of
-from condabuild_tools.channels.releases import Release, install_command, live, read_releases, variant_states
+from condabuild_tools.channels.channel import PublishedFile, subdir_of
+from condabuild_tools.channels.release_record import (
+    Release,
+    install_command,
+    live,
+    read_releases,
+    variant_states,
+)
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 
 PAGE_KEY = "index.html"
-NIGHTS_SHOWN = 21
+NIGHTLIES_SHOWN = 21
 FILES_SHOWN = 12
 
 # Ours, and the listing that conda-index writes. Any other page is someone's own work.
@@ -31,7 +37,7 @@ class _PackageRow(TypedDict):
 
 
 def update_page(
-    store: Store, name: str, channel_url: str, inventory: Mapping[str, Held], report: Report
+    store: Store, name: str, channel_url: str, inventory: Mapping[str, PublishedFile], report: Report
 ) -> None:
     """Write the channel's index.html, unless the one that is there is someone's own work."""
     old = store.read(PAGE_KEY)
@@ -46,7 +52,9 @@ def update_page(
         store.write({PAGE_KEY: new})
 
 
-def render_page(name: str, channel_url: str, inventory: Mapping[str, Held], releases: list[Release]) -> str:
+def render_page(
+    name: str, channel_url: str, inventory: Mapping[str, PublishedFile], releases: list[Release]
+) -> str:
     import jinja2
 
     # A folder's path means nothing to a visitor; the page puts its own URL there.
@@ -57,7 +65,7 @@ def render_page(name: str, channel_url: str, inventory: Mapping[str, Held], rele
     if latest:
         for variant, install in latest.main_installs().items():
             commands[variant] = install_command(install, [channel_url, *latest.channels])
-    nights = [(release, variant_states(release)) for release in reversed(releases[-NIGHTS_SHOWN:])]
+    nightlies = [(release, variant_states(release)) for release in reversed(releases[-NIGHTLIES_SHOWN:])]
     source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string(source).render(
@@ -65,13 +73,13 @@ def render_page(name: str, channel_url: str, inventory: Mapping[str, Held], rele
         channel_url=channel_url,
         latest=latest,
         commands=commands,
-        nights=nights,
-        variants=sorted({variant for _, states in nights for variant in states}),
+        nightlies=nightlies,
+        variants=sorted({variant for _, states in nightlies for variant in states}),
         packages=packages,
     )
 
 
-def _packages(inventory: Mapping[str, Held]) -> list[_PackageRow]:
+def _packages(inventory: Mapping[str, PublishedFile]) -> list[_PackageRow]:
     from rattler import Version
 
     by_name = defaultdict(list)

@@ -7,7 +7,7 @@ from typing import TypedDict, cast
 from urllib.parse import quote
 
 from condabuild_tools.channels.documents import encode_document, read_document
-from condabuild_tools.channels.releases import live, read_releases
+from condabuild_tools.channels.release_record import live, read_releases
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.channels.wheel_file import check_wheel
 from condabuild_tools.core.errors import RecipesError

@@ -12,7 +12,7 @@ NIGHTS = [f"202603{day:02}" for day in range(1, 11)]
 @pytest.mark.parametrize(
     "kind", ["directory", *(pytest.param(kind, marks=slow) for kind in ("s3", "anaconda", "prefix", "quetz"))]
 )
-def test_ten_nights(make_site, kind):
+def test_ten_nightlies(make_site, kind):
     site, stable = make_site(kind), make_site("directory")
     site.configure({"stable": {"type": "directory", "path": str(stable.folder)}}, keep=3)
     family = Family(site)

@@ -4,16 +4,16 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from condabuild_tools.channels.channel import Channel, Held, visible_records
+from condabuild_tools.channels.channel import Channel, PublishedFile, visible_records
 from condabuild_tools.channels.index.checking import index_faults
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.package_file import other_file
-from condabuild_tools.channels.releases import Install, Release, live, newest_installs, read_releases
+from condabuild_tools.channels.release_record import Install, Release, live, newest_installs, read_releases
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.events import Notice, Progress, Report
 from condabuild_tools.core.metadata import RepodataRecord
+from condabuild_tools.release.dry_run_channel import DryRunChannel
 from condabuild_tools.release.gate import dry_run_solve, variants_by_file
-from condabuild_tools.release.stage import Stage
 from condabuild_tools.release.variant_marks import is_optional, is_retired
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import virtual_packages
@@ -29,7 +29,7 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
     else:
         problems = [] if quick else list(_download_faults(channel, records, report))
     problems += _record_faults(channel, releases, inventory)
-    stage = Stage(services, records)
+    dry_run_channel = DryRunChannel(services, records)
     for release, install in newest_installs(releases):
         if is_retired(workspace, install.variant):
             continue
@@ -37,13 +37,13 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
         owners = variants_by_file(
             [job for each in releases if each.order >= release.order for job in each.jobs]
         )
-        if problem := dry_run_solve(stage, install, owners).problem:
+        if problem := dry_run_solve(dry_run_channel, install, owners).problem:
             if is_optional(workspace, install.variant):
                 report(Notice(problem, warning=True))
             else:
                 problems.append(problem)
     if not releases:
-        problems += _unsolvable_packages(stage, records)
+        problems += _unsolvable_packages(dry_run_channel, records)
     return problems
 
 
@@ -64,7 +64,9 @@ def _download_faults(
             report(Progress("checking files", done, len(records)))
 
 
-def _record_faults(channel: Channel, releases: list[Release], inventory: Mapping[str, Held]) -> Iterator[str]:
+def _record_faults(
+    channel: Channel, releases: list[Release], inventory: Mapping[str, PublishedFile]
+) -> Iterator[str]:
     files = [(release, file) for release in live(releases) for file in release.files]
     published = {**inventory, **channel.find([file.key for _, file in files if file.kind != "conda"])}
     for release, file in files:
@@ -74,7 +76,9 @@ def _record_faults(channel: Channel, releases: list[Release], inventory: Mapping
             yield f"{file.key} is not the file that release {release.id} published"
 
 
-def _unsolvable_packages(stage: Stage, records: Mapping[str, RepodataRecord]) -> Iterator[str]:
+def _unsolvable_packages(
+    dry_run_channel: DryRunChannel, records: Mapping[str, RepodataRecord]
+) -> Iterator[str]:
     """Yield a problem for each package whose newest version cannot be installed."""
     from rattler import Version
 
@@ -92,5 +96,5 @@ def _unsolvable_packages(stage: Stage, records: Mapping[str, RepodataRecord]) ->
         ):
             continue
         install = Install(variant="", platform=platform, packages=[name], expects=[])
-        if problem := stage.solve("libmamba", install, [f"{name} =={record['version']}"]).problem:
+        if problem := dry_run_channel.solve("libmamba", install, [f"{name} =={record['version']}"]).problem:
             yield f"{subdir}/{name} {record['version']} cannot be installed:\n{problem}"

@@ -35,7 +35,7 @@ class Rendered:
         return self.jobs
 
 
-def render_everywhere(recipe: Recipe, services: Services, variants: Sequence[str] = ()) -> Rendered:
+def render_all_variants(recipe: Recipe, services: Services, variants: Sequence[str] = ()) -> Rendered:
     """`variants` are globs; none means all that are not retired."""
     chosen = Selection(variants=tuple(variants) or ("*",)).chosen_variants(services.workspace)
     cells = [Cell(recipe, each.name, subdir) for each in chosen for subdir in _platforms_of(each)]

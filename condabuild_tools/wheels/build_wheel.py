@@ -9,7 +9,7 @@ from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.solving.workbench import Workbench
-from condabuild_tools.wheels.contents import WheelContents, project_of, read_contents
+from condabuild_tools.wheels.layout import WheelContents, project_of, read_contents
 from condabuild_tools.wheels.packing import Identity, pack, requirements_of, wheel_version
 from condabuild_tools.wheels.repairing import is_elf, repair
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -13,8 +13,11 @@ from condabuild_tools.core.metadata import RepodataRecord
 
 RELEASES = "releases"
 
+
 #: A variant on a platform: the users for whom a set must be whole.
-Lane = tuple[str, str]
+class VariantPlatform(NamedTuple):
+    variant: str
+    platform: str
 
 
 class _Part(BaseModel):
@@ -62,8 +65,8 @@ class ReleaseJob(_Part):
     files: list[str] = Field(default=[])
 
     @property
-    def lane(self) -> Lane:
-        return self.variant, self.platform
+    def variant_platform(self) -> VariantPlatform:
+        return VariantPlatform(self.variant, self.platform)
 
     def without(self, keys: Collection[str]) -> "ReleaseJob":
         return self.model_copy(update={"files": [key for key in self.files if key not in keys]})
@@ -87,8 +90,8 @@ class Install(_Part):
     takes: list[str] = Field(default=[])
 
     @property
-    def lane(self) -> Lane:
-        return self.variant, self.platform
+    def variant_platform(self) -> VariantPlatform:
+        return VariantPlatform(self.variant, self.platform)
 
     @property
     def specs(self) -> list[str]:
@@ -168,10 +171,13 @@ def live(releases: list[Release]) -> list[Release]:
 
 
 def newest_installs(releases: list[Release]) -> list[tuple[Release, Install]]:
-    """Return what users get today: for each lane, the installs of the newest live release that has it."""
-    newest = {install.lane: release for release in live(releases) for install in release.installs}
+    """Return what users get today: each variant and platform's installs from its newest live release."""
+    newest = {install.variant_platform: release for release in live(releases) for install in release.installs}
     return [
-        (release, each) for lane, release in newest.items() for each in release.installs if each.lane == lane
+        (release, each)
+        for pair, release in newest.items()
+        for each in release.installs
+        if each.variant_platform == pair
     ]
 
 

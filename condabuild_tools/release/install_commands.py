@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from condabuild_tools.channels.channel import package_name_of, subdir_of
-from condabuild_tools.channels.releases import Install, Lane, ReleaseJob
+from condabuild_tools.channels.release_record import Install, ReleaseJob, VariantPlatform
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.metadata import RepodataRecord
+from condabuild_tools.release.dry_run_channel import DryRunChannel
 from condabuild_tools.release.gate import Verdict, dry_run_solve, exact_spec, one_for_each_name
-from condabuild_tools.release.stage import Stage
 from condabuild_tools.workspace.variants import Resolved
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -24,38 +24,49 @@ class Commands:
     ) -> None:
         self._workspace = workspace
         self._records = records
-        self._earlier = {install.lane: install for install in earlier}
+        self._earlier = {install.variant_platform: install for install in earlier}
 
-    def lanes(self, jobs: Sequence[ReleaseJob]) -> Iterator[tuple[Lane, list[ReleaseJob]]]:
+    def by_variant_platform(
+        self, jobs: Sequence[ReleaseJob]
+    ) -> Iterator[tuple[VariantPlatform, list[ReleaseJob]]]:
         for variant in sorted({job.variant for job in jobs}):
             own = [job for job in jobs if job.variant == variant]
             for platform in sorted({job.platform for job in own} - {"noarch"}) or [platforms.native()]:
-                yield (variant, platform), [job for job in own if job.platform in (platform, "noarch")]
+                installable = [job for job in own if job.platform in (platform, "noarch")]
+                yield VariantPlatform(variant, platform), installable
 
-    def dry_run_lane(
-        self, stage: Stage, lane: Lane, jobs: Sequence[ReleaseJob], owners: Mapping[str, set[str]]
+    def dry_run_installs(
+        self,
+        dry_run_channel: DryRunChannel,
+        pair: VariantPlatform,
+        jobs: Sequence[ReleaseJob],
+        owners: Mapping[str, set[str]],
     ) -> list[Verdict]:
-        """Dry-run solve a lane's install commands, adding selectors until they choose the right variant."""
-        installs = list(self._plain_installs(lane, jobs))
-        if lane[0] in self._workspace.channels.install:
+        """Dry-run solve the install commands, adding selectors until they choose the right variant."""
+        installs = list(self._plain_installs(pair, jobs))
+        if pair.variant in self._workspace.channels.install:
             ways = ["declared"]
-        elif lane in self._earlier and self._earlier[lane].told_by != "declared":
-            ways = [self._earlier[lane].told_by]
+        elif pair in self._earlier and self._earlier[pair].told_by != "declared":
+            ways = [self._earlier[pair].told_by]
         else:
             ways = ["machine", "requirements", "builds"]
         for way in ways:
-            verdicts = [dry_run_solve(stage, self._told_by(way, install), owners) for install in installs]
+            verdicts = [
+                dry_run_solve(dry_run_channel, self._told_by(way, install), owners) for install in installs
+            ]
             rivals = {variant for verdict in verdicts for variant in verdict.rivals}
             if way == ways[-1]:
                 break
-            if not rivals and not any(self._won_by_luck(stage, each, owners) for each in verdicts):
+            if not rivals and not any(self._won_by_luck(dry_run_channel, each, owners) for each in verdicts):
                 break
             # Build strings would hide that one kind of machine gets another's packages.
-            if way == "requirements" and not all(self._same_machines(lane, rival) for rival in rivals):
+            if way == "requirements" and not all(self._same_machines(pair, rival) for rival in rivals):
                 break
         return verdicts
 
-    def _won_by_luck(self, stage: Stage, verdict: Verdict, owners: Mapping[str, set[str]]) -> bool:
+    def _won_by_luck(
+        self, dry_run_channel: DryRunChannel, verdict: Verdict, owners: Mapping[str, set[str]]
+    ) -> bool:
         """Say whether another variant's build ties with ours.
 
         Build times break a tie, so it could win later.
@@ -69,23 +80,24 @@ class Commands:
             and install.variant not in variants
             and subdir_of(key) in (install.platform, "noarch")
             and _rank(self._records[key]) == ranks.get(package_name_of(key))
-            and any(self._same_machines(install.lane, variant) for variant in variants)
+            and any(self._same_machines(install.variant_platform, variant) for variant in variants)
         )
         return not verdict.problem and any(
-            not stage.solve("libmamba", install, [*install.specs, exact_spec(key)]).problem for key in tied
+            not dry_run_channel.solve("libmamba", install, [*install.specs, exact_spec(key)]).problem
+            for key in tied
         )
 
-    def _plain_installs(self, lane: Lane, jobs: Sequence[ReleaseJob]) -> Iterator[Install]:
+    def _plain_installs(self, pair: VariantPlatform, jobs: Sequence[ReleaseJob]) -> Iterator[Install]:
         pythons = [(key, self._python_of(key, job)) for job in jobs for key in job.files]
         versions: list[str | None] = [*sorted({each for _, each in pythons if each})]
         for python in versions or [None]:
             files = (key for key, each in pythons if each in (None, python))
             if expects := sorted({key for key in files if key in self._records}):
                 yield Install(
-                    variant=lane[0],
-                    platform=lane[1],
+                    variant=pair.variant,
+                    platform=pair.platform,
                     python=python,
-                    virtual_packages=dict(self._settings(*lane).virtual_packages),
+                    virtual_packages=dict(self._settings(*pair).virtual_packages),
                     packages=sorted({package_name_of(key) for key in expects}),
                     expects=expects,
                 )
@@ -103,7 +115,7 @@ class Commands:
         if way == "declared":
             selectors = self._workspace.channels.install[install.variant]
         elif way == "requirements":
-            settings = self._settings(*install.lane)
+            settings = self._settings(*install.variant_platform)
             pins = (
                 (name.replace("_", "-"), values) for name, values in settings.pins.items() if len(values) == 1
             )
@@ -120,8 +132,8 @@ class Commands:
         records = (self._records[key] for key in keys if key in self._records)
         return {specs.name_of(spec) for record in records for spec in record.get("depends", [])}
 
-    def _same_machines(self, lane: Lane, rival: str) -> bool:
-        ours, theirs = self._settings(*lane), self._settings(rival, lane[1])
+    def _same_machines(self, pair: VariantPlatform, rival: str) -> bool:
+        ours, theirs = self._settings(*pair), self._settings(rival, pair.platform)
         return ours.virtual_packages.keys() == theirs.virtual_packages.keys()
 
     def _settings(self, variant: str, platform: str) -> Resolved:

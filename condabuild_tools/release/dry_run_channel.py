@@ -9,7 +9,7 @@ from pathlib import Path
 
 from condabuild_tools.channels.channel import filename_of, subdir_of
 from condabuild_tools.channels.index import formats
-from condabuild_tools.channels.releases import Install
+from condabuild_tools.channels.release_record import Install
 from condabuild_tools.channels.sources import public_channel
 from condabuild_tools.core.concurrency import run_async
 from condabuild_tools.core.events import Report
@@ -49,7 +49,7 @@ def public_channels(services: Services) -> list[str]:
     return [public_channel(services.workspace, source) for source in services.sources]
 
 
-class Stage:
+class DryRunChannel:
     def __init__(self, services: Services, records: Mapping[str, RepodataRecord]) -> None:
         self.records = records
         self._services = services

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from condabuild_tools.channels.channel import Change, Channel
 from condabuild_tools.channels.ordering import leaving_order, publishing_order
-from condabuild_tools.channels.releases import Release, live, read_releases
+from condabuild_tools.channels.release_record import Release, live, read_releases
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.release.environment_files import rewritten
 
@@ -43,7 +43,7 @@ def plan_rollback(channel: Channel, release_id: str | None, *, delete: bool = Fa
     documents: dict[str, str | None] = {**goal.model_copy(update={"state": "live"}).document()}
     for release in later:
         after = None if delete else release.model_copy(update={"state": "withdrawn"})
-        documents |= rewritten(release, after, channel.address)
+        documents |= rewritten(release, after, channel.url)
     change = Change(
         withdraw=[] if delete else leaving,
         delete=leaving if delete else [],

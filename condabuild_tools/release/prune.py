@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from condabuild_tools.channels.channel import Change, Channel, Held, subdir_of
-from condabuild_tools.channels.index.patches import satisfies
+from condabuild_tools.channels.channel import Change, Channel, PublishedFile, subdir_of
+from condabuild_tools.channels.index.repodata_patches import satisfies
 from condabuild_tools.channels.ordering import leaving_order
-from condabuild_tools.channels.releases import Lane, Release, live, read_releases
+from condabuild_tools.channels.release_record import Release, VariantPlatform, live, read_releases
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.release.environment_files import rewritten
@@ -48,8 +48,8 @@ def prune(
         releases = sorted(
             [*(each for each in releases if each.id != coming.id), coming], key=lambda r: r.order
         )
-        inventory |= {file.key: Held(file.record) for file in coming.files if file.kind == "conda"}
-    pruning = _plan(workspace, releases, inventory, channel.address, keep, unrecorded)
+        inventory |= {file.key: PublishedFile(file.record) for file in coming.files if file.kind == "conda"}
+    pruning = _plan(workspace, releases, inventory, channel.url, keep, unrecorded)
     if not dry_run and (pruning.change.delete or pruning.change.documents):
         channel.apply(pruning.change, report)
     return pruning
@@ -58,13 +58,13 @@ def prune(
 def _plan(
     workspace: Workspace,
     releases: list[Release],
-    inventory: Mapping[str, Held],
+    inventory: Mapping[str, PublishedFile],
     channel_url: str,
     keep: int,
     unrecorded: bool,
 ) -> Pruning:
-    lanes = _lanes_to_keep(workspace, releases, keep, inventory)
-    whole = [release for release in live(releases) if release.id in lanes]
+    pairs = _pairs_to_keep(workspace, releases, keep, inventory)
+    whole = [release for release in live(releases) if release.id in pairs]
     if not whole:
         return Pruning([], {}, [], [], Change())
     horizon = whole[-keep:][0]
@@ -74,7 +74,7 @@ def _plan(
     ]
 
     wanted = {key for release in untouched for key in release.keys}
-    wanted |= {key for release in whole for key in _files_of(release, lanes[release.id])}
+    wanted |= {key for release in whole for key in _files_of(release, pairs[release.id])}
     sizes = {file.key: file.size for release in releases for file in release.files}
     strays = {
         key: published.record.get("size", 0)
@@ -91,7 +91,7 @@ def _plan(
 
     documents: dict[str, str | None] = {}
     for release in (release for release in releases if release not in untouched):
-        after = _trimmed(release, lanes.get(release.id, set()), doomed, whole)
+        after = _trimmed(release, pairs.get(release.id, set()), doomed, whole)
         if after != release:
             documents |= rewritten(release, after, channel_url)
     deleted = {key: sizes[key] for key in sorted(doomed)}
@@ -101,43 +101,51 @@ def _plan(
     )
 
 
-def _lanes_to_keep(
-    workspace: Workspace, releases: list[Release], keep: int, inventory: Mapping[str, Held]
-) -> dict[str, set[Lane]]:
-    """Return the lanes to keep of each release.
+def _pairs_to_keep(
+    workspace: Workspace, releases: list[Release], keep: int, inventory: Mapping[str, PublishedFile]
+) -> dict[str, set[VariantPlatform]]:
+    """Return the (variant, platform) pairs to keep of each release.
 
-    Each lane keeps the last sets that hold each recipe. A retired lane stays only in the newest sets.
+    Each pair keeps the last sets that hold each recipe. A retired variant stays only in the newest sets.
     """
-    lanes: dict[str, set[Lane]] = defaultdict(set)
-    counts: Counter[tuple[Lane, str]] = Counter()
+    pairs: dict[str, set[VariantPlatform]] = defaultdict(set)
+    counts: Counter[tuple[VariantPlatform, str]] = Counter()
     for age, release in enumerate(reversed(live(releases))):
-        for lane in {install.lane for install in release.installs}:
+        for pair in {install.variant_platform for install in release.installs}:
             recipes = {
-                job.recipe for job in release.jobs if job.status == "published" and _serves(job.lane, {lane})
+                job.recipe
+                for job in release.jobs
+                if job.status == "published" and _serves(job.variant_platform, {pair})
             }
             # The empty name counts all sets, so a recipe that was deleted leaves with them.
-            places = [(lane, name) for name in ("", *recipes.intersection(workspace.recipes or recipes))]
-            newer_sets = age if is_retired(workspace, lane[0]) else min(counts[place] for place in places)
+            places = [(pair, name) for name in ("", *recipes.intersection(workspace.recipes or recipes))]
+            newer_sets = (
+                age if is_retired(workspace, pair.variant) else min(counts[place] for place in places)
+            )
             if newer_sets < keep:
-                lanes[release.id].add(lane)
+                pairs[release.id].add(pair)
                 # A set that has lost a file, or had one yanked, does not use up a place.
-                takes = (key for each in release.installs if each.lane == lane for key in each.takes)
+                takes = (
+                    key for each in release.installs if each.variant_platform == pair for key in each.takes
+                )
                 if all(key in inventory and inventory[key].visible for key in takes):
                     counts.update(places)
-    return dict(lanes)
+    return dict(pairs)
 
 
-def _files_of(release: Release, lanes: set[Lane]) -> set[str]:
-    jobs = (job for job in release.jobs if _serves(job.lane, lanes) and job.status == "published")
-    taken = (key for install in release.installs if install.lane in lanes for key in install.takes)
+def _files_of(release: Release, pairs: set[VariantPlatform]) -> set[str]:
+    jobs = (job for job in release.jobs if _serves(job.variant_platform, pairs) and job.status == "published")
+    taken = (
+        key for install in release.installs if install.variant_platform in pairs for key in install.takes
+    )
     return {*(key for job in jobs for key in job.files), *taken}
 
 
-def _serves(job_lane: Lane, lanes: set[Lane]) -> bool:
-    return any(job_lane in (lane, (lane[0], "noarch")) for lane in lanes)
+def _serves(job_pair: VariantPlatform, pairs: set[VariantPlatform]) -> bool:
+    return any(job_pair in (pair, (pair.variant, "noarch")) for pair in pairs)
 
 
-def _depended_on(doomed: set[str], inventory: Mapping[str, Held]) -> set[str]:
+def _depended_on(doomed: set[str], inventory: Mapping[str, PublishedFile]) -> set[str]:
     from rattler import Version
 
     records = {key: published.record for key, published in inventory.items() if published.visible}
@@ -166,14 +174,18 @@ def _depended_on(doomed: set[str], inventory: Mapping[str, Held]) -> set[str]:
     return spared
 
 
-def _trimmed(release: Release, lanes: set[Lane], doomed: set[str], whole: list[Release]) -> Release | None:
+def _trimmed(
+    release: Release, pairs: set[VariantPlatform], doomed: set[str], whole: list[Release]
+) -> Release | None:
     """Return the record of what is left, from which a later run can delete the remaining files."""
     files = [file for file in release.files if file.key not in doomed]
-    if lanes:
+    if pairs:
         if len(files) == len(release.files):
             return release
-        jobs = [job for job in release.jobs if _serves(job.lane, lanes) or job.status != "published"]
-        installs = [install for install in release.installs if install.lane in lanes]
+        jobs = [
+            job for job in release.jobs if _serves(job.variant_platform, pairs) or job.status != "published"
+        ]
+        installs = [install for install in release.installs if install.variant_platform in pairs]
         return release.model_copy(update={"files": files, "jobs": jobs, "installs": installs})
     files = [file for file in files if not any(file.key in other.keys for other in whole)]
     return release.model_copy(update={"state": "pruned", "files": files, "installs": []}) if files else None

@@ -7,13 +7,13 @@ from pathlib import Path
 from condabuild_tools.channels.channel import Change, Channel, Upload, filename_of, visible_records
 from condabuild_tools.channels.package_file import other_file, verify_package
 from condabuild_tools.channels.publishing import publish_change, wheels_left_out
-from condabuild_tools.channels.releases import Release, ReleaseFile, live, read_releases
+from condabuild_tools.channels.release_record import Release, ReleaseFile, live, read_releases
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Report, silent
+from condabuild_tools.release.dry_run_channel import DryRunChannel, public_channels
 from condabuild_tools.release.environment_files import rewritten
 from condabuild_tools.release.gate import dry_run_solve, variants_by_file
-from condabuild_tools.release.releasing import Released, in_set_order, now
-from condabuild_tools.release.stage import Stage, public_channels
+from condabuild_tools.release.publish_set import Released, in_set_order, now
 from condabuild_tools.solving.services import Services
 
 
@@ -39,8 +39,10 @@ def promote(
     with tempfile.TemporaryDirectory() as folder:
         uploads = [_fetch(source, file, Path(folder), report) for file in files]
         records = destination.preview({each.key: each.record for each in uploads if each.record}, silent)
-        stage = Stage(services, records)
-        verdicts = [dry_run_solve(stage, each, variants_by_file(release.jobs)) for each in release.installs]
+        dry_run_channel = DryRunChannel(services, records)
+        verdicts = [
+            dry_run_solve(dry_run_channel, each, variants_by_file(release.jobs)) for each in release.installs
+        ]
         update = {
             "created": namesake.created if namesake else now(),
             "promoted_from": source.name,
@@ -53,7 +55,7 @@ def promote(
         promoted = release.model_copy(update=update)
         if promoted.problems:
             return Released(promoted.model_copy(update={"state": "failed"}))
-        documents = rewritten(namesake or promoted, promoted, destination.address)
+        documents = rewritten(namesake or promoted, promoted, destination.url)
         change = Change(add=in_set_order(uploads, release.installs), whole=True, documents=documents)
         return Released(promoted, publish_change(destination, change, dry_run=dry_run, report=report))
 

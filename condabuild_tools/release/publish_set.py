@@ -1,4 +1,4 @@
-"""Takes a night's jobs through the gate and publishes them as one set."""
+"""Takes a nightly's jobs through the gate and publishes them as one set."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ from condabuild_tools.channels.publishing import (
     publish_change,
     wheels_left_out,
 )
-from condabuild_tools.channels.releases import (
+from condabuild_tools.channels.release_record import (
     RELEASES,
     Install,
     Release,
@@ -33,13 +33,13 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.secrets import mask
 from condabuild_tools.release.composing import Composer, Composition
+from condabuild_tools.release.dry_run_channel import public_channels
 from condabuild_tools.release.environment_files import rewritten
-from condabuild_tools.release.stage import public_channels
 from condabuild_tools.solving.services import Services
 
 
 @dataclass(frozen=True)
-class Night:
+class BuiltSet:
     """What was built for one date, here or elsewhere."""
 
     date: str
@@ -56,24 +56,24 @@ class Released:
     published: Sequence[Published] = ()
 
 
-def release_night(services: Services, channel: Channel, night: Night, *, dry_run: bool) -> Released:
-    """Gate and publish a night's jobs. A set that is held back gives a `failed` release that says why."""
+def publish_set(services: Services, channel: Channel, built: BuiltSet, *, dry_run: bool) -> Released:
+    """Gate and publish a nightly's jobs. A set that is held back gives a `failed` release that says why."""
     while True:
-        # Machines of two platforms may add to the same night at once; the slower one starts over.
+        # Machines of two platforms may add to the same nightly at once; the slower one starts over.
         with suppress(OutdatedError):
-            return _attempt(services, channel, night, dry_run)
+            return _attempt(services, channel, built, dry_run)
 
 
-def _attempt(services: Services, channel: Channel, night: Night, dry_run: bool) -> Released:
-    ids = (name for name in channel.documents.folders(RELEASES) if name.startswith(night.date))
+def _attempt(services: Services, channel: Channel, built: BuiltSet, dry_run: bool) -> Released:
+    ids = (name for name in channel.documents.folders(RELEASES) if name.startswith(built.date))
     as_read = {name: channel.documents.read(record_key(name)) for name in ids}
     report, releases = services.report, read_releases(channel.documents)
-    today = [release for release in releases if release.date == night.date]
+    today = [release for release in releases if release.date == built.date]
     earlier = next((release for release in reversed(today) if release.state == "live"), None)
-    uploads = {upload.key: upload for upload in night.uploads}
+    uploads = {upload.key: upload for upload in built.uploads}
     unwelcome = wheels_left_out(channel, uploads, report)
-    tonight = [job.without(unwelcome) for job in night.jobs]
-    jobs, supersedes = _merged(tonight, earlier)
+    new_jobs = [job.without(unwelcome) for job in built.jobs]
+    jobs, supersedes = _merged(new_jobs, earlier)
     jobs, reused = _released_before(jobs, releases)
     new = {
         key: uploads[key] for job in jobs if job.status == "built" for key in job.files if key not in reused
@@ -87,10 +87,10 @@ def _attempt(services: Services, channel: Channel, night: Night, dry_run: bool) 
     replaced = extended or next((release for release in today if release.state == "failed"), None)
     number = max((release.order[1] for release in today), default=0) + 1
     release = Release(
-        id=replaced.id if replaced else night.date + (f".{number}" if number > 1 else ""),
+        id=replaced.id if replaced else built.date + (f".{number}" if number > 1 else ""),
         created=now(),
         state="failed",
-        sources={**night.sources, **(extended.sources if extended else {})},
+        sources={**built.sources, **(extended.sources if extended else {})},
         channels=public_channels(services),
         jobs=[job.model_copy(update={"reason": mask(job.reason)}) for job in composition.jobs],
         problems=[mask(problem) for problem in composition.problems],
@@ -106,7 +106,7 @@ def _attempt(services: Services, channel: Channel, night: Night, dry_run: bool) 
         release = release.model_copy(update={"created": replaced.created})
     _warn(release, report)
     due = [upload for key, upload in new.items() if key in release.keys]
-    documents = rewritten(replaced or release, release, channel.address)
+    documents = rewritten(replaced or release, release, channel.url)
     change = Change(add=in_set_order(due, release.installs), whole=True, documents=documents, based_on=basis)
     return Released(release, publish_change(channel, change, dry_run=dry_run, report=report))
 
@@ -141,7 +141,7 @@ def _released_before(
 
 
 def _merged(jobs: Sequence[ReleaseJob], earlier: Release | None) -> tuple[list[ReleaseJob], bool]:
-    """Add the jobs that an earlier run published to tonight's, and say whether tonight's replace any."""
+    """Add the jobs that an earlier run published to the new ones, and say whether those replace any."""
     merged = {
         (job.id, job.variant): job for job in (earlier.jobs if earlier else []) if job.status == "published"
     }

@@ -1,4 +1,4 @@
-"""Runs one of scripts/ in the pinned environment of the tool that it drives."""
+"""Runs one of scripts/ in the locked environment of the tool that it drives."""
 
 import json
 import os
@@ -19,13 +19,16 @@ SCRIPTS = Path(__file__).parent / "scripts"
 def ask(
     tool: Tool,
     script: str,
-    request: Mapping[str, Any],
+    request: object,
     services: Services,
     *,
     variables: Mapping[str, str] | None = None,
     readable: Sequence[Path] = (),
 ) -> Any:
-    """`readable` is what the script may see of the machine where there is a sandbox."""
+    """Give a script the request as JSON, and return the JSON that it answers with.
+
+    `readable` is what the script may see of the machine where there is a sandbox.
+    """
     python = program_in(
         provision(tool, services.cache, services.report, services.toolchain_channel), "python"
     )

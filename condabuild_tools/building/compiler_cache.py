@@ -41,7 +41,7 @@ class CompilerCache:
 
     @classmethod
     def for_job(cls, job: Job, choice: str, folder: Path, services: Services) -> "CompilerCache | None":
-        """None where nothing is compiled, and in the sandbox, which may not write to a shared cache."""
+        """Open the job's cache. There is none if nothing is compiled, and none in the sandbox."""
         compiles = any(_COMPILER_PACKAGE.match(f"{spec} ") for spec in job.specs("build"))
         if choice == "none" or services.sandboxed or os.name == "nt" or not compiles:
             return None
@@ -54,7 +54,7 @@ class CompilerCache:
         return cls(program_in(prefix, tool.name), folder, services.cache.compiler)
 
     def variables(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
-        """A variant's CCACHE_SLOPPINESS, in `given`, adds to ours: precompiled headers need more."""
+        """Return the variables that configure the cache. A CCACHE_SLOPPINESS in `given` adds to ours."""
         sloppiness = [_SLOPPINESS, (given or {}).get("CCACHE_SLOPPINESS")]
         # A nvcc cannot be wrapped, because build systems find the toolkit from its path.
         launcher = {
@@ -117,7 +117,7 @@ class CompilerCache:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """sccache compiles in a server, which stays in the foreground here so that it ends with the job."""
+        """Run sccache's server during the block, in the foreground so that it ends with the job."""
         if not self._is_sccache:
             yield
             return

@@ -12,11 +12,9 @@ from condabuild_tools.core.record import Inputs
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.planning.collapsing import pins_in_scripts
 from condabuild_tools.planning.host_tools import FoundTool
-from condabuild_tools.toolchain.driver_client import driver_identity
-from condabuild_tools.toolchain.environments import BOA
+from condabuild_tools.toolchain.environments import BOA, CONDA_BUILD
+from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
 
-#: Raise it when the same inputs would give other packages.
-_PIPELINE = 1
 _REASONS_SHOWN = 3
 
 
@@ -27,33 +25,25 @@ def own_inputs(
     variables: Mapping[str, str],
     tools: Sequence[FoundTool],
 ) -> Inputs:
-    """Those that are known without solving."""
+    """Collect the inputs that are known without solving."""
     recipe_folder = job.recipe_file.parent
-    paths = (Path(source["path"]) for source in job.sources if source.get("path"))
-    inside = [path.relative_to(recipe_folder) for path in paths if path.is_relative_to(recipe_folder)]
-    is_source = {
-        name: name != job.recipe_file.name and any(map(Path(name).is_relative_to, inside))
-        for name in job.files
-    }
-    pins = {
-        **pins_in_scripts(job),
-        **job.pins,
-        **{k: job.config.get(k) for k in ("pin_run_as_build", "ignore_version")},
-    }
-    for key in {key for output in job.outputs for key in output.pins} - job.pins.keys():
-        pins[key] = job.config.get(key)
-    inputs = {
-        **{f"{'source' if is_source[name] else 'recipe'}: {name}": each for name, each in job.files.items()},
-        **{f"source: {name}": checksum for name, checksum in sources.items()},
-        **{f"pin: {key}": _plain(value) for key, value in pins.items() if value},
-        **{f"variable: {name}": digest([job.recipe, value])[:32] for name, value in variables.items()},
-        **{f"host tool: {tool.name}": f"{tool.version} ({digest(tool.banner)[:8]})" for tool in tools},
-        **{f"version: {output.name}": output.version for output in job.outputs},
-        "rendering: the rendered recipe": job.rendered,
-        "setting: engine": "rattler-build" if job.is_v1 else engine,
-        "setting: platform": f"{job.subdir} on {job.build_subdir}",
-        "setting: toolchain": digest([_PIPELINE, driver_identity(), engine == "boa" and BOA.specs])[:8],
-    }
+    inputs = _file_inputs(job)
+    for name, checksum in sources.items():
+        inputs[f"source: {name}"] = checksum
+    inputs |= _pin_inputs(job)
+    for name, value in variables.items():
+        inputs[f"variable: {name}"] = digest([job.recipe, value])[:32]
+    for tool in tools:
+        inputs[f"host tool: {tool.name}"] = f"{tool.version} ({digest(tool.banner)[:8]})"
+    for output in job.outputs:
+        inputs[f"version: {output.name}"] = output.version
+    inputs["rendering: the rendered recipe"] = job.rendered
+    inputs["setting: engine"] = "rattler-build" if job.is_v1 else engine
+    inputs["setting: platform"] = f"{job.subdir} on {job.build_subdir}"
+    inputs["setting: pipeline version"] = str(PIPELINE_VERSION)
+    inputs["setting: toolchain"] = identity_of(CONDA_BUILD, job.build_subdir)
+    if inputs["setting: engine"] == "boa":
+        inputs["setting: toolchain"] += f" with {identity_of(BOA, job.build_subdir)}"
     given = [(choice.position, choice.path) for choice in job.source_choices if choice.path]
     for number, (position, path) in enumerate(given):
         if path.is_relative_to(recipe_folder):
@@ -64,8 +54,29 @@ def own_inputs(
     return inputs
 
 
+def _file_inputs(job: Job) -> Inputs:
+    """List the hashes of the files in the recipe's folder. Those under a `source: path` count as source."""
+    recipe_folder = job.recipe_file.parent
+    paths = [Path(source["path"]) for source in job.sources if source.get("path")]
+    inside = [path.relative_to(recipe_folder) for path in paths if path.is_relative_to(recipe_folder)]
+    inputs: Inputs = {}
+    for name, checksum in job.files.items():
+        is_source = name != job.recipe_file.name and any(Path(name).is_relative_to(each) for each in inside)
+        inputs[f"{'source' if is_source else 'recipe'}: {name}"] = checksum
+    return inputs
+
+
+def _pin_inputs(job: Job) -> Inputs:
+    """List the pins that the recipe, its scripts or its outputs use."""
+    pins: dict[str, object] = {**pins_in_scripts(job), **job.pins}
+    only_in_outputs = {key for output in job.outputs for key in output.pins} - job.pins.keys()
+    for key in ("pin_run_as_build", "ignore_version", *sorted(only_in_outputs)):
+        pins[key] = job.config.get(key)
+    return {f"pin: {key}": _plain(value) for key, value in pins.items() if value}
+
+
 def solved_inputs(job: Job, lock: Lock, parents: Sequence[Artifact]) -> Inputs:
-    """The packages that the build sees, and the constraints that narrow its run requirements."""
+    """List the packages that the build sees, and the constraints that narrow its run requirements."""
     inputs: Inputs = {}
     hashes = {parent.package.filename: parent.sha256 for parent in parents}
     for package in sorted(lock.packages("build", "host"), key=lambda each: (each.subdir, each.filename)):
@@ -85,7 +96,7 @@ def key_of(inputs: Inputs) -> str:
 
 
 def why(old: Inputs, new: Inputs) -> str:
-    """`source changed: src/dot.c; mkl 2022.1 -> 2022.2`."""
+    """Say how two sets of inputs differ: `source changed: src/dot.c; mkl 2022.1 -> 2022.2`."""
     changed = [key for key in {**new, **old} if old.get(key) != new.get(key)]
     # The rendered recipe follows from the rest, so it is named only where nothing else explains it.
     changed = [key for key in changed if not key.startswith("rendering")] or changed

@@ -72,29 +72,24 @@ def clean(
     """Show the size of the caches, and trim them by age or size."""
     cache = Cache.default()
     entries = cache_usage.entries(cache)
-    candidates = [each for each in entries if (each.kind in only if only else each.kind != "toolchain")]
-    chosen = (
-        candidates
-        if everything
-        else cache_usage.choose(candidates, older_than, None if max_size is None else int(max_size))
-    )
+    kinds = only or [kind for kind in cache_usage.KINDS if kind != "toolchain"]
+    chosen = [each for each in entries if each.kind in kinds]
+    if not everything:
+        chosen = cache_usage.choose(chosen, older_than, None if max_size is None else int(max_size))
     removed = [each for each in chosen if dry_run or cache_usage.discard(each)]
-    sizes = {
-        kind: {
-            name: sum(each.size for each in group if each.kind == kind)
-            for name, group in (("size", entries), ("removed", removed))
-        }
-        for kind in cache_usage.KINDS
-    }
+    sizes = {kind: {"size": 0, "removed": 0} for kind in cache_usage.KINDS}
+    for entry in entries:
+        sizes[entry.kind]["size"] += entry.size
+    for entry in removed:
+        sizes[entry.kind]["removed"] += entry.size
     session.document |= {"cache": cache.root, "parts": sizes}
     total = {key: sum(each[key] for each in sizes.values()) for key in ("size", "removed")}
     rows = [
         [kind, format_size(each["size"]), format_size(each["removed"]) if each["removed"] else ""]
         for kind, each in {**sizes, "total": total}.items()
     ]
-    session.show_table(
-        [str(cache.root), "size", "would remove" if dry_run else "removed" * bool(removed)], rows
-    )
+    last_column = "would remove" if dry_run else "removed" if removed else ""
+    session.show_table([str(cache.root), "size", last_column], rows)
     if not (everything or older_than is not None or max_size is not None):
         session.show("\nTo trim it, add --older-than AGE, --max-size SIZE or --all.")
 

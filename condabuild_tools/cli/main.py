@@ -59,6 +59,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "list": "workspace:list_workspace",
         "schema": "workspace:schema",
         "doctor": "machine:doctor",
+        "toolchain": "toolchain:toolchain",
         "clean": "machine:clean",
         "completion": "machine:completion",
     },

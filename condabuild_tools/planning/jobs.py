@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.errors import InputError, RecipesError
@@ -17,6 +16,7 @@ from condabuild_tools.planning.source_versions import version_on_branch
 from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.planning.text_checks import Fault
 from condabuild_tools.solving.services import Services
+from condabuild_tools.toolchain.driver.messages import VariantConfig
 from condabuild_tools.workspace.recipes import Recipe, RecipeSettings
 from condabuild_tools.workspace.releases import NotInReleaseError, Release, version_pin
 from condabuild_tools.workspace.variants import Resolved, Variant
@@ -48,7 +48,7 @@ class _UnsupportedError(Exception):
 def jobs_of(
     cell: Cell, files: Mapping[str, str], selection: Selection, labels: Relabel, services: Services
 ) -> tuple[list[Job], list[Fault]]:
-    """Its jobs, or one that is skipped; and warnings."""
+    """Return the cell's jobs, or one that is skipped, and the warnings from rendering them."""
     try:
         release = _release_of(cell, selection, labels, services)
         on_branches, error = _versions_on_branches(cell, files, release, selection, labels, services)
@@ -76,7 +76,10 @@ def _versions_on_branches(
     labels: Relabel,
     services: Services,
 ) -> tuple[dict[str, str], str | None]:
-    """Read from their sources, for the members whose versions the recipe names; and why one could not be."""
+    """Read, from their branches, the versions of the release's members that the recipe names.
+
+    Returns those, and the reason if one could not be read.
+    """
     if release is None or not release.row.branches:
         return {}, None
     text = script_text(cell.recipe.folder, files)
@@ -126,7 +129,7 @@ def _jobs(
 ) -> tuple[list[Job], list[Fault]]:
     recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
     settings = _settings(cell, release, on_branches, selection, services)
-    pins: dict[str, Any] = {**settings.pins, "variant_name": [variant.name]}
+    pins: VariantConfig = {**settings.pins, "variant_name": [variant.name]}
     if settings.zip_keys:
         pins["zip_keys"] = settings.zip_keys
     request = RenderRequest(
@@ -141,11 +144,14 @@ def _jobs(
         variant_files=selection.variant_files,
         machines=selection.machines,
     )
-    builds, warnings = render(request, services)
-    jobs = [_job(cell, build, request, settings, variant) for build in builds]
-    for position, job in enumerate(jobs):
+    rendered, warnings = render(request, services)
+    jobs = []
+    for build in rendered["builds"]:
+        job = _job(cell, build, request, settings, variant)
         bound, escaped = _bind_escaping_pins(job, settings, recipe)
-        jobs[position] = replace(job, constraints=(*job.constraints, *bound))
+        jobs.append(
+            replace(job, constraints=(*job.constraints, *bound), reads_source=rendered["reads_source"])
+        )
         warnings += escaped
     return jobs or [cell.skipped("the recipe skips it")], warnings
 
@@ -157,7 +163,7 @@ def _settings(
     selection: Selection,
     services: Services,
 ) -> Resolved:
-    """The variant's settings, with the release's pins and the Pythons that were asked for."""
+    """Return the variant's settings, with the release's pins and the Pythons that were asked for."""
     settings = services.workspace.variants[cell.variant].on(cell.subdir)
     pythons = settings.pins.get("python", [])
     if release:
@@ -194,7 +200,7 @@ def _pinned(settings: Resolved, pins: Mapping[str, list[str]], origin: str) -> R
 
 
 def _with_pythons(settings: Resolved, pythons: list[str], origin: str) -> Resolved:
-    """Pins zipped with Python keep the rows that are chosen."""
+    """Narrow the settings to these Pythons. Pins that are zipped with Python keep the matching rows."""
     listed = settings.pins.get("python", [])
     if not set(pythons) <= set(listed):
         return _pinned(settings, {"python": pythons}, origin)
@@ -227,7 +233,6 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         },
         sources=job_sources(build["sources"], recipe, request.source_choices),
         source_choices=request.source_choices,
-        reads_source=build.get("reads_source", False),
         relabel=request.relabel,
         files=request.files,
         rendered=build["text"],
@@ -247,20 +252,24 @@ def _job_id(job: Job, axes: Mapping[str, str]) -> str:
     parts = [job.recipe, job.variant, job.platform]
     if "python" in job.pins and job.platform != "noarch":
         parts.append(python_tag(job.pins["python"]))
-    others = {key: value for key, value in axes.items() if key not in ("python", "target_platform")}
-    zipped = {key for group in job.config.get("zip_keys", []) if "python" in group for key in group}
-    is_told_by_python = len(parts) > 3 and len(set(job.config.get("python", []))) == len(
-        job.config.get("python", [])
-    )
-    shown = {key: value for key, value in others.items() if not (is_told_by_python and key in zipped)}
-    return "/".join(
-        [*parts, *(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', str(value))}" for key, value in shown.items())]
-    )
+    implied = {"python", "target_platform"}
+    pythons = job.config.get("python", [])
+    if len(parts) > 3 and len(set(pythons)) == len(pythons):
+        # The Python's tag already tells the values of the keys that are zipped with it.
+        for group in job.config.get("zip_keys", []):
+            if "python" in group:
+                implied.update(group)
+    for key, value in axes.items():
+        if key not in implied:
+            parts.append(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', str(value))}")
+    return "/".join(parts)
 
 
 def _recipe_settings(recipe: Recipe, data: object) -> RecipeSettings:
     def lines_under(value: object, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str | int, ...], int]]:
-        for key, each in value.items() if isinstance(value, dict) else ():
+        if not isinstance(value, dict):
+            return
+        for key, each in value.items():
             if line := recipe.line_of("recipes", *keys, key):
                 yield (*keys, key), line
             yield from lines_under(each, (*keys, key))
@@ -272,7 +281,10 @@ def _recipe_settings(recipe: Recipe, data: object) -> RecipeSettings:
 
 
 def _bind_escaping_pins(job: Job, settings: Resolved, recipe: Recipe) -> tuple[list[Constraint], list[Fault]]:
-    """conda-build applies a pin only to a bare name, so `mkl >=2020` would escape `mkl: 2022.2`."""
+    """Make a constraint of each pin that a requirement escapes, or warn where that cannot be done.
+
+    conda-build applies a pin only to a bare name, so `mkl >=2020` would escape `mkl: 2022.2`.
+    """
     section = "host" if job.specs("host") else "build"
     own = {output.name for output in job.outputs}
     used = {*job.pins, *(key for output in job.outputs for key in output.pins)}
@@ -284,13 +296,12 @@ def _bind_escaping_pins(job: Job, settings: Resolved, recipe: Recipe) -> tuple[l
         if not values or key in used or name in own or spec == name:
             continue
         fitting = [value for value in values if value[:1].isdigit() and specs.matches(spec, _version(value))]
+        repeats_the_pin = len(values) == 1 and _version(values[0]) in spec
         if fitting and (len(values) == 1 or job.platform == "noarch"):
             constraints.append(
                 Constraint(specs.as_prefix(f"{name} {fitting[-1]}"), settings.pin_origins[key], True)
             )
-        elif job.platform != "noarch" and not any(
-            _version(value) in spec for value in values[: len(values) == 1]
-        ):
+        elif job.platform != "noarch" and not repeats_the_pin:
             message = f"`{spec}` escapes the pin `{key}: {', '.join(values)}` of {settings.pin_origins[key]}"
             hint = f"Also list a bare `{name}` to build with the pin."
             line = recipe.line_of(section, containing=name)

@@ -7,14 +7,15 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import JobOutput
-from condabuild_tools.core.files import digest, read_json, read_text, remove, write_json
+from condabuild_tools.core.files import digest, read_entry, read_text, remove, write_entry
 from condabuild_tools.core.job import Relabel, SourceChoice
 from condabuild_tools.core.secrets import declare_secret, is_secret, mask, mask_data, secrets_in
+from condabuild_tools.fetching.downloads import Source
 from condabuild_tools.planning import text_checks, v1_sources
 from condabuild_tools.planning.source_choices import job_sources
 from condabuild_tools.planning.sources import JobSources
@@ -22,14 +23,15 @@ from condabuild_tools.planning.staging import CONFIG_FILE, stage, stage_config, 
 from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain import script_environment
-from condabuild_tools.toolchain.driver_client import TaskError, driver_identity
-from condabuild_tools.toolchain.environments import PINNING, provision
+from condabuild_tools.toolchain.driver.messages import Build as Build
+from condabuild_tools.toolchain.driver.messages import RenderResult, VariantConfig
+from condabuild_tools.toolchain.driver_client import TaskError
+from condabuild_tools.toolchain.environments import CONDA_BUILD, PINNING, provision
+from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
 from condabuild_tools.workspace.recipes import Recipe
 
-#: Raise it when staging changes what a render yields.
-_RENDER_FORMAT = 2
-
-Build = dict[str, Any]
+#: That of a cached render. Raise it when `RenderResult` changes shape.
+_ENTRY_FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class RenderRequest:
     recipe: Recipe
     files: Mapping[str, str]
     subdir: str
-    pins: Mapping[str, Any]
+    pins: VariantConfig
     env: Mapping[str, str]
     relabel: Relabel
     source_choices: tuple[SourceChoice, ...] = ()
@@ -61,53 +63,71 @@ class RenderRequest:
 
 
 def user_variables(names: Sequence[str], services: Services) -> dict[str, str]:
-    """An untrusted recipe gets nothing of the user's environment, even if it asks."""
+    """Take these variables from the user's environment. An untrusted recipe gets none, even if it asks."""
     for name in filter(is_secret, names):
         declare_secret(name)
     return {} if services.sandboxed else script_environment.passed_in(names)
 
 
-def render(request: RenderRequest, services: Services) -> tuple[list[Build], list[Fault]]:
-    """The builds that a recipe stands for, and warnings. Raises InputError for a recipe that is wrong."""
+def render(request: RenderRequest, services: Services) -> tuple[RenderResult, list[Fault]]:
+    """Render a recipe, and return the result with its warnings. Raises InputError for a wrong recipe."""
     variables = {**user_variables(request.passed_names, services), **request.env}
-    configs = [read_text(file) for file in (*request.base_files, *request.variant_files)]
-    identity = [_RENDER_FORMAT, driver_identity(), platforms.native(), request.recipe.name, request.files]
-    identity += [request.subdir, request.pins, variables, configs, request.relabel, request.source_choices]
-    identity.append(request.build_subdir)
-    identity.append(services.sandboxed)
-    memory = services.cache.renders / f"{digest(identity)[:32]}.json"
-    rendered = read_json(memory)
-    if (
-        rendered
-        and rendered["needs_source"]
-        and rendered["read"] != _source_state(rendered, request, services)
-    ):
-        rendered = None
+    file = services.cache.renders / f"{_cache_key(request, variables, services.sandboxed)}.json"
+    rendered = _cached(file, request, services)
     if rendered is None:
         rendered = _render_afresh(request, variables, services)
-        if rendered["needs_source"]:
-            rendered["read"] = _source_state(rendered, request, services)
+        if rendered["reads_source"]:
+            rendered["source_hash"] = _source_hash(rendered, request, services)
         # A secret that a recipe pastes into its text stays off the disk.
         if mask_data(rendered, secrets_in(variables)) == rendered:
-            write_json(memory, rendered)
+            write_entry(file, _ENTRY_FORMAT, rendered)
     faults = list(dict.fromkeys(_faults(request, rendered, variables, services)))
     if refusal := next((fault for fault in faults if fault.refuses), None):
         raise RecipeFaultError(refusal)
-    return [build for build in rendered["builds"] if not build["skip"]], faults
+    return rendered, faults
 
 
-def _source_state(rendered: Mapping[str, Any], request: RenderRequest, services: Services) -> str:
-    """For a recipe that reads its source while it is rendered."""
-    sources: list[Any] = next((build["sources"] for build in rendered["builds"] if not build["skip"]), [])
+def _cache_key(request: RenderRequest, variables: Mapping[str, str], sandboxed: bool) -> str:
+    inputs = {
+        "pipeline": PIPELINE_VERSION,
+        "toolchain": identity_of(CONDA_BUILD, platforms.native()),
+        "platforms": [platforms.native(), request.build_subdir, request.subdir],
+        "recipe": request.recipe.name,
+        "files": request.files,
+        "pins": request.pins,
+        "base": [read_text(file) for file in request.base_files],
+        "variant files": [read_text(file) for file in request.variant_files],
+        "variables": variables,
+        "relabel": request.relabel,
+        "sources": request.source_choices,
+        "sandboxed": sandboxed,
+    }
+    return digest(inputs)[:32]
+
+
+def _cached(file: Path, request: RenderRequest, services: Services) -> RenderResult | None:
+    """Return the cached render, unless it read a source that has changed since."""
+    entry = read_entry(file, _ENTRY_FORMAT)
+    if entry is None:
+        return None
+    rendered = cast(RenderResult, entry)
+    if rendered["reads_source"] and rendered["source_hash"] != _source_hash(rendered, request, services):
+        return None
+    return rendered
+
+
+def _source_hash(rendered: RenderResult, request: RenderRequest, services: Services) -> str:
+    """Hash the sources of a recipe that reads them while it is rendered."""
+    sources = rendered["builds"][0]["sources"] if rendered["builds"] else []
     return digest(_job_sources(sources, request, services).fingerprint(online=True))
 
 
-def _job_sources(sources: list[Any], request: RenderRequest, services: Services) -> JobSources:
+def _job_sources(sources: Sequence[Source], request: RenderRequest, services: Services) -> JobSources:
     entries = job_sources(sources, request.recipe, request.source_choices)
     return JobSources(entries, request.recipe, request.source_choices, services)
 
 
-def _render_afresh(request: RenderRequest, variables: dict[str, str], services: Services) -> dict[str, Any]:
+def _render_afresh(request: RenderRequest, variables: dict[str, str], services: Services) -> RenderResult:
     recipe = request.recipe
     services.cache.work.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="render-", dir=services.cache.work)).resolve()
@@ -118,7 +138,7 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
     # conda-build fetches sources only after `place_sources`, so their handlers are added there.
     handlers: dict[str, Callable[..., Any]] = {}
 
-    def place_sources(sources: list[Any]) -> Path | None:
+    def place_sources(sources: Sequence[Source]) -> Path | None:
         found = _job_sources(sources, request, services)
         found.place(folder)
         handlers.update(found.handlers(folder))
@@ -127,21 +147,17 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
     handlers["place_sources"] = place_sources
     try:
         staged = stage(recipe, request.files, request.relabel, None, folder)
-        base, files = (
-            [stage_config(file, folder / f"{kind}-{n}-{CONFIG_FILE}") for n, file in enumerate(group)]
-            for kind, group in (("base", request.base_files), ("extra", request.variant_files))
-        )
         arguments = {
             "recipe": staged,
             "folder": folder,
             "subdir": request.subdir,
             "build_subdir": request.build_subdir,
             "pins": request.pins,
-            "base": base,
-            "files": files,
+            "base": _stage_configs(request.base_files, "base", folder),
+            "files": _stage_configs(request.variant_files, "extra", folder),
         }
 
-        def run() -> dict[str, Any]:
+        def run() -> RenderResult:
             with services.driver.task(
                 "render_v1" if recipe.is_v1 else "render",
                 arguments,
@@ -151,7 +167,7 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
                 handlers=handlers,
                 sandbox=services.sandbox,
             ) as task:
-                answer: dict[str, Any] = task.run_to_end()
+                answer: RenderResult = task.run_to_end()
             return answer
 
         rendered = run()
@@ -167,13 +183,20 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
         remove(folder)
     for build in rendered["builds"]:
         # Recipes paste paths such as {{ PYTHON }} into their text, and this folder's name is random.
-        build["text"] = digest(build.get("text", "").replace(folder.name, ""))
+        build["text"] = digest(build["text"].replace(folder.name, ""))
     return rendered
+
+
+def _stage_configs(files: Sequence[Path], kind: str, folder: Path) -> list[Path]:
+    return [
+        stage_config(file, folder / f"{kind}-{number}-{CONFIG_FILE}") for number, file in enumerate(files)
+    ]
 
 
 def _explained(
     error: TaskError, request: RenderRequest, variables: dict[str, str], folder: Path
 ) -> InputError:
+    """Turn the renderer's error into one that names the recipe's line and a next step."""
     recipe = request.recipe
     text = error.message.replace(str(staged_folder(folder, recipe.name)), str(recipe.folder))
     text = re.sub(r"\AFailed to render jinja template in .*:\n", "", text)
@@ -194,7 +217,7 @@ def _explained(
 
 
 def _line_of_wrong_jinja(text: str) -> int | None:
-    """conda-build passes on Jinja's complaint without its line."""
+    """Find the line of a Jinja syntax error, which conda-build reports without it."""
     import jinja2
 
     try:
@@ -205,7 +228,7 @@ def _line_of_wrong_jinja(text: str) -> int | None:
 
 
 def _faults(
-    request: RenderRequest, rendered: Mapping[str, Any], variables: Mapping[str, str], services: Services
+    request: RenderRequest, rendered: RenderResult, variables: Mapping[str, str], services: Services
 ) -> Iterator[Fault]:
     recipe = request.recipe
     if recipe.is_v1:
@@ -227,20 +250,25 @@ def _faults(
     )
     yield from text_checks.float_faults(recipe)
     unset = [name for name in request.passed_names if name not in variables]
-    for build in (build for build in rendered["builds"] if not build["skip"]):
-        yield from text_checks.key_faults(recipe, build["unknown_keys"])
-        values = [
-            value
-            for output in build["outputs"]
-            for value in (output["name"], output["version"], output["build"])
-        ]
-        for table in (build["requirements"], *(output["requirements"] for output in build["outputs"])):
-            values += [spec for specs in table.values() for spec in specs]
-        values += [str(value) for source in build["sources"] for value in source.values()]
+    for build in rendered["builds"]:
+        yield from text_checks.key_faults(recipe, list(build["unknown_keys"]))
         # A script may say None of its own accord, so it counts only where a variable is pasted as it is.
         pasted = [name for name in unset if re.search(rf"\{{\{{[\w. ]+\(.{name}.\)\s*\}}\}}", recipe.text)]
-        yield from text_checks.unset_faults(recipe, values, unset)
+        yield from text_checks.unset_faults(recipe, _rendered_values(build), unset)
         yield from text_checks.unset_faults(recipe, build["scripts"], pasted)
+
+
+def _rendered_values(build: Build) -> list[str]:
+    """List a build's names, versions, requirements and sources: where an unset variable would show."""
+    values = []
+    for output in build["outputs"]:
+        values += [output["name"], output["version"], output["build"]]
+    for requirements in (build["requirements"], *(output["requirements"] for output in build["outputs"])):
+        for specs in requirements.values():
+            values += specs
+    for source in build["sources"]:
+        values += map(str, source.values())
+    return values
 
 
 def keys_in(config_text: str) -> set[str]:

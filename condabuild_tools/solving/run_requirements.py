@@ -2,31 +2,46 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypedDict, TypeVar, cast
 
 from condabuild_tools.core import specs
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 
+#: A package's index.json, in whichever type the caller holds it.
+IndexType = TypeVar("IndexType", bound=Mapping[str, object])
 
-def final_index(index: Mapping[str, Any], job: Job, local: Sequence[Artifact]) -> dict[str, Any]:
-    final = dict(index)
+
+class _RunRequirements(TypedDict, total=False):
+    """The part of an index.json that is changed here."""
+
+    depends: list[str]
+    constrains: list[str]
+
+
+def final_index(index: IndexType, job: Job, local: Sequence[Artifact]) -> IndexType:
+    """Return the index.json with its requirements narrowed by the job's constraints and nightly date."""
+    final = cast(_RunRequirements, dict(index))
     for key in ("depends", "constrains"):
-        if key in index:
-            final[key] = [for_tonight(spec, job, local) for spec in index[key]]
-    depends: list[str] = final.get("depends", [])
-    required = {specs.name_of(spec) for spec in depends}
+        if key in final:
+            final[key] = [for_tonight(spec, job, local) for spec in final[key]]
+    required = {specs.name_of(spec) for spec in final.get("depends", [])}
     for constraint in job.constraints:
         if constraint.name in required and not constraint.from_pin:
-            others = [spec for spec in depends if spec not in (constraint.name, constraint.spec)]
-            final["depends"] = depends = sorted([*others, constraint.spec])
-    return final
+            others = [spec for spec in final["depends"] if spec not in (constraint.name, constraint.spec)]
+            final["depends"] = sorted([*others, constraint.spec])
+    return cast(IndexType, final)
 
 
 def for_tonight(spec: str, job: Job, local: Sequence[Artifact]) -> str:
-    """1.0.dev20260101 sorts before 1.0, so `>=1.0` would refuse tonight's package: ask for that one."""
+    """Pin a spec to this nightly's package where only its date keeps it from matching.
+
+    1.0.dev20260101 sorts before 1.0, so `>=1.0` would refuse it.
+    """
+    if not job.relabel.nightly_date:
+        return spec
     suffix = f".dev{job.relabel.nightly_date}"
-    for artifact in local if job.relabel.nightly_date else ():
+    for artifact in local:
         version = str(artifact.index["version"])
         if (
             artifact.name == specs.name_of(spec)
@@ -34,5 +49,6 @@ def for_tonight(spec: str, job: Job, local: Sequence[Artifact]) -> str:
             and specs.matches(spec, version.removesuffix(suffix))
             and not specs.matches(spec, version)
         ):
-            return " ".join([artifact.name, f"=={version}", *re.split(r"\s+", spec)[2:3]])
+            build_string = re.split(r"\s+", spec)[2:3]
+            return " ".join([artifact.name, f"=={version}", *build_string])
     return spec

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 from condabuild_tools.channels.sources import Source, outline_sources, rattler_client, resolve_sources
 from condabuild_tools.core import platforms
@@ -14,7 +14,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.process import Interrupted
-from condabuild_tools.toolchain.environments import CHANNEL
+from condabuild_tools.toolchain.environments import mirror_of
 from condabuild_tools.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Services:
         self.report = report
         self.sandboxed = sandboxed
         self.channels = channels
-        self._parts: dict[str, Any] = {}
+        self._parts: dict[str, object] = {}
         self._lock = threading.RLock()
         self._removals = ThreadPoolExecutor(4)
         self._expects_solving = False
@@ -84,8 +84,7 @@ class Services:
         with self._lock:
             if name not in self._parts:
                 self._parts[name] = make()
-            part: Part = self._parts[name]
-        return part
+            return cast(Part, self._parts[name])
 
     @property
     def sources(self) -> list[Source]:
@@ -97,11 +96,7 @@ class Services:
 
     @property
     def toolchain_channel(self) -> str | None:
-        """The workspace's mirror of the channel that the toolchain comes from, if it names one."""
-        channels = self.workspace.channels
-        return channels.mirrors.get(CHANNEL) or (
-            channels.channel_alias and f"{channels.channel_alias}/{CHANNEL}"
-        )
+        return mirror_of(self.workspace)
 
     @property
     def mirrors(self) -> "Mirrors":
@@ -163,4 +158,4 @@ class Services:
             return None
         from condabuild_tools.toolchain.sandbox import Sandbox
 
-        return self._once("sandbox", lambda: Sandbox.open(self.cache, self.report))
+        return self._once("sandbox", lambda: Sandbox.open(self.cache, self.report, self.toolchain_channel))

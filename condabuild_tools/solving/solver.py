@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any
 
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.package import WORKSPACE, Artifact, Package
@@ -17,12 +16,13 @@ from condabuild_tools.core.process import check_not_stopping
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.solving.index import Index, Record
 from condabuild_tools.solving.virtual_packages import virtual_packages
+from condabuild_tools.toolchain.driver.messages import SolveAnswer, SolveRequest
 from condabuild_tools.toolchain.driver_client import Driver
 
-_SOLVED_BY = (
+_SOLVED_BY = {
     *("name", "version", "build", "build_number", "subdir"),
     *("depends", "constrains", "track_features", "timestamp"),
-)
+}
 _LAST_SECOND_OF_9999 = 253_402_300_799
 
 
@@ -63,7 +63,7 @@ class Solver:
         self._process = driver.start("solve", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def solve(self, request: Request) -> tuple[Package, ...]:
-        """In the order of installation. Raises UnsolvableError."""
+        """Return the packages of a solution, in the order of installation. Raises UnsolvableError."""
         local = {
             each.package.filename: {**each.index, "subdir": each.package.subdir, "sha256": each.sha256}
             for each in request.local
@@ -71,7 +71,7 @@ class Solver:
         wanted = (*request.specs, *(spec for each in request.local for spec in each.depends))
         with self._lock:
             catalogue = self._catalogue({name_of(spec) for spec in wanted}, request)
-            answer = self._ask(
+            question = SolveRequest(
                 local=self._write(local, "local"),
                 channels=catalogue.files,
                 wanted=list(request.specs),
@@ -79,25 +79,29 @@ class Solver:
                 virtual=virtual_packages(request.subdir, request.virtual_packages),
                 add_pip=request.add_pip,
             )
+            answer = self._ask(question)
         if "problem" in answer:
             raise UnsolvableError(answer["problem"].strip())
         names = [WORKSPACE, *(source.name for source in self._index.sources)]
         channels = [local, *catalogue.records]
-        chosen = ((names[position], file, channels[position][file]) for position, file in answer["packages"])
-        return tuple(
-            Package(channel, record["subdir"], file, record.get("sha256") or record.get("md5", ""))
-            for channel, file, record in chosen
-        )
+        packages = []
+        for position, filename in answer["packages"]:
+            record = channels[position][filename]
+            checksum = record.get("sha256") or record.get("md5", "")
+            packages.append(Package(names[position], record["subdir"], filename, checksum))
+        return tuple(packages)
 
     def _catalogue(self, names: set[str], request: Request) -> _Catalogue:
-        """It only grows, so most requests find theirs written, and loaded by libmamba, already."""
+        """Return a catalogue that covers `names`. It only grows, so libmamba has mostly loaded it."""
         key = (request.subdir, request.as_of)
         last = self._catalogues.get(key, _Catalogue(frozenset(), [], []))
         if not last.files or not names <= last.names:
             names = {"pip", *names, *last.names}
             end = datetime.combine(request.as_of or date.max, time.max, UTC).timestamp()
             reached = self._index.reachable(names, request.subdir)
-            records = [{r["fn"]: r for r in each if _published(r) <= end} for each in reached]
+            records = [
+                {r["fn"]: r for r in each if _seconds(r.get("timestamp", 0)) <= end} for each in reached
+            ]
             names.update(record["name"] for each in reached for record in each)
             is_same = bool(last.files) and list(map(len, records)) == list(map(len, last.records))
             files = last.files if is_same else [self._write(each, uuid.uuid4().hex) for each in records]
@@ -105,16 +109,21 @@ class Solver:
         return self._catalogues[key]
 
     def _write(self, records: Mapping[str, Record], name: str) -> str:
-        sections: dict[str, dict[str, Record]] = {"packages": {}, "packages.conda": {}}
+        """Write the records as a repodata file, with only the fields that libmamba solves by."""
+        conda_files, tarballs = {}, {}
         for filename, record in records.items():
-            section = sections["packages.conda" if filename.endswith(".conda") else "packages"]
-            section[filename] = {key: record[key] for key in _SOLVED_BY if key in record}
+            fields = {key: value for key, value in record.items() if key in _SOLVED_BY}
+            if filename.endswith(".conda"):
+                conda_files[filename] = fields
+            else:
+                tarballs[filename] = fields
+        repodata = {"info": {"subdir": "noarch"}, "packages": tarballs, "packages.conda": conda_files}
         self._folder.mkdir(parents=True, exist_ok=True)
         file = self._folder / f"{name}.json"
-        file.write_text(json.dumps({"info": {"subdir": "noarch"}, **sections}))
+        file.write_text(json.dumps(repodata))
         return str(file)
 
-    def _ask(self, **question: object) -> dict[str, Any]:
+    def _ask(self, question: SolveRequest) -> SolveAnswer:
         assert self._process.stdin and self._process.stdout
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(json.dumps(question).encode() + b"\n")
@@ -122,11 +131,10 @@ class Solver:
         if not (line := self._process.stdout.readline()):
             check_not_stopping()
             raise RecipesError("the solver ended without an answer", hint="Run `recipes doctor`.")
-        answer: dict[str, Any] = json.loads(line)
+        answer: SolveAnswer = json.loads(line)
         return answer
 
 
-def _published(record: Record) -> float:
-    """In seconds. Old records count seconds, newer ones milliseconds, and the oldest have no time."""
-    stamp = float(record.get("timestamp", 0))
-    return stamp / 1000 if stamp > _LAST_SECOND_OF_9999 else stamp
+def _seconds(timestamp: float) -> float:
+    """Convert a record's time to seconds. Old records count seconds, and newer ones milliseconds."""
+    return timestamp / 1000 if timestamp > _LAST_SECOND_OF_9999 else timestamp

@@ -5,7 +5,6 @@ once and forks for each task. A task's standard input and output carry JSON line
 """
 
 import contextlib
-import functools
 import json
 import os
 import socket
@@ -19,13 +18,12 @@ from typing import IO, Any
 from condabuild_tools.core import process
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
-from condabuild_tools.core.files import digest
 from condabuild_tools.toolchain import script_environment
+from condabuild_tools.toolchain.driver.messages import PROTOCOL, TaskRequest
 from condabuild_tools.toolchain.environments import CONDA_BUILD, program_in, provision
 from condabuild_tools.toolchain.sandbox import Sandbox
 from condabuild_tools.workspace.cache import Cache
 
-PROTOCOL = 1
 _HERE = Path(__file__).parent
 _BOOT = "import sys; sys.path.append(sys.argv.pop(1)); from driver.main import main; main()"
 
@@ -41,15 +39,8 @@ class TaskError(RecipesError):
         self.kind = kind
 
 
-@functools.cache
-def driver_identity() -> str:
-    """Changes with the pinned toolchain or the driver's code, and so with what a render or build yields."""
-    sources = sorted((_HERE / "driver").glob("*.py"))
-    return digest([CONDA_BUILD.specs, [source.read_text(encoding="utf-8") for source in sources]])[:12]
-
-
 class Task:
-    """The line to a running task. While we wait for it, `handlers` answer its calls."""
+    """The pipes to a running task. While we wait for it, `handlers` answer its calls."""
 
     def __init__(self, requests: IO[bytes], replies: IO[bytes], handlers: Handlers) -> None:
         self._requests = requests
@@ -57,11 +48,11 @@ class Task:
         self._handlers = handlers
 
     def run_until(self, call: str) -> Any:
-        """Returns the arguments of that call. The task then waits for an `answer`."""
+        """Run the task up to that call, and return its arguments. The task then waits for an `answer`."""
         return self._next(stop_at=call)["arguments"]
 
     def run_to_end(self) -> Any:
-        """Returns the task's result."""
+        """Run the task to its end, and return its result."""
         return self._next(stop_at=None)["result"]
 
     def answer(self, value: object) -> None:
@@ -89,29 +80,30 @@ class Task:
 
 
 class Driver:
-    def __init__(self, cache: Cache, report: Report, channel_url: str | None = None) -> None:
+    def __init__(self, cache: Cache, report: Report, mirror: str | None = None) -> None:
         self._cache = cache
         self._report = report
-        self._channel_url = channel_url
+        self._mirror = mirror
         self._lock = threading.RLock()
         self._control: socket.socket | None = None
         self._children: list[subprocess.Popen[bytes]] = []
 
     @property
     def prefix(self) -> Path:
-        return provision(CONDA_BUILD, self._cache, self._report, self._channel_url)
+        return provision(CONDA_BUILD, self._cache, self._report, self._mirror)
 
     def close(self) -> None:
         with self._lock:
             for child in self._children:
-                child.kill()
-                child.wait()
+                # Leaving the block closes its pipes and waits for it.
+                with contextlib.suppress(BrokenPipeError), child:
+                    child.kill()
             if self._control:
                 self._control.close()
             self._control, self._children = None, []
 
     def start(self, mode: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
-        """A long-lived process of the driver, ended by `close`."""
+        """Start a long-lived process of the driver, which `close` ends."""
         home = self._cache.toolchain / "home"
         command = [*self._command(mode), *arguments]
         child = process.start(command, env=script_environment.for_conda(home, {}), cwd=self.prefix, **options)
@@ -135,7 +127,7 @@ class Driver:
         home = folder / "home"
         home.mkdir(parents=True, exist_ok=True)
         env = script_environment.for_conda(home, variables)
-        request = {"protocol": PROTOCOL, "task": name, "arguments": arguments, "env": env, "cwd": folder}
+        request = TaskRequest(protocol=PROTOCOL, task=name, arguments=arguments, env=env, cwd=str(folder))
         with (
             contextlib.ExitStack() as afterwards,
             self._task_process(folder, env, sandbox) as (requests, replies, output),
@@ -184,7 +176,9 @@ class Driver:
         with self._lock:
             self.warm_up()
             assert self._control
-            (their_in, our_out), (our_in, their_out), (log_in, their_log) = os.pipe(), os.pipe(), os.pipe()
+            their_in, our_out = os.pipe()
+            our_in, their_out = os.pipe()
+            log_in, their_log = os.pipe()
             theirs = [their_in, their_out, their_log]
             try:
                 socket.send_fds(self._control, [b"!"], theirs)
@@ -195,8 +189,13 @@ class Driver:
                 os.close(number)
         streams = os.fdopen(our_out, "wb"), os.fdopen(our_in, "rb"), os.fdopen(log_in, "rb")
         if not answer:
+            for stream in streams:
+                stream.close()
             process.check_not_stopping()
             self.close()
-            hint = "Run `recipes clean --only toolchain --all` to have it installed afresh."
+            hint = (
+                "Run `recipes clean --only toolchain --all` to have it installed afresh. If you chose its "
+                "version, choose another with `recipes toolchain update`."
+            )
             raise RecipesError("conda-build could not be started", hint=hint)
         return int(answer), streams

@@ -19,7 +19,7 @@ from condabuild_tools.core import archive
 from condabuild_tools.core.concurrency import locked, run_async, with_retries
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Progress, Report
-from condabuild_tools.core.files import copy_atomically, local_path, read_json, replacing, write_json
+from condabuild_tools.core.files import copy_atomically, local_path, read_entry, replacing, write_entry
 from condabuild_tools.core.package import Package
 from condabuild_tools.toolchain import archive_head
 from condabuild_tools.workspace.cache import Cache
@@ -27,6 +27,7 @@ from condabuild_tools.workspace.cache import Cache
 PARALLEL_DOWNLOADS = 8
 _REFUSED = re.compile(r"client error \(40[0134]|No such file")
 _MD5_DIGITS = 32
+_RUN_EXPORTS_FORMAT = 1
 
 
 class PackageStore:
@@ -44,11 +45,13 @@ class PackageStore:
         return self._obtain(urls, label, ".archive", self._download)
 
     def run_exports(self, package: Package, url: str) -> dict[str, list[str]]:
-        """Read from the package's metadata alone, which spares a solve the download of gigabytes."""
-        remembered = self._place(package, ".run_exports")
-        if (exports := read_json(remembered)) is None:
-            exports = self._retrying(package, lambda: run_async(self._read_run_exports(package, url)))
-            write_json(remembered, exports)
+        """Read a package's run exports from its metadata alone, which spares a solve large downloads."""
+        file = self._place(package, ".run_exports.json")
+        entry = read_entry(file, _RUN_EXPORTS_FORMAT)
+        if entry and "run_exports" in entry:
+            return dict(entry["run_exports"])
+        exports = self._retrying(package, lambda: run_async(self._read_run_exports(package, url)))
+        write_entry(file, _RUN_EXPORTS_FORMAT, {"run_exports": exports})
         return dict(exports)
 
     async def _read_run_exports(self, package: Package, url: str) -> Any:
@@ -124,7 +127,7 @@ class PackageStore:
 
 
 def _touch(place: Path) -> bool:
-    """Whether it exists; `recipes clean` goes by the time of last use."""
+    """Mark an entry as used, which `recipes clean` goes by, and say whether it exists."""
     try:
         os.utime(place)
     except OSError:

@@ -27,13 +27,13 @@ class Sandbox:
     readable: tuple[Path, ...] = ()
 
     @classmethod
-    def open(cls, cache: Cache, report: Report) -> "Sandbox":
-        """Raises RecipesError, saying why, where bubblewrap does not work."""
+    def open(cls, cache: Cache, report: Report, mirror: str | None = None) -> "Sandbox":
+        """Find or install bubblewrap. Raises RecipesError, saying why, where it does not work."""
         if sys.platform != "linux":
             raise RecipesError(
                 "the sandbox needs Linux", hint="Build untrusted recipes in a virtual machine."
             )
-        bwrap = shutil.which("bwrap") or program_in(provision(BUBBLEWRAP, cache, report), "bwrap")
+        bwrap = shutil.which("bwrap") or program_in(provision(BUBBLEWRAP, cache, report, mirror), "bwrap")
         _check_works(cls(Path(bwrap)))
         return cls(Path(bwrap), (cache.toolchain.resolve(), Path(__file__).parent / "driver"))
 

@@ -24,7 +24,7 @@ ALLOWED = (
 
 
 def allowed() -> dict[str, str]:
-    """What every script gets. A proxy address with a password in it is a secret, and has to be asked for."""
+    """Return the variables that every script gets. A proxy URL with a password is a secret, and left out."""
     values = {name: os.environ[name] for name in ALLOWED if name in os.environ}
     clean = {name: value for name, value in values.items() if mask(value, {}) == value}
     return {"PATH": os.defpath, **clean, "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"}
@@ -35,7 +35,7 @@ def passed_in(names: Iterable[str]) -> dict[str, str]:
 
 
 def for_conda(home: os.PathLike[str], variables: Mapping[str, str]) -> dict[str, str]:
-    """For conda-build itself: with a home folder of its own, the user's .condarc changes nothing."""
+    """Return the variables for conda-build. Its own home folder keeps the user's .condarc out."""
     return {
         **allowed(),
         "HOME": os.fspath(home),

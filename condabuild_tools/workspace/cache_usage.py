@@ -30,7 +30,7 @@ IN_USE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     kind: str
     path: Path
     size: int
@@ -38,8 +38,8 @@ class Entry:
     age: float
 
 
-def entries(cache: Cache) -> list[Entry]:
-    """Least recently used first. A file that is linked into several places counts once."""
+def entries(cache: Cache) -> list[CacheEntry]:
+    """List the cache's entries, least recently used first. A file with several hard links counts once."""
     counted: set[tuple[int, int]] = set()
     found = []
     for kind, (attribute, globs) in KINDS.items():
@@ -47,7 +47,7 @@ def entries(cache: Cache) -> list[Entry]:
         for path in (path for glob in globs for path in folder.glob(glob) if path.suffix != ".lock"):
             with contextlib.suppress(OSError):
                 found.append(
-                    Entry(kind, path, sum(_sizes(path, counted)), time.time() - path.lstat().st_mtime)
+                    CacheEntry(kind, path, sum(_sizes(path, counted)), time.time() - path.lstat().st_mtime)
                 )
     return sorted(found, key=lambda entry: -entry.age)
 
@@ -60,7 +60,9 @@ def _sizes(path: Path, counted: set[tuple[int, int]]) -> Iterator[int]:
             yield status.st_size
 
 
-def choose(candidates: Sequence[Entry], older_than: float | None, max_size: int | None) -> list[Entry]:
+def choose(
+    candidates: Sequence[CacheEntry], older_than: float | None, max_size: int | None
+) -> list[CacheEntry]:
     total, chosen = sum(entry.size for entry in candidates), []
     for entry in candidates:
         is_old = older_than is not None and entry.age >= older_than
@@ -70,8 +72,9 @@ def choose(candidates: Sequence[Entry], older_than: float | None, max_size: int 
     return chosen
 
 
-def discard(entry: Entry) -> bool:
-    """False if a running job holds it. It is renamed first, so that no run ever finds half of it."""
+def discard(entry: CacheEntry) -> bool:
+    """Remove an entry, or return False if a running job holds it."""
+    # It is renamed first, so that no run ever finds half of it.
     doomed = entry.path.with_name(f".{uuid.uuid4().hex}.partial")
     lock = Path(f"{entry.path}.lock")
     try:

@@ -7,6 +7,8 @@ import subprocess
 
 from condabuild_tools.core.archive import extract
 from condabuild_tools.core.files import sha256_of
+from condabuild_tools.toolchain.identity import PIPELINE_VERSION
+from tests.support.workspaces import REPOSITORY
 
 RECIPE = """
 source:
@@ -175,6 +177,38 @@ def test_inputs_that_are_easy_to_miss(pit, tmp_path):
     assert pit.plan().job["reason"] == "source changed: linked"
     pit.edit("variants/cpu.yaml", "x", "y")
     assert "pin flavour: x -> y" in pit.plan().job["reason"]
+
+
+def test_a_render_of_another_format_is_made_again(pit):
+    pit.recipe("thing")
+    pit.plan()
+    (file,) = pit.cache.glob("renders/*.json")
+    written = file.read_text()
+    for other in ('{"format": 99, "builds": []}', '{"builds": []}', "[1]", written[:40]):
+        file.write_text(other)
+        assert pit.plan().job["status"] == "planned"
+        assert json.loads(file.read_text()) == json.loads(written)
+
+
+def test_the_pipeline_version_rebuilds_and_a_comment_in_the_driver_does_not(pit, tmp_path):
+    package = tmp_path / "copy" / "condabuild_tools"
+    shutil.copytree(REPOSITORY / "condabuild_tools", package)
+    pit.env["PYTHONPATH"] = str(package.parent)
+    pit.recipe("thing")
+    assert pit.build().job["status"] == "built"
+    renders = set(pit.cache.glob("renders/*"))
+
+    for file in package.glob("toolchain/driver/*.py"):
+        file.write_text(file.read_text() + "# A comment.\n")
+    assert pit.build().job["status"] == "cached"
+    assert set(pit.cache.glob("renders/*")) == renders
+
+    with (package / "toolchain" / "identity.py").open("a") as file:
+        file.write("PIPELINE_VERSION += 1\n")
+    job = pit.build().job
+    assert job["status"] == "built"
+    assert job["reason"] == f"pipeline version {PIPELINE_VERSION} -> {PIPELINE_VERSION + 1}"
+    assert set(pit.cache.glob("renders/*")) > renders
 
 
 def test_an_entry_of_another_format_is_a_miss(pit):

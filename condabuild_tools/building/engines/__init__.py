@@ -8,7 +8,7 @@ from condabuild_tools.solving.workbench import Workbench
 
 
 def engine_for(prepared: PreparedJob, bench: Workbench) -> Engine:
-    """rattler-build for a recipe.yaml, and else the engine that `--engine` names."""
+    """Create the job's engine: rattler-build for a recipe.yaml, and else the one that `--engine` names."""
     name = "rattler" if prepared.job.is_v1 else prepared.options.engine
     engine: Engine = import_module(f"{__name__}.{name}").create(prepared, bench)
     return engine

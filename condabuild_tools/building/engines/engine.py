@@ -41,6 +41,6 @@ class Engine(Protocol):
 
 
 def built_files(folder: Path) -> list[Path]:
-    """The packages that an engine has written so far in a build directory."""
+    """List the packages that an engine has written so far in a build directory."""
     found = (confined(path, folder) for path in sorted(folder.glob("output/*/*")) if archive.is_package(path))
     return [path for path in found if path.parent.name not in ("bld", "broken") and not path.is_symlink()]

@@ -133,7 +133,7 @@ class MambaEngine:
             self._resolver.solve_tests(artifact, requires)
 
     def _collect_built_outputs(self) -> None:
-        """One output's environment may need another, which now exists."""
+        """Give the resolver the outputs built so far, since the next one's environment may need them."""
         for file in set(built_files(self._bench.folder)) - self._collected:
             self._collected.add(file)
             built = Artifact.from_file(file)
@@ -141,7 +141,7 @@ class MambaEngine:
             self._resolver.set_outputs([built, *others])
 
     def _link(self, prefix: str, subdir: str, filenames: list[str]) -> list[str]:
-        """Returns the Python sources that noarch packages brought."""
+        """Install an environment, and return the Python sources that its noarch packages brought."""
         folder = Path(prefix)
         unpacked = self._bench.install([self._offered[name] for name in filenames], folder, subdir)
         if self._compiler_cache and folder.name == "_build_env":
@@ -151,7 +151,7 @@ class MambaEngine:
         return [file for record in records for file in record.get("files", ()) if file.endswith(".py")]
 
     def _count_compilations(self, filename: str) -> None:
-        """What the recipe's top-level script compiled counts for the first package."""
+        """Count the compilations since the last package. The top-level script's go to the first."""
         totals = self._compiler_cache.statistics() if self._compiler_cache else {}
         if totals:
             earlier = list(self._compilations.values())

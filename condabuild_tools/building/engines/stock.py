@@ -38,7 +38,7 @@ class StockEngine:
         self._program = program
 
     def solve(self) -> Sequence[str]:
-        """The command line can take no constraint, so the `mamba` engine solves for it."""
+        """Have the `mamba` engine solve, because the command line can take no constraint."""
         with contextlib.closing(MambaEngine(self._prepared, self._bench)) as solving:
             return solving.solve()
 

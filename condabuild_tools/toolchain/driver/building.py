@@ -9,7 +9,7 @@ from typing import Any
 
 from conda_build import build, environ, render, utils
 
-from . import seams
+from . import patches
 from .configuration import make_config
 from .link import Link
 from .messages import PlannedOutput, Proceed
@@ -26,12 +26,12 @@ def run(
     channels: list[str],
     clobber_file: str | None,
 ) -> None:
-    """Calls `solve` and `run_exports`, then `resolved`, where it waits to be told to build."""
+    """Finalise the recipe and solve its environments, wait at the call `resolved`, and then build."""
     warnings.simplefilter("ignore", UserWarning)
     logging.disable(logging.INFO)
-    seams.speed_up_rendering()
-    seams.fetch_sources_through(link)
-    seams.solve_and_link_through(link)
+    patches.speed_up_rendering()
+    patches.fetch_sources_through(link)
+    patches.solve_and_link_through(link)
     config = make_config(
         folder,
         subdir,
@@ -53,8 +53,8 @@ def run(
     recipes = [render.output_yaml(output.copy()) for output in packaged]
     proceed: Proceed = link.call("resolved", recipes=recipes)
     os.environ.update(proceed["variables"])
-    seams.speed_up_building(link, proceed["variables"])
-    seams.reuse_outputs(outputs)
+    patches.speed_up_building(link, proceed["variables"])
+    patches.reuse_outputs(outputs)
     build.build(
         top,
         stats=None,
@@ -86,7 +86,7 @@ def _test_scripts(output: Any) -> list[str]:
 
 
 def _environment_owners(top: Any, outputs: list[Any]) -> list[Any]:
-    """Whatever conda-build will make environments for: each output, and the recipe as a whole."""
+    """List what conda-build will make environments for: each output, and the recipe as a whole."""
     if any(output.name() == top.name() for output in outputs):
         return outputs
     whole = top.copy()

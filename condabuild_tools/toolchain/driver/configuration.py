@@ -9,7 +9,7 @@ from conda_build.config import CondaPkgFormat, Config
 from conda_build.utils import ensure_list
 from conda_build.variants import parse_config_file
 
-Pins = dict[str, Any]
+from .messages import VariantConfig
 
 
 def make_config(folder: str, subdir: str, build_subdir: str, **settings: Any) -> Any:
@@ -36,9 +36,9 @@ def make_config(folder: str, subdir: str, build_subdir: str, **settings: Any) ->
     return config
 
 
-def merge_layers(layers: list[Pins | Path | str], config: Any) -> Pins:
-    """Pins and conda_build_config.yaml files, weakest first."""
-    merged: Pins = {}
+def merge_layers(layers: list[VariantConfig | Path | str], config: Any) -> VariantConfig:
+    """Merge pins and conda_build_config.yaml files, which come weakest first."""
+    merged: VariantConfig = {}
     for layer in layers:
         if isinstance(layer, dict):
             merged = overlay(merged, layer)
@@ -47,34 +47,33 @@ def merge_layers(layers: list[Pins | Path | str], config: Any) -> Pins:
     return merged
 
 
-def zip_groups(pins: Pins) -> list[list[str]]:
-    groups = [group for group in pins.get("zip_keys", []) if group]
-    return [groups] if groups and isinstance(groups[0], str) else [list(group) for group in groups]
+def zip_groups(pins: VariantConfig) -> list[list[str]]:
+    """Read `zip_keys`, which holds either one group or a list of groups."""
+    groups = [group for group in ensure_list(pins.get("zip_keys")) if group]
+    if groups and isinstance(groups[0], str):
+        return [groups]
+    return [list(group) for group in groups]
 
 
-def overlay(base: Pins, top: Pins) -> Pins:
-    """Let `top` win. conda-build would refuse to override part of a zipped group.
+def overlay(base: VariantConfig, top: VariantConfig) -> VariantConfig:
+    """Merge two configs, letting `top` win. conda-build would refuse to override part of a zipped group.
 
     Where the new values pick rows of such a group, its other keys follow; otherwise they leave the group.
     """
     merged = {**base, **top}
     for key in base.keys() & top.keys():
-        if isinstance(base[key], dict) and isinstance(top[key], dict):
-            merged[key] = base[key] | top[key]
+        weaker, stronger = base[key], top[key]
+        if isinstance(weaker, dict) and isinstance(stronger, dict):
+            merged[key] = weaker | stronger
     groups = zip_groups(top)
     regrouped = {key for group in groups for key in group}
     for whole_group in zip_groups(base):
         group = [key for key in whole_group if key in base and key not in regrouped]
         wanted = {key: ensure_list(top[key]) for key in group if key in top}
-        rows = [
-            dict(zip(group, values, strict=True))
-            for values in zip(*(ensure_list(base[key]) for key in group), strict=True)
-        ]
-        picked = [row for row in rows if all(_is_among(row[key], values) for key, values in wanted.items())]
-        if all(
-            any(_is_among(row[key], [value]) for row in picked) for key in wanted for value in wanted[key]
-        ):
-            merged |= {key: [row[key] for row in picked] for key in group}
+        picked = _rows_with(wanted, group, base)
+        if picked is not None:
+            for key in group:
+                merged[key] = [row[key] for row in picked]
         else:
             group = [key for key in group if key not in wanted]
         if len(group) > 1:
@@ -83,6 +82,22 @@ def overlay(base: Pins, top: Pins) -> Pins:
     return {**merged, "zip_keys": groups} if groups else merged
 
 
+def _rows_with(
+    wanted: dict[str, list[str]], group: list[str], pins: VariantConfig
+) -> list[dict[str, str]] | None:
+    """Pick the rows of a zipped group that hold the wanted values. Returns None if a value is in no row."""
+    picked = []
+    for values in zip(*(ensure_list(pins[key]) for key in group), strict=True):
+        row = dict(zip(group, values, strict=True))
+        if all(_is_among(row[key], wanted[key]) for key in wanted):
+            picked.append(row)
+    for key in wanted:
+        for value in wanted[key]:
+            if not any(_is_among(row[key], [value]) for row in picked):
+                return None
+    return picked
+
+
 def _is_among(value: str, wanted: list[str]) -> bool:
-    """`3.10` picks the row that conda-forge writes as `3.10.* *_cpython`."""
+    """Say whether a value is wanted. `3.10` picks what conda-forge writes as `3.10.* *_cpython`."""
     return value in wanted or value.split(".* ")[0] in wanted

@@ -1,4 +1,4 @@
-"""A task's line to the `recipes` process."""
+"""A task's connection to the `recipes` process."""
 
 import json
 import os
@@ -7,6 +7,8 @@ import signal
 import sys
 import threading
 from typing import Any
+
+from .messages import TaskRequest
 
 
 class Link:
@@ -17,23 +19,25 @@ class Link:
         self._outgoing = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        self._messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def receive(self) -> dict[str, Any]:
-        return self._messages.get()
+    def receive_request(self) -> TaskRequest:
+        request: TaskRequest = json.loads(self._lines.get())
+        return request
 
     def send(self, message: object) -> None:
         self._outgoing.write(json.dumps(message, default=_plain).encode() + b"\n")
         self._outgoing.flush()
 
     def call(self, name: str, **arguments: object) -> Any:
+        """Have the `recipes` process run its handler `name`, and wait for the answer."""
         self.send({"call": name, "arguments": arguments})
-        return self.receive()["answer"]
+        return json.loads(self._lines.get())["answer"]
 
     def _listen(self) -> None:
         for line in self._incoming:
-            self._messages.put(json.loads(line))
+            self._lines.put(line)
         # The other end is gone, perhaps by `kill -9`: take the build's processes with us.
         if sys.platform != "win32":
             os.killpg(0, signal.SIGKILL)

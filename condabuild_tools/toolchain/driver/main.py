@@ -10,8 +10,8 @@ import traceback
 from typing import NoReturn
 
 from .link import Link
+from .messages import PROTOCOL
 
-PROTOCOL = 1
 TASKS = {"render": "rendering", "render_v1": "rendering_v1", "build": "building"}
 
 
@@ -30,7 +30,7 @@ def main() -> None:
 def _load_conda_build() -> None:
     for module in TASKS.values():
         importlib.import_module(f".{module}", __package__)
-    importlib.import_module(".seams", __package__).load_builtin_plugins()
+    importlib.import_module(".patches", __package__).load_builtin_plugins()
 
 
 def _serve(control: socket.socket) -> None:
@@ -62,7 +62,7 @@ def _serve(control: socket.socket) -> None:
 def _run_task() -> NoReturn:
     link = Link()
     try:
-        request = link.receive()
+        request = link.receive_request()
         if request["protocol"] != PROTOCOL:
             raise RuntimeError("the driver and the `recipes` command are of different releases")
         os.environ.clear()

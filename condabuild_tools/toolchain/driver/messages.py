@@ -1,6 +1,102 @@
-"""What a build task and the `recipes` process tell each other. Both import this."""
+"""What the driver and the `recipes` process tell each other. Both import this."""
 
-from typing import TypedDict
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypedDict
+
+PROTOCOL = 1
+
+#: One key's value in a conda_build_config.yaml: a pin's values, the groups of `zip_keys`, or a table such
+#: as `pin_run_as_build`.
+PinValue = str | list[str] | list[list[str]] | dict[str, str | dict[str, str]]
+VariantConfig = dict[str, PinValue]
+#: Specs by section: build, host, run and test.
+Requirements = dict[str, list[str]]
+
+
+class TaskRequest(TypedDict):
+    """The first message to a task."""
+
+    protocol: int
+    task: str
+    #: The keywords for the task's `run` function.
+    arguments: Mapping[str, object]
+    env: dict[str, str]
+    cwd: str
+
+
+class RenderedOutput(TypedDict):
+    """One package of a rendered build."""
+
+    name: str
+    version: str
+    build: str
+    subdir: str
+    requirements: Requirements
+    pins: dict[str, str]
+
+
+class UnknownKey(TypedDict):
+    """A key of a meta.yaml that conda-build ignores."""
+
+    path: list[str]
+    #: The real key that it resembles, if any.
+    nearest: str | None
+
+
+class Build(TypedDict):
+    """A recipe rendered for one value of each axis. It becomes one job."""
+
+    #: The conda_build_config.yaml that yields this build alone.
+    config: VariantConfig
+    #: The pins that tell it from the recipe's other builds.
+    axes: dict[str, str]
+    pins: dict[str, str]
+    requirements: Requirements
+    #: The entries under `source`, as the recipe wrote them.
+    sources: Sequence[Mapping[str, Any]]
+    #: What stands under `extra: recipes:`, not yet validated.
+    settings: object
+    script_env: list[str]
+    #: The lines of its inline build and test scripts.
+    scripts: list[str]
+    unknown_keys: list[UnknownKey]
+    #: The rendered recipe. The `recipes` process keeps only its hash.
+    text: str
+    outputs: list[RenderedOutput]
+
+
+class RenderResult(TypedDict):
+    """The result of the tasks `render` and `render_v1`."""
+
+    #: Without those that the recipe skips.
+    builds: list[Build]
+    #: Whether the recipe reads its source while it is rendered.
+    reads_source: bool
+    #: The names that its selectors can use.
+    selectors: list[str]
+    #: Added by the `recipes` process: a hash of the source that was read.
+    source_hash: NotRequired[str]
+
+
+class SolveRequest(TypedDict):
+    """One question to the solver process."""
+
+    #: Repodata files: that of the workspace's packages, and those of the channels in order of priority.
+    local: str
+    channels: list[str]
+    wanted: list[str]
+    constraints: list[str]
+    #: The name, version and build of each virtual package.
+    virtual: list[list[str]]
+    add_pip: bool
+
+
+class SolveAnswer(TypedDict, total=False):
+    """It has one of the two keys."""
+
+    #: Each package's channel, as a position from 0 for `local`, and its filename.
+    packages: list[tuple[int, str]]
+    problem: str
 
 
 class SolvedPackage(TypedDict):

@@ -11,9 +11,10 @@ from conda_build.metadata import FIELDS, MetaData, get_selectors
 from conda_build.utils import ensure_list, expand_reqs
 from conda_build.variants import get_package_variants
 
-from . import seams
-from .configuration import Pins, make_config, merge_layers, overlay
+from . import patches
+from .configuration import make_config, merge_layers, overlay
 from .link import Link
+from .messages import Build, RenderedOutput, RenderResult, UnknownKey, VariantConfig
 from .requirements import requirements_of
 
 # Keys that conda-build reads although its own table lacks them.
@@ -33,12 +34,12 @@ def run(
     build_subdir: str,
     files: list[str],
     base: list[str],
-    pins: Pins,
-) -> dict[str, Any]:
-    """Pins come, weakest first, from `base`, the recipe's own file, the variant and `files`."""
-    seams.speed_up_rendering()
-    seams.render_without_solving()
-    seams.fetch_sources_through(link)
+    pins: VariantConfig,
+) -> RenderResult:
+    """Render a meta.yaml. Pins come, weakest first, from `base`, its own file, the variant and `files`."""
+    patches.speed_up_rendering()
+    patches.render_without_solving()
+    patches.fetch_sources_through(link)
     config = make_config(folder, subdir, build_subdir)
     own_file = Path(recipe, "conda_build_config.yaml")
     merged = merge_layers([*base, own_file, pins, *files, {"target_platform": [subdir]}], config)
@@ -46,61 +47,67 @@ def run(
 
     draft = MetaData(recipe, config=config)
     variants = get_package_variants(draft)
-    needs_source = bool(draft.needs_source_for_render and draft.get_section("source"))
-    if needs_source:
+    reads_source = bool(draft.needs_source_for_render and draft.get_section("source"))
+    if reads_source:
         draft.config.variant = variants[0]
         draft.parse_again(permit_undefined_jinja=True, allow_no_other_outputs=True, bypass_env_check=True)
         sources = draft.get_section("source")
         config.clobber_sections_file = link.call("place_sources", sources=sources)
-    builds = [each.metadata for each in render.render_recipe(recipe, config=config, bypass_env_check=True)]
-    described = [_describe(metadata, merged) for metadata in builds]
-    if needs_source:
-        described = [{**build, "sources": sources, "reads_source": True} for build in described]
+    rendered = [each.metadata for each in render.render_recipe(recipe, config=config, bypass_env_check=True)]
+    builds = []
+    for metadata in rendered:
+        if build := _describe(metadata, merged):
+            if reads_source:
+                # The recipe's own, and not the local copies that the clobber file put in their place.
+                build["sources"] = sources
+            builds.append(build)
     return {
-        "builds": described,
-        "needs_source": needs_source,
-        "selectors": sorted(get_selectors(builds[0].config)),
+        "builds": builds,
+        "reads_source": reads_source,
+        "selectors": sorted(get_selectors(rendered[0].config)),
     }
 
 
-def _describe(top: Any, merged: Pins) -> dict[str, Any]:
+def _describe(top: Any, merged: VariantConfig) -> Build | None:
+    """Describe one build, or return None if the recipe skips it."""
     if top.skip():
-        return {"skip": True}
+        return None
     # conda-build passes over errors in its first rounds of rendering; this round raises them.
     top.parse_again(permit_undefined_jinja=False, allow_no_other_outputs=True, bypass_env_check=True)
     outputs = [metadata for metadata in _outputs_of(top) if not metadata.skip()]
     if not outputs:
-        return {"skip": True}
+        return None
     used = {key: top.config.variant[key] for key in top.get_used_vars()}
-    axes = {key: [value] for key, value in used.items() if len(ensure_list(merged.get(key))) > 1}
+    axes: VariantConfig = {key: [used[key]] for key in used if len(ensure_list(merged.get(key))) > 1}
+    script_env: set[str] = set()
+    scripts: list[str] = []
+    for metadata in (top, *outputs):
+        script_env.update(metadata.get_value("build/script_env", []))
+        for key in ("build/script", "test/commands"):
+            scripts += map(str, ensure_list(metadata.get_value(key, [])))
     return {
-        "skip": False,
         "config": overlay(merged, axes),
         "axes": {key: used[key] for key in sorted(axes)},
         "pins": used,
         "requirements": requirements_of(top),
         "sources": top.get_section("source"),
         "settings": top.get_section("extra").get("recipes"),
-        "script_env": sorted({name for m in (top, *outputs) for name in m.get_value("build/script_env", [])}),
-        "scripts": [
-            str(line)
-            for each in (top, *outputs)
-            for key in ("build/script", "test/commands")
-            for line in ensure_list(each.get_value(key, []))
-        ],
+        "script_env": sorted(script_env),
+        "scripts": scripts,
         "unknown_keys": list(_unknown_keys(top.meta)),
         "text": render.output_yaml(top),
-        "outputs": [
-            {
-                "name": output.name(),
-                "version": output.version(),
-                "build": output.build_id(),
-                "subdir": "noarch" if output.noarch or output.noarch_python else output.config.host_subdir,
-                "requirements": requirements_of(output),
-                "pins": {key: output.config.variant[key] for key in sorted(output.get_used_vars())},
-            }
-            for output in outputs
-        ],
+        "outputs": [_describe_output(output) for output in outputs],
+    }
+
+
+def _describe_output(output: Any) -> RenderedOutput:
+    return {
+        "name": output.name(),
+        "version": output.version(),
+        "build": output.build_id(),
+        "subdir": "noarch" if output.noarch or output.noarch_python else output.config.host_subdir,
+        "requirements": requirements_of(output),
+        "pins": {key: output.config.variant[key] for key in sorted(output.get_used_vars())},
     }
 
 
@@ -113,10 +120,14 @@ def _outputs_of(top: Any) -> list[Any]:
     return [output for _, output in found]
 
 
-def _unknown_keys(meta: dict[str, Any], inside: tuple[str, ...] = ()) -> Iterator[dict[str, Any]]:
-    def check(mapping: object, section: str | None, path: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+def _unknown_keys(meta: dict[str, Any], inside: tuple[str, ...] = ()) -> Iterator[UnknownKey]:
+    """Find the keys of a recipe, or of one of its outputs, that conda-build ignores."""
+
+    def check(mapping: object, section: str | None, path: tuple[str, ...]) -> Iterator[UnknownKey]:
+        if not isinstance(mapping, dict):
+            return
         known = {*FIELDS[section], *_ALSO_READ.get(section, ())} if section else set(FIELDS)
-        for key in mapping if isinstance(mapping, dict) else ():
+        for key in mapping:
             if key not in known:
                 nearest = difflib.get_close_matches(str(key), sorted(known), n=1, cutoff=0.75)
                 yield {"path": [*path, str(key)], "nearest": nearest[0] if nearest else None}

@@ -4,8 +4,10 @@ from typing import Any
 
 from conda_build.utils import ensure_list
 
+from .messages import Requirements
 
-def requirements_of(metadata: Any) -> dict[str, list[str]]:
+
+def requirements_of(metadata: Any) -> Requirements:
     keys = {name: f"requirements/{name}" for name in ("build", "host", "run")} | {"test": "test/requires"}
     return {
         section: [str(spec).strip() for spec in ensure_list(metadata.get_value(key, [])) if spec]

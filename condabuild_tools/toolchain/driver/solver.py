@@ -8,6 +8,8 @@ from typing import Any
 
 from libmambapy import bindings
 
+from .messages import SolveAnswer, SolveRequest
+
 libsolv, specs, Request = bindings.solver.libsolv, bindings.specs, bindings.solver.Request
 _TOP_PRIORITY = 1000
 
@@ -15,7 +17,7 @@ _TOP_PRIORITY = 1000
 def serve_solves() -> None:
     for line in sys.stdin:
         try:
-            answer = _solve(**json.loads(line))
+            answer = _solve(json.loads(line))
         except Exception as error:
             answer = {"problem": f"{type(error).__name__}: {error}"}
         print(json.dumps(answer), flush=True)
@@ -23,7 +25,7 @@ def serve_solves() -> None:
 
 @functools.lru_cache(maxsize=4)
 def _database(channels: tuple[str, ...], add_pip: bool, virtual: tuple[tuple[str, ...], ...]) -> Any:
-    """`channels` are repodata files, in strict priority."""
+    """Load the repodata files `channels`, in strict priority."""
     alias = specs.CondaURL.parse("file:///channels")
     database = libsolv.Database(specs.ChannelResolveParams(channel_alias=alias))
     for position, path in enumerate(channels, 1):
@@ -45,36 +47,32 @@ def _add_channel(database: Any, path: str, position: int, add_pip: bool) -> Any:
     return repo
 
 
-def _solve(
-    local: str,
-    channels: list[str],
-    wanted: list[str],
-    constraints: list[str],
-    virtual: list[list[str]],
-    add_pip: bool,
-) -> dict[str, Any]:
-    database = _database(tuple(channels), add_pip, tuple(map(tuple, virtual)))
+def _solve(request: SolveRequest) -> SolveAnswer:
+    virtual, add_pip = request["virtual"], request["add_pip"]
+    database = _database(tuple(request["channels"]), add_pip, tuple(map(tuple, virtual)))
     # As a package, because libmamba cannot explain a conflict that involves one of its own pins.
-    variant = specs.PackageInfo(name="the-variant", version="0", build_string="0", constrains=constraints)
+    variant = specs.PackageInfo(
+        name="the-variant", version="0", build_string="0", constrains=request["constraints"]
+    )
     added = [
-        _add_channel(database, local, 0, add_pip),
+        _add_channel(database, request["local"], 0, add_pip),
         database.add_repo_from_packages(packages=[variant], name="variant"),
     ]
     try:
         # Asking for the virtual packages keeps the solver from uninstalling one to dodge a `constrains`.
-        return _outcome(database, [*wanted, *(name for name, _, _ in virtual), variant.name])
+        return _outcome(database, [*request["wanted"], *(name for name, _, _ in virtual), variant.name])
     finally:
         for repo in reversed(added):
             database.remove_repo(repo)
 
 
-def _outcome(database: Any, wanted: list[str]) -> dict[str, Any]:
+def _outcome(database: Any, wanted: list[str]) -> SolveAnswer:
     jobs = [Request.Install(specs.MatchSpec.parse(spec)) for spec in wanted]
     flags = Request.Flags(allow_uninstall=False, order_request=True, strict_repo_priority=True)
     outcome = libsolv.Solver().solve(database, Request(jobs=jobs, flags=flags))
     if isinstance(outcome, bindings.solver.Solution):
         installed = (package for package in outcome.to_install() if package.filename)
-        return {"packages": [[int(package.channel), package.filename] for package in installed]}
+        return {"packages": [(int(package.channel), package.filename) for package in installed]}
     plain = bindings.solver.ProblemsMessageFormat()
     plain.unavailable = plain.available = bindings.utils.TextStyle()
     explanation = outcome.explain_problems(database, plain)

@@ -1,6 +1,6 @@
 """Every part of conda-build that the `mamba` engine replaces.
 
-These names are private to conda-build, which is why its version is pinned, why `replace` checks each
+These names are private to conda-build, which is why its version is locked, why `replace` checks each
 signature, and why the tests hold the result equal to the unmodified engine's.
 """
 
@@ -34,11 +34,11 @@ def replace(owner: Any, name: str, parameters: str, *importers: Any) -> Callable
     """Put the decorated function, which is given the original first, in the place of `owner.name`."""
     original = getattr(owner, name)
     found = " ".join(inspect.signature(original).parameters)
-    if not f"{found} ".startswith(f"{parameters} ") or any(
-        getattr(m, name) is not original for m in importers
-    ):
+    has_parameters = f"{found} ".startswith(f"{parameters} ")
+    if not has_parameters or any(getattr(module, name) is not original for module in importers):
         raise RuntimeError(
-            f"conda-build's `{name}` takes ({found}), not ({parameters} ...); use --engine stock"
+            f"`recipes` cannot patch this conda-build: `{name}` takes ({found}), and ({parameters} ...) is "
+            "expected. Choose another version with `recipes toolchain update`."
         )
 
     def install(replacement: Function) -> Function:
@@ -53,7 +53,7 @@ def replace(owner: Any, name: str, parameters: str, *importers: Any) -> Callable
 
 
 def load_builtin_plugins() -> None:
-    """Parsing a match spec needs conda's own plugins, but not the solvers and others installed beside it."""
+    """Load conda's own plugins, which parsing a match spec needs, and none of those installed beside it."""
 
     @replace(CondaPluginManager, "load_entrypoints", "self group")
     def load_none(*_: Any) -> int:
@@ -65,21 +65,21 @@ def load_builtin_plugins() -> None:
 def speed_up_rendering() -> None:
     @replace(metadata, "UnicodeDammit", "markup", build)
     def decode(original: Function, text: bytes) -> Any:
-        """Staged recipes are UTF-8, and guessing so loads megabytes of language models."""
+        """Decode as UTF-8, which staged recipes are. Guessing loads megabytes of language models."""
         return SimpleNamespace(unicode_markup=text.decode())
 
     compiled: dict[tuple[Any, ...], Any] = {}
 
     @replace(jinja2.Environment, "compile", "self source")
     def compile_once(original: Function, environment: Any, *arguments: Any) -> Any:
-        """conda-build renders the same text dozens of times, each time in a new Environment."""
+        """Compile a template once. conda-build renders it dozens of times, each in a new Environment."""
         if arguments not in compiled:
             compiled[arguments] = original(environment, *arguments)
         return compiled[arguments]
 
 
 def render_without_solving() -> None:
-    """conda-build has a switch for this, but some of its own calls do not pass it on."""
+    """Force `bypass_env_check` on, which some of conda-build's own calls do not pass along."""
 
     @replace(jinja_context, "pin_compatible", "m package_name")
     @replace(jinja_context, "resolved_packages", "m env")
@@ -88,7 +88,7 @@ def render_without_solving() -> None:
 
 
 def fetch_sources_through(link: Link) -> None:
-    """The `recipes` process downloads: it retries, shares its cache safely, and is outside the sandbox."""
+    """Leave downloads to the `recipes` process, which retries, shares its cache and is not sandboxed."""
 
     @replace(source, "download_to_cache", "cache_folder recipe_path source_dict")
     def download(original: Function, cache: str, recipe: str, entry: Any, verbose: bool = False) -> Any:
@@ -96,7 +96,7 @@ def fetch_sources_through(link: Link) -> None:
 
     @replace(source, "git_source", "source_dict git_cache src_dir")
     def checkout(original: Function, entry: Any, cache: str, destination: str, *_: Any, **__: Any) -> Any:
-        """Linked rather than moved, as conda-build may ask again."""
+        """Link the job's checkout into place. It is not moved, as conda-build may ask again."""
         ready = link.call("checkout", source=entry)
         shutil.copytree(ready, destination, symlinks=True, copy_function=_link_or_copy, dirs_exist_ok=True)
         # conda-build sets the GIT_ variables only in a clone of a clone of the recipe's URL.
@@ -107,7 +107,7 @@ def fetch_sources_through(link: Link) -> None:
 
     @replace(source, "git_info", "src_dir build_prefix git verbose fo")
     def describe(original: Function, folder: str, build_prefix: str, **options: Any) -> None:
-        """Unless it is verbose, conda-build writes only the headings of info/git."""
+        """Write all of info/git. Unless it is verbose, conda-build writes only the headings."""
         original(folder, build_prefix, **{**options, "verbose": True})
 
 
@@ -146,8 +146,11 @@ def solve_and_link_through(link: Link) -> None:
 
     @replace(utils, "prefix_files", "prefix")
     def prefix_files(original: Function, prefix: str) -> set[str]:
-        """conda compiles noarch packages as it links them. Here Python does so later, on import, and those
-        files must not be taken for the recipe's own."""
+        """List the prefix's files, without the bytecode of installed noarch packages.
+
+        conda compiles those as it links them. Here Python does so later, on import, and the files must not
+        be taken for the recipe's own.
+        """
         linked = unpackaged_sources.get(str(prefix), ())
         return {
             path
@@ -186,7 +189,7 @@ def _source_of(bytecode: str) -> str:
 def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
     @replace(utils, "PopenWrapper", "args")
     class Waited:
-        """In place of a poll every two seconds that also measures the size of the work folder."""
+        """Waits for a command. conda-build polls every two seconds, and measures the work folder."""
 
         def __init__(self, original: Function, command: list[str], **options: Any) -> None:
             self.returncode = subprocess.call(command, **{**options, "stdin": subprocess.DEVNULL})
@@ -199,13 +202,13 @@ def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
 
     @replace(build, "_write_sh_activation_text", "file_handle m")
     def activate(original: Function, script: Any, recipe: Any) -> None:
-        """Without starting Python three times."""
+        """Write the activation script, for which conda-build would start Python three times."""
         config = recipe.config
         prefixes = [config.host_prefix, config.build_prefix] if recipe.is_cross else [config.build_prefix]
         script.write(link.call("activation", prefixes=prefixes))
 
     @replace(build, "_set_env_variables_for_build", "m env")
-    def add_variables(original: Function, recipe: Any, env: dict[str, Any]) -> None:
+    def add_variables(original: Function, recipe: Any, env: dict[str, str]) -> None:
         original(recipe, env)
         env.update(script_variables)
         if sys._getframe(2).f_code.co_name == "write_build_scripts":
@@ -215,7 +218,7 @@ def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
 
     @replace(build, "PrefixData", "prefix_path")
     def toolchain_packages(original: Function, prefix: str) -> Any:
-        """For about.json, which needs only what the records' filenames say."""
+        """List the toolchain's packages for about.json, which needs only what their filenames say."""
         parts = (file.stem.rsplit("-", 2) for file in sorted(Path(prefix).glob("conda-meta/*.json")))
         records = [
             SimpleNamespace(name=name, version=version, build=string) for name, version, string in parts
@@ -224,13 +227,13 @@ def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
 
     @replace(post, "check_overlinking", "m files")
     def check_overlinking(original: Function, recipe: Any, *arguments: Any) -> Any:
-        """The audit covers its warnings, so it runs only where the recipe makes them errors."""
+        """Run the check only where the recipe makes its findings errors. The audit covers the rest."""
         config = recipe.config
         return original(recipe, *arguments) if config.error_overlinking or config.error_overdepending else {}
 
     @replace(conda_package_handling.api, "create", "prefix file_list out_fn out_folder")
     def create(original: Function, prefix: str, files: Any, name: str, out_folder: str, **_: Any) -> Any:
-        """In a fixed order and with fixed times, so that the same files give the same bytes."""
+        """Pack in a fixed order and with fixed times, so that the same files give the same bytes."""
         link.call("packaging", filename=Path(name).name)
         moment = int(os.environ["SOURCE_DATE_EPOCH"])
         for file in files:

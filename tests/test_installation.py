@@ -21,8 +21,7 @@ def build_wheel(folder):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_init_then_build_works_from_an_install(tmp_path, origin):
     home = tmp_path / "a home"
     run(sys.executable, "-m", "venv", home / "venv")

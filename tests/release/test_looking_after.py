@@ -97,7 +97,6 @@ def test_a_killed_prune_leaves_the_channel_installable_and_is_finished(family, t
         assert dates(site) == [NIGHTS[1]] and len(list(site.folder.glob("*/*.conda"))) == 6
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["kill", "full"])
 def test_an_interrupted_set_arrives_whole_with_its_record_or_not_at_all(family, make_site, fault):
     site, outcomes = family.site, set()

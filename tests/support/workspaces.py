@@ -14,6 +14,8 @@ REPOSITORY = Path(__file__).parents[2]
 CHANNELS = "sources: [conda-forge]\ntargets:\n  local: {type: directory, path: channel}\n"
 # Those of the benchmark, so that all tests share one compiler and two Pythons.
 PINS = "pins:\n  c_compiler: gcc\n  cxx_compiler: gxx\n  c_compiler_version: 13\n  cxx_compiler_version: 13\n"
+# For the `recipes` processes; pyproject.toml has the same for pytest's own.
+WARNINGS = "error"
 
 
 def private_cache(folder):
@@ -86,7 +88,8 @@ class Sandpit:
         (self.root / name).write_text(text.replace(old, new))
 
     def start(self, *words, env=None, **options):
-        variables = {**os.environ, "RECIPES_CACHE_DIR": str(self.cache), **self.env, **(env or {})}
+        variables = {**os.environ, "RECIPES_CACHE_DIR": str(self.cache), "PYTHONWARNINGS": WARNINGS}
+        variables |= {**self.env, **(env or {})}
         # Or every run would compile the whole package again.
         variables.pop("PYTHONDONTWRITEBYTECODE", None)
         command = [sys.executable, "-m", "condabuild_tools", *map(str, words)]
@@ -99,6 +102,8 @@ class Sandpit:
         out, err = process.communicate()
         # Under `shell`, tools such as CMake and ninja give their errors on stdout.
         assert status in (None, process.returncode), f"exit {process.returncode}\n{err}\n{out[-8000:]}"
+        # A warning from a destructor, such as one for an unclosed file, is printed but cannot be raised.
+        assert "ResourceWarning" not in err, err
         return Outcome(process.returncode, out, err)
 
     def build(self, *words, **options):

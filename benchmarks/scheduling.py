@@ -69,7 +69,7 @@ class EmptyJobsOnFarm:
     def __init__(self, dispatcher):
         self._dispatcher = dispatcher
 
-    def submit(self, job, parents):
+    def submit(self, job, dependencies):
         ticket, done = Ticket(job.id, Needs(job.build_subdir), "", print), Future()
         ticket.answer.add_done_callback(
             lambda answer: done.set_result(

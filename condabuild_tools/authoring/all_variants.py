@@ -1,4 +1,4 @@
-"""Renders a recipe for every variant and platform, and keeps its faults instead of stopping at one."""
+"""Renders a recipe for every variant and platform, and keeps its diagnostics instead of stopping at one."""
 
 import os
 from collections.abc import Sequence
@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from condabuild_tools.core import platforms
+from condabuild_tools.core.diagnostic import Diagnostic, DiagnosticError
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Progress
 from condabuild_tools.core.job import Job, Relabel
 from condabuild_tools.planning.jobs import Cell, jobs_of
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.staging import recipe_files
-from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.variants import Variant
@@ -27,11 +27,11 @@ class Rendered:
     #: This machine's come first. Skipped ones are left out.
     jobs: list[Job] = field(default_factory=list)
     #: Each with the places where it shows.
-    faults: dict[Fault, list[str]] = field(default_factory=dict)
+    diagnostics: dict[Diagnostic, list[str]] = field(default_factory=dict)
 
     def sound_jobs(self) -> list[Job]:
-        if refusal := next((fault for fault in self.faults if fault.refuses), None):
-            raise RecipeFaultError(refusal)
+        if refusal := next((diagnostic for diagnostic in self.diagnostics if diagnostic.fails), None):
+            raise DiagnosticError(refusal)
         return self.jobs
 
 
@@ -43,21 +43,23 @@ def render_all_variants(recipe: Recipe, services: Services, variants: Sequence[s
     try:
         files = recipe_files(recipe, services)
     except InputError as error:
-        return Rendered([], {fault_of(error, recipe): []})
+        return Rendered([], {diagnostic_of(error, recipe): []})
 
-    def render(cell: Cell) -> tuple[list[Job], list[Fault]]:
+    def render(cell: Cell) -> tuple[list[Job], list[Diagnostic]]:
         try:
             return jobs_of(cell, files, Selection(), Relabel(), services)
         except InputError as error:
-            return [], [fault_of(error, recipe)]
+            return [], [diagnostic_of(error, recipe)]
 
     rendered = Rendered()
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        for done, (cell, (jobs, faults)) in enumerate(zip(cells, pool.map(render, cells), strict=True), 1):
+        for done, (cell, (jobs, diagnostics)) in enumerate(
+            zip(cells, pool.map(render, cells), strict=True), 1
+        ):
             rendered.jobs.extend(job for job in jobs if not job.skip)
-            for fault in faults:
-                rendered.faults.setdefault(fault, []).append(f"{cell.variant}/{cell.subdir}")
+            for diagnostic in diagnostics:
+                rendered.diagnostics.setdefault(diagnostic, []).append(f"{cell.variant}/{cell.subdir}")
             if len(cells) >= _WORTH_A_BAR:
                 services.report(Progress(f"Rendering {recipe.name}", done, len(cells)))
     finally:
@@ -65,10 +67,10 @@ def render_all_variants(recipe: Recipe, services: Services, variants: Sequence[s
     return rendered
 
 
-def fault_of(error: InputError, recipe: Recipe) -> Fault:
-    if isinstance(error, RecipeFaultError):
-        return error.fault
-    return Fault("render-error", error.file or recipe.file, error.line, error.message, error.hint)
+def diagnostic_of(error: InputError, recipe: Recipe) -> Diagnostic:
+    if isinstance(error, DiagnosticError):
+        return error.diagnostic
+    return Diagnostic("render-error", error.file or recipe.file, error.line, error.message, error.hint)
 
 
 def _platforms_of(variant: Variant) -> list[str]:

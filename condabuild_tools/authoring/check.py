@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from condabuild_tools.audit.diff import PackageDiff, diff_packages
-from condabuild_tools.authoring.lint.finding import Finding
 from condabuild_tools.channels.channel import PublishedFile, filename_of, subdir_of
 from condabuild_tools.channels.targets import open_channel
+from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.package import Artifact
@@ -26,13 +26,13 @@ class Comparison:
     diff: PackageDiff | None = None
 
 
-def changed_recipes(workspace: Workspace, base: str) -> tuple[list[Recipe], list[Finding]]:
+def changed_recipes(workspace: Workspace, base: str) -> tuple[list[Recipe], list[Diagnostic]]:
     """And a finding for each changed folder that no build would ever look at."""
     folder = workspace.root / "recipes"
     files = history.changed_files(base, folder) if folder.is_dir() else []
     by_folder = {file.relative_to(folder).parts[0]: file for file in files if file.parent != folder}
     strays = [
-        Finding(
+        Diagnostic(
             "no-recipe",
             file,
             1,

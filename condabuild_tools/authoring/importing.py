@@ -15,7 +15,7 @@ from condabuild_tools.authoring.destination import new_recipe_folder
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.files import read_text, replacing, sha256_of
-from condabuild_tools.core.process import output_of
+from condabuild_tools.core.git import GitError, git, head_of, users_environment
 from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.workspace import Workspace
@@ -26,7 +26,7 @@ CLONE_TIMEOUT_SECONDS = 600
 KEPT_BESIDE = ("LICENSE*", "LICENCE*", "COPYING*", "conda-forge.yml")
 _GIT_URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 
-Pins = dict[str, list[str]]
+_PinFile = dict[str, list[str]]
 
 
 class Origin(TypedDict, total=False):
@@ -46,7 +46,7 @@ class Imported:
     recipe: Recipe
     origin: Origin
     #: What its origin built it with, as far as that is recorded.
-    origin_pins: Pins
+    origin_pins: _PinFile
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class _Found:
     folder: Path
     beside: list[Path]
     origin: Origin
-    pins: Pins
+    pins: _PinFile
 
 
 def import_recipe(workspace: Workspace, where: str, name: str | None, ref: str | None = None) -> Imported:
@@ -103,7 +103,19 @@ def _copy_tree(folder: Path, target: Path) -> None:
 def _in_repository(url: str, ref: str | None, scratch: Path) -> _Found:
     clone = scratch / (url.rstrip("/").rpartition("/")[2].removesuffix(".git").strip(".") or "recipe")
     branch = [f"--branch={ref}"] if ref else []
-    output_of(["git", "clone", "--depth=1", *branch, "--", url, clone], timeout=CLONE_TIMEOUT_SECONDS)
+    try:
+        git(
+            "clone",
+            "--depth=1",
+            *branch,
+            "--",
+            url,
+            clone,
+            env=users_environment(),
+            timeout=CLONE_TIMEOUT_SECONDS,
+        )
+    except GitError as error:
+        raise RecipesError(f"cannot clone {without_credentials(url)}: {error}", hint=error.hint) from error
     return _in_feedstock(clone, {"repository": without_credentials(url)})
 
 
@@ -114,11 +126,11 @@ def _in_feedstock(folder: Path, origin: Origin) -> _Found:
     root = recipe.folder.parent if recipe.folder.name == "recipe" else recipe.folder
     if (root / ".git").exists():
         try:
-            origin["commit"] = output_of(["git", "rev-parse", "HEAD"], cwd=root).strip()
+            origin["commit"] = head_of(root.resolve())
         except RecipesError:
             origin["commit"] = None
     beside = [file for glob in KEPT_BESIDE for file in root.glob(glob) if file.is_file()]
-    pins: Pins = {}
+    pins: _PinFile = {}
     for file in sorted(root.glob(".ci_support/linux_64_*.yaml")):
         for key, values in _pins_in(file).items():
             pins[key] = list(dict.fromkeys([*pins.get(key, []), *values]))
@@ -156,7 +168,7 @@ def _in_package(package: Path, scratch: Path) -> _Found:
     return _Found(str(name).removesuffix("-split"), folder, [], origin, pins)
 
 
-def _pins_in(file: Path) -> Pins:
+def _pins_in(file: Path) -> _PinFile:
     try:
         data = YAML(typ="base").load(read_text(file)) if file.is_file() else None
     except YAMLError:

@@ -9,9 +9,8 @@ from packaging.version import InvalidVersion, Version
 
 from condabuild_tools.authoring.package_index import find_sdist
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.process import output_of
-from condabuild_tools.core.recipe_source import git_url, urls_of
-from condabuild_tools.fetching.downloads import Source
+from condabuild_tools.core.git import STALL_SECONDS, git, users_environment
+from condabuild_tools.core.recipe_source import RecipeSource, git_url, urls_of
 
 INDEX_PREFIX = "pypi:"
 # The two forms of a file's URL on the index: by project name, and by hash.
@@ -26,7 +25,7 @@ class Upstream:
     url: str
 
     @classmethod
-    def of(cls, sources: Sequence[Source], stated: str | None) -> "Upstream | None":
+    def of(cls, sources: Sequence[RecipeSource], stated: str | None) -> "Upstream | None":
         if stated:
             return cls(stated)
         source = sources[0] if sources else {}
@@ -47,7 +46,9 @@ class Upstream:
         """Return the version of the newest final release."""
         if self.project:
             return str(find_sdist(self.project).version)
-        listing = output_of(["git", "ls-remote", "--tags", "--refs", "--", self.url])
+        listing = git(
+            "ls-remote", "--tags", "--refs", "--", self.url, env=users_environment(), timeout=STALL_SECONDS
+        )
         tags = [(prefix, digits.replace("_", ".")) for prefix, digits in _TAG.findall(listing)]
         # A repository may also tag pre-releases and other things: follow the style of the current tag.
         styles = {prefix for prefix, version in tags if version == current} or {"", "v"}

@@ -8,7 +8,7 @@ from pathlib import Path
 from condabuild_tools.audit.audit import audit_package, rules_in
 from condabuild_tools.audit.contents import Metadata
 from condabuild_tools.building.job_log import JobLog
-from condabuild_tools.building.retesting import job_for_file, scratch_bench
+from condabuild_tools.building.retesting import job_for_file, scratch_build_dir
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
@@ -39,14 +39,16 @@ def _requirements(
     artifact: Artifact, others: Sequence[Artifact], job: Job, services: Services
 ) -> Iterator[Path]:
     log = JobLog(job.id, Path(os.devnull), Path(os.devnull), {}, services.report)
-    with scratch_bench(job, [artifact], others, services, log) as bench:
+    with scratch_build_dir(job, [artifact], others, services, log) as build_dir:
         try:
-            solved = bench.resolver.solve("run", job.subdir, [artifact.exact_spec])
+            solved = build_dir.resolver.solve("run", job.subdir, [artifact.exact_spec])
         except UnsolvableError as error:
             hint = "Name the files that it needs too, add -c CHANNEL or --variant NAME, or use --no-install."
             raise RecipesError(error.message, file=artifact.path, hint=hint) from error
         packages = [each for each in solved if each.name != artifact.name]
-        folders = bench.download(packages)
-        folders |= {each: bench.unpacked(bench.resolver.artifact(each)) for each in packages if each.is_local}
-        link(folders, bench.folder / "run", job.subdir)
-        yield bench.folder / "run"
+        folders = build_dir.download(packages)
+        folders |= {
+            each: build_dir.unpacked(build_dir.resolver.artifact(each)) for each in packages if each.is_local
+        }
+        link(folders, build_dir.folder / "run", job.subdir)
+        yield build_dir.folder / "run"

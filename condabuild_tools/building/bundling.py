@@ -14,10 +14,10 @@ from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.files import replacing
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Package
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.solver import UnsolvableError
-from condabuild_tools.solving.workbench import Workbench
 from condabuild_tools.toolchain.packages import link
 from condabuild_tools.workspace.variants import Variant
 
@@ -58,7 +58,7 @@ def make_bundle(spec: str, subdir: str, variant: Variant | None, folder: Path, s
     services.cache.work.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="bundle-", dir=services.cache.work) as scratch:
         prefix = Path(scratch, name).resolve()
-        unpacked = Workbench(services, resolver, prefix.parent, lambda _: None).download(packages)
+        unpacked = BuildDirectory(services, resolver, prefix.parent, lambda _: None).download(packages)
         link(unpacked, prefix, subdir)
         with replacing(target) as partial:
             unrelocated = _write_zip(partial, prefix, unpacked)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.job import RequiredTool
 from condabuild_tools.core.process import output_of
 from condabuild_tools.planning.host_tools import find_tool
 from condabuild_tools.solving.etags import etag_of
@@ -48,7 +49,9 @@ def diagnose(services: Services) -> Iterator[Diagnosis]:
     yield Diagnosis("qemu", "ok" if qemu else "absent", qemu or "tests of cross builds will not run")
     if shutil.which("bwrap") or BUBBLEWRAP.is_installed(cache):
         try:
-            yield Diagnosis("sandbox", "ok", str(Sandbox.open(cache, services.report).bwrap))
+            yield Diagnosis(
+                "sandbox", "ok", str(Sandbox.open(cache, services.report, services.toolchain_channel).bwrap)
+            )
         except RecipesError as error:
             yield Diagnosis("sandbox", "absent", error.message)
     for source in services.sources:
@@ -61,7 +64,7 @@ def diagnose(services: Services) -> Iterator[Diagnosis]:
     for variant in services.workspace.variants.values():
         for name, declared in variant.on(platforms.native()).host_tools.items():
             try:
-                found = find_tool(name, declared.model_dump())
+                found = find_tool(name, RequiredTool(**declared.model_dump()))
                 yield Diagnosis(f"{name} for {variant.name}", "ok", f"{found.version} at {found.program}")
             except RecipesError as error:
                 yield Diagnosis(f"{name} for {variant.name}", "absent", error.message)

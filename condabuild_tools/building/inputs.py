@@ -8,11 +8,12 @@ from condabuild_tools.core.files import digest
 from condabuild_tools.core.job import SECTIONS, Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.recipe_source import text_of
 from condabuild_tools.core.record import Inputs
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.planning.collapsing import pins_in_scripts
 from condabuild_tools.planning.host_tools import FoundTool
-from condabuild_tools.toolchain.environments import BOA, CONDA_BUILD
+from condabuild_tools.toolchain.environments import CONDA_BUILD, TOOLS
 from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
 
 _REASONS_SHOWN = 3
@@ -42,8 +43,10 @@ def own_inputs(
     inputs["setting: platform"] = f"{job.subdir} on {job.build_subdir}"
     inputs["setting: pipeline version"] = str(PIPELINE_VERSION)
     inputs["setting: toolchain"] = identity_of(CONDA_BUILD, job.build_subdir)
-    if inputs["setting: engine"] == "boa":
-        inputs["setting: toolchain"] += f" with {identity_of(BOA, job.build_subdir)}"
+    for own_tool in TOOLS:
+        # An engine with an environment of its own has a tool of its name.
+        if own_tool.name == inputs["setting: engine"]:
+            inputs["setting: toolchain"] += f" with {identity_of(own_tool, job.build_subdir)}"
     given = [(choice.position, choice.path) for choice in job.source_choices if choice.path]
     for number, (position, path) in enumerate(given):
         if path.is_relative_to(recipe_folder):
@@ -57,7 +60,7 @@ def own_inputs(
 def _file_inputs(job: Job) -> Inputs:
     """List the hashes of the files in the recipe's folder. Those under a `source: path` count as source."""
     recipe_folder = job.recipe_file.parent
-    paths = [Path(source["path"]) for source in job.sources if source.get("path")]
+    paths = [Path(text_of(source, "path")) for source in job.sources if source.get("path")]
     inside = [path.relative_to(recipe_folder) for path in paths if path.is_relative_to(recipe_folder)]
     inputs: Inputs = {}
     for name, checksum in job.files.items():
@@ -75,13 +78,13 @@ def _pin_inputs(job: Job) -> Inputs:
     return {f"pin: {key}": _plain(value) for key, value in pins.items() if value}
 
 
-def solved_inputs(job: Job, lock: Lock, parents: Sequence[Artifact]) -> Inputs:
+def solved_inputs(job: Job, lock: Lock, dependencies: Sequence[Artifact]) -> Inputs:
     """List the packages that the build sees, and the constraints that narrow its run requirements."""
     inputs: Inputs = {}
-    hashes = {parent.package.filename: parent.sha256 for parent in parents}
+    hashes = {dependency.package.filename: dependency.sha256 for dependency in dependencies}
     for package in sorted(lock.packages("build", "host"), key=lambda each: (each.subdir, each.filename)):
         if not package.is_local or package.filename in hashes:
-            key = f"{'parent' if package.is_local else 'package'}: {package.name}"
+            key = f"{'dependency' if package.is_local else 'package'}: {package.name}"
             value = f"{package.version} {package.build} {hashes.get(package.filename) or package.hash}"
             inputs[key] = f"{inputs[key]}, {value}" if key in inputs else value
     concerned = {name_of(spec) for spec in job.specs(*SECTIONS[:3])} | {p.name for p in lock.packages("run")}
@@ -112,7 +115,7 @@ def _reason(key: str, old: str | None, new: str | None) -> str:
     verb = "added" if old is None else "removed" if new is None else "changed"
     if old is None or new is None or kind in ("recipe", "source", "variable", "rendering"):
         return f"{kind} {verb}: {name}"
-    if kind in ("package", "parent"):
+    if kind in ("package", "dependency"):
         (old_version, old_build, *_), (version, build, *_) = old.split(), new.split()
         if old_version != version:
             return f"{name} {old_version} -> {version}"

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
+from condabuild_tools.building.build_cache import BuildStore
 from condabuild_tools.building.inputs import solved_inputs, why
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.building.solve_history import Solve, SolveHistory
-from condabuild_tools.building.store import BuildStore
 from condabuild_tools.core.files import digest, read_entry, write_entry
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
@@ -51,8 +51,8 @@ class JobCache:
         self.history = SolveHistory(prepared.job, prepared.options, services)
         last = last_build(prepared.job, services.workspace)
         self._last_inputs = last["inputs"] if last else {}
-        parents = sorted(each.sha256 or each.exact_spec for each in prepared.parents)
-        self._shortcut = digest([prepared.record.inputs, parents, self.history.context])[:32]
+        dependencies = sorted(each.sha256 or each.exact_spec for each in prepared.dependencies)
+        self._shortcut = digest([prepared.record.inputs, dependencies, self.history.context])[:32]
 
     def look_up(self) -> BuildRecord | None:
         """The whole record, if the same inputs have a solve that still counts and a build that passed."""
@@ -63,7 +63,10 @@ class JobCache:
         check_shared_solve(self._job, lock)
         if not (artifacts := self._store.find(key)):
             return None
-        inputs = {**self._prepared.record.inputs, **solved_inputs(self._job, lock, self._prepared.parents)}
+        inputs = {
+            **self._prepared.record.inputs,
+            **solved_inputs(self._job, lock, self._prepared.dependencies),
+        }
         record = replace(self._prepared.record, inputs=inputs, lock=lock, key=key, artifacts=artifacts)
         if not (verified := self.verified(record)):
             return None
@@ -79,8 +82,8 @@ class JobCache:
         return True
 
     def find(self, record: BuildRecord) -> tuple[Artifact, ...] | None:
-        """The packages for a solved job's key. The key means nothing while a parent is only planned."""
-        if self._options.force or not all(parent.path for parent in self._prepared.parents):
+        """The packages for a solved job's key. The key means nothing while a dependency is only planned."""
+        if self._options.force or not all(dependency.path for dependency in self._prepared.dependencies):
             return None
         return self._store.find(record.key)
 
@@ -103,7 +106,9 @@ class JobCache:
         """A hash of all that decides how the audit and the tests come out."""
         assert record.lock
         job = self._job
-        hashes = {each.package.filename: each.sha256 for each in (*self._prepared.parents, *record.artifacts)}
+        hashes = {
+            each.package.filename: each.sha256 for each in (*self._prepared.dependencies, *record.artifacts)
+        }
         installed = sorted(hashes.get(p.filename) or p.hash for p in record.lock.packages("run", "test"))
         is_emulated = test and job.subdir != job.build_subdir and _can_emulate(job.subdir)
         gpu = bool(test and job.gpu_tests) and has_gpu()
@@ -131,14 +136,14 @@ class JobCache:
         unknown = {
             key: value
             for key, value in self._last_inputs.items()
-            if key.startswith(("package:", "parent:", "constraint:"))
+            if key.startswith(("package:", "dependency:", "constraint:"))
             # A plan needs no host tool, so one that is not found says nothing.
             or (key.removeprefix("host tool: ") in self._job.host_tools and key not in known)
         }
         reason = self._why({**known, **unknown})
         if reason != _EVICTED:
             return reason
-        if unbuilt := _names_of_unbuilt(self._prepared.parents):
+        if unbuilt := _names_of_unbuilt(self._prepared.dependencies):
             return f"follows {', '.join(unbuilt)}"
         return "rebuilt only if its packages moved or its last build is gone"
 

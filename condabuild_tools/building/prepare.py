@@ -23,7 +23,7 @@ class PreparedJob:
     job: Job
     options: BuildOptions
     #: The packages of all the jobs that it needs.
-    parents: Sequence[Artifact]
+    dependencies: Sequence[Artifact]
     recipe: Recipe
     sources: JobSources
     tools: Sequence[FoundTool]
@@ -32,7 +32,9 @@ class PreparedJob:
     record: BuildRecord
 
 
-def prepare(job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services) -> PreparedJob:
+def prepare(
+    job: Job, dependencies: Sequence[Artifact], options: BuildOptions, services: Services
+) -> PreparedJob:
     if job.error:
         raise RecipesError(job.error)
     is_building = options.goal == "build"
@@ -46,7 +48,7 @@ def prepare(job: Job, parents: Sequence[Artifact], options: BuildOptions, servic
         # What an untrusted recipe's run stored is never served to a trusted one.
         inputs["setting: sandbox"] = "on"
     record = BuildRecord(sources=source_records(job), inputs=inputs)
-    return PreparedJob(job, options, parents, recipe, sources, tools, variables, record)
+    return PreparedJob(job, options, dependencies, recipe, sources, tools, variables, record)
 
 
 def job_variables(job: Job, services: Services) -> dict[str, str]:

@@ -20,10 +20,10 @@ from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.results import JobResult
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import detected
-from condabuild_tools.solving.workbench import Workbench
 from condabuild_tools.workspace.recipes import RecipeSettings
 from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.yaml_file import Document
@@ -52,15 +52,15 @@ def with_gpu_tests(job: Job) -> Job:
 
 
 @contextlib.contextmanager
-def scratch_bench(
+def scratch_build_dir(
     job: Job, artifacts: Sequence[Artifact], others: Sequence[Artifact], services: Services, log: JobLog
-) -> Iterator[Workbench]:
+) -> Iterator[BuildDirectory]:
     services.cache.work.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="test-", dir=services.cache.work)).resolve()
     resolver = Resolver(services, job, [each for each in others if each not in artifacts])
     resolver.outputs = list(artifacts)
     try:
-        yield Workbench(services, resolver, folder, log, job_variables(job, services))
+        yield BuildDirectory(services, resolver, folder, log, job_variables(job, services))
     finally:
         log.close()
         remove(folder)
@@ -81,10 +81,10 @@ def retest(
     )
     record = BuildRecord(artifacts=tuple(artifacts))
     result = JobResult(job, "cached", "tested")
-    with scratch_bench(job, artifacts, others, services, log) as bench:
+    with scratch_build_dir(job, artifacts, others, services, log) as build_dir:
         try:
-            record = verify(record, job, bench, test=True, audit=False)
-            record = replace(record, lock=bench.resolver.lock)
+            record = verify(record, job, build_dir, test=True, audit=False)
+            record = replace(record, lock=build_dir.resolver.lock)
             if failure := failure_in(record):
                 raise failure
         except RecipesError as error:

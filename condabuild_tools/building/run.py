@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from condabuild_tools.building import build_dir
+from condabuild_tools.building import build_paths
 from condabuild_tools.building.job_cache import JobCache
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.options import BuildOptions
@@ -23,7 +23,7 @@ from condabuild_tools.core.results import JobResult, Status
 from condabuild_tools.solving.services import Services
 
 if TYPE_CHECKING:
-    from condabuild_tools.solving.workbench import Workbench
+    from condabuild_tools.solving.build_directory import BuildDirectory
 
 #: The job's share of the cores, at the moment of asking.
 CpuCount = Callable[[], int]
@@ -31,26 +31,26 @@ _UNCHANGED = "nothing changed"
 
 
 def run_job(
-    job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services, cpu_count: CpuCount
+    job: Job, dependencies: Sequence[Artifact], options: BuildOptions, services: Services, cpu_count: CpuCount
 ) -> JobResult:
-    """Take the job as far as `options.goal`. `parents` are the packages of all the jobs that it needs."""
+    """Take the job as far as `options.goal`. `dependencies` are the packages of the jobs that it needs."""
     started = time.monotonic()
     run = _JobRun(job, options, services, cpu_count)
     with contextlib.closing(run.log):
         try:
-            result = run.run(parents)
+            result = run.run(dependencies)
         except Exception as error:
             result = run.failure(error)
     return replace(result, seconds=time.monotonic() - started)
 
 
 def cached_result(
-    job: Job, parents: Sequence[Artifact], options: BuildOptions, services: Services
+    job: Job, dependencies: Sequence[Artifact], options: BuildOptions, services: Services
 ) -> JobResult | None:
     """The result, if the cache has it without a solve. This machine need not be able to build the job."""
     store = build_store(services, contributes=True)
     with contextlib.suppress(RecipesError):
-        cache = JobCache(prepare(job, parents, options, services), store, services)
+        cache = JobCache(prepare(job, dependencies, options, services), store, services)
         if record := cache.look_up():
             return JobResult(job, "cached", _UNCHANGED, record=record, log=store.log(record.key))
     return None
@@ -63,7 +63,7 @@ class _JobRun:
         self._services = services
         self._cpu_count = cpu_count
         is_building = options.goal == "build"
-        self._folder = build_dir.path_for(job.id, services.cache, solving_only=not is_building)
+        self._folder = build_paths.path_for(job.id, services.cache, solving_only=not is_building)
         self._store = build_store(services, contributes=is_building)
         log_file = services.workspace.job_state(job.id) / ("build.log" if is_building else "solve.log")
         self.log = JobLog(job.id, log_file, self._folder, job_variables(job, services), services.report)
@@ -71,9 +71,9 @@ class _JobRun:
         self._record = BuildRecord()
         self._has_folder = False
 
-    def run(self, parents: Sequence[Artifact]) -> JobResult:
+    def run(self, dependencies: Sequence[Artifact]) -> JobResult:
         services = self._services
-        prepared = prepare(self._job, parents, self._options, services)
+        prepared = prepare(self._job, dependencies, self._options, services)
         self._record = prepared.record
         cache = JobCache(prepared, self._store, services)
         if record := cache.look_up():
@@ -87,7 +87,7 @@ class _JobRun:
             if record := cache.look_up():
                 return self._result("cached", _UNCHANGED, record)
             self._has_folder = True
-            with build_dir.fresh(self._folder, services, keep_on_failure=self._options.goal == "build"):
+            with build_paths.fresh(self._folder, services, keep_on_failure=self._options.goal == "build"):
                 return self._solve_build_and_verify(prepared, cache)
 
     def _solve_build_and_verify(self, prepared: PreparedJob, cache: JobCache) -> JobResult:
@@ -95,50 +95,50 @@ class _JobRun:
         from condabuild_tools.building import steps
         from condabuild_tools.building.engines import engine_for
 
-        bench = steps.set_up(
+        build_dir = steps.set_up(
             prepared, cache.history.known(), self._folder, self.log, self._services, self._cpu_count()
         )
-        with contextlib.closing(engine_for(prepared, bench)) as engine:
+        with contextlib.closing(engine_for(prepared, build_dir)) as engine:
             self._report("solving")
             recipes = engine.solve()
-            self._record = steps.lock(prepared, bench, cache.history)
+            self._record = steps.lock(prepared, build_dir, cache.history)
             found = cache.find(self._record)
             if self._options.goal == "solve":
-                return self._solved(found, bench.resolver.outputs, recipes, cache)
+                return self._solved(found, build_dir.resolver.outputs, recipes, cache)
             if found:
                 self._record = replace(self._record, artifacts=found)
             else:
                 self._report("building")
                 self.log(f"--- Building {self._job.id}: {cache.why(self._record)}")
-                built = steps.build(prepared, self._record, engine, bench, self._cpu_count)
+                built = steps.build(prepared, self._record, engine, build_dir, self._cpu_count)
                 self._record = cache.add(built, self.log.path)
 
         cache.note_last_build(self._record)
-        bench.resolver.set_outputs(self._record.artifacts)
+        build_dir.resolver.set_outputs(self._record.artifacts)
         if found and (verified := cache.verified(self._record)):
             self._record, reason = verified, _UNCHANGED
         else:
             reason = "not rebuilt, but tested again" if found else cache.why(self._record)
-            self._verify(bench)
+            self._verify(build_dir)
             cache.add_verification(self._record)
-        cache.add_shortcut(self._record, has_solved=bench.resolver.has_solved)
+        cache.add_shortcut(self._record, has_solved=build_dir.resolver.has_solved)
         return self._result("cached" if found else "built", reason, self._record)
 
-    def _verify(self, bench: "Workbench") -> None:
+    def _verify(self, build_dir: "BuildDirectory") -> None:
         """Audit and test the packages, then make their wheels. Raises if any of that fails."""
         from condabuild_tools.building.verification import failure_in, verify
 
         job, test = self._job, self._options.test
         self._report("testing" if test else "auditing")
-        self._record = verify(self._record, job, bench, test=test)
+        self._record = verify(self._record, job, build_dir, test=test)
         if job.wheel_variants and not failure_in(self._record):
             from condabuild_tools.building.wheel_step import with_wheels
 
             self._report("making wheels")
-            self._record = with_wheels(self._record, job, bench, test=test)
+            self._record = with_wheels(self._record, job, build_dir, test=test)
         # The real packages may have asked for test environments that the planned ones did not.
         assert self._record.lock
-        lock = replace(self._record.lock, environments=bench.resolver.lock.environments)
+        lock = replace(self._record.lock, environments=build_dir.resolver.lock.environments)
         self._record = replace(self._record, lock=lock)
         if failure := failure_in(self._record):
             raise failure
@@ -170,7 +170,7 @@ class _JobRun:
             if not isinstance(error, RecipesError | OSError):
                 self.log("".join(traceback.format_exception(error)))
             self.log(f"error: {result.reason}")
-        is_kept = self._has_folder and build_dir.is_kept(self._folder, self._services.workspace)
+        is_kept = self._has_folder and build_paths.is_kept(self._folder, self._services.workspace)
         return replace(
             result,
             reason=self.log.mask(result.reason),

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from condabuild_tools.building.store import FORMAT, BuildStore, Shortcut
+from condabuild_tools.building.build_cache import FORMAT, BuildStore, Shortcut
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import digest, read_entry, replacing, sha256_of, write_json

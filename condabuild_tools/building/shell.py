@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from condabuild_tools.building import build_dir, steps
+from condabuild_tools.building import build_paths, steps
 from condabuild_tools.building.engines.mamba import MambaEngine
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.prepare import PreparedJob
@@ -26,22 +26,22 @@ def provision(prepared: PreparedJob, services: Services, cpu_count: int) -> None
     if job.is_v1:
         hint = "Build it; if that fails, `recipes shell` enters the folder that it leaves."
         raise InputError("rattler-build cannot set a recipe.yaml up without building it", hint=hint)
-    folder = build_dir.path_for(job.id, services.cache)
+    folder = build_paths.path_for(job.id, services.cache)
     history = SolveHistory(job, prepared.options, services)
     log_file = services.workspace.job_state(job.id) / "build.log"
     log = JobLog(job.id, log_file, folder, prepared.variables, services.report)
     with locked(folder), closing(log):
-        build_dir.make_empty(folder)
+        build_paths.make_empty(folder)
         services.report(JobStage(job.id, "solving"))
-        bench = steps.set_up(prepared, history.known(), folder, log, services, cpu_count)
-        with closing(MambaEngine(prepared, bench)) as engine:
+        build_dir = steps.set_up(prepared, history.known(), folder, log, services, cpu_count)
+        with closing(MambaEngine(prepared, build_dir)) as engine:
             engine.solve()
-            lock = steps.lock(prepared, bench, history).lock
+            lock = steps.lock(prepared, build_dir, history).lock
             assert lock
             services.report(JobStage(job.id, "installing"))
-            steps.download(lock, bench)
+            steps.download(lock, build_dir)
             engine.provision()
-        build_dir.keep(folder, services.workspace)
+        build_paths.keep(folder, services.workspace)
 
 
 def enter(folder: Path, command: Sequence[str], services: Services) -> int:

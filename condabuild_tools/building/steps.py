@@ -19,24 +19,24 @@ from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.secrets import secrets_in
 from condabuild_tools.planning.collapsing import check_shared_solve
 from condabuild_tools.planning.staging import stage
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.run_requirements import final_index
 from condabuild_tools.solving.services import Services
-from condabuild_tools.solving.workbench import Workbench
 
 
 def set_up(
     prepared: PreparedJob, known: Lock | None, folder: Path, log: Log, services: Services, cpu_count: int
-) -> Workbench:
+) -> BuildDirectory:
     """Stage the recipe in `folder`. `known` answers requests for environments before the solver is asked."""
     job, options = prepared.job, prepared.options
     stage(prepared.recipe, job.files, job.relabel, job.config, folder)
     resolver = Resolver(
-        services, job, prepared.parents, known=known, strict=options.locked, as_of=options.as_of
+        services, job, prepared.dependencies, known=known, strict=options.locked, as_of=options.as_of
     )
     roots = tuple(tool.root for tool in prepared.tools)
     variables = {**_script_variables(prepared), "CPU_COUNT": str(cpu_count)}
-    return Workbench(services, resolver, folder, log, variables, roots)
+    return BuildDirectory(services, resolver, folder, log, variables, roots)
 
 
 def _script_variables(prepared: PreparedJob) -> dict[str, str]:
@@ -49,15 +49,15 @@ def _script_variables(prepared: PreparedJob) -> dict[str, str]:
     return variables
 
 
-def lock(prepared: PreparedJob, bench: Workbench, history: SolveHistory) -> BuildRecord:
+def lock(prepared: PreparedJob, build_dir: BuildDirectory, history: SolveHistory) -> BuildRecord:
     """Fix the environments that the engine asked for. They complete the inputs, and so give the key."""
-    resolver = bench.resolver
+    resolver = build_dir.resolver
     solved = history.settle(resolver.lock, resolver.has_solved)
     check_shared_solve(prepared.job, solved)
     # Recorded now, so that a build which fails is tried again with the same packages.
     history.record(solved, resolver.has_solved)
-    bench.variables["SOURCE_DATE_EPOCH"] = str(_package_time(solved))
-    inputs = {**prepared.record.inputs, **solved_inputs(prepared.job, solved, prepared.parents)}
+    build_dir.variables["SOURCE_DATE_EPOCH"] = str(_package_time(solved))
+    inputs = {**prepared.record.inputs, **solved_inputs(prepared.job, solved, prepared.dependencies)}
     return replace(prepared.record, inputs=inputs, lock=solved, key=key_of(inputs))
 
 
@@ -66,38 +66,44 @@ def _package_time(solved: Lock) -> int:
     return int(os.environ.get("SOURCE_DATE_EPOCH") or solved.solved.timestamp())
 
 
-def download(solved: Lock, bench: Workbench) -> None:
+def download(solved: Lock, build_dir: BuildDirectory) -> None:
     """Fetch the packages of the build and host environments, and list them in the log."""
     for role in ("build", "host"):
-        bench.log(
+        build_dir.log(
             f"--- {role}: " + ", ".join(f"{p.name} {p.version} {p.build}" for p in solved.packages(role))
         )
-    bench.download(solved.packages("build", "host"))
+    build_dir.download(solved.packages("build", "host"))
 
 
 def build(
-    prepared: PreparedJob, record: BuildRecord, engine: Engine, bench: Workbench, cpu_count: Callable[[], int]
+    prepared: PreparedJob,
+    record: BuildRecord,
+    engine: Engine,
+    build_dir: BuildDirectory,
+    cpu_count: Callable[[], int],
 ) -> BuildRecord:
     """Have the engine build, and finish what it wrote."""
     assert record.lock
-    download(record.lock, bench)
+    download(record.lock, build_dir)
     # Asked this late because the jobs that started with this one and had nothing to do are gone by now.
-    bench.variables["CPU_COUNT"] = str(cpu_count())
+    build_dir.variables["CPU_COUNT"] = str(cpu_count())
     output = engine.build(record.lock)
-    artifacts = _finish(prepared, output, _package_time(record.lock), bench)
+    artifacts = _finish(prepared, output, _package_time(record.lock), build_dir)
     return replace(
         record, artifacts=artifacts, compiler_cache=output.compiler_cache, compilations=output.compilations
     )
 
 
-def _finish(prepared: PreparedJob, output: EngineOutput, time: int, bench: Workbench) -> tuple[Artifact, ...]:
+def _finish(
+    prepared: PreparedJob, output: EngineOutput, time: int, build_dir: BuildDirectory
+) -> tuple[Artifact, ...]:
     """Narrow, date and search each package. They come back in the order of the recipe's outputs."""
-    job, files = prepared.job, built_files(bench.folder)
+    job, files = prepared.job, built_files(build_dir.folder)
     for file in files:
         if file.suffix == ".conda":
             rewrite_info(
                 file,
-                lambda index: final_index(index, job, bench.resolver.local),
+                lambda index: final_index(index, job, build_dir.resolver.local),
                 time,
                 output.origins,
                 output.git_info,
@@ -107,7 +113,7 @@ def _finish(prepared: PreparedJob, output: EngineOutput, time: int, bench: Workb
         for file in files:
             refuse_leaks(file, secrets)
     except RecipesError:
-        remove(bench.folder)
+        remove(build_dir.folder)
         raise
     artifacts = [Artifact.from_file(file) for file in files]
     names = [each.name for each in job.outputs]

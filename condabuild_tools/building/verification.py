@@ -6,22 +6,24 @@ from condabuild_tools.audit.audit import audit_package
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.record import BuildRecord, CheckResult
-from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.testing.fresh_test import FreshTest
 from condabuild_tools.workspace.audit_rules import AuditRules
 
 
-def verify(record: BuildRecord, job: Job, bench: Workbench, *, test: bool, audit: bool = True) -> BuildRecord:
+def verify(
+    record: BuildRecord, job: Job, build_dir: BuildDirectory, *, test: bool, audit: bool = True
+) -> BuildRecord:
     """Add the findings and tests. It stops at the first package that fails, whose environment stays."""
     rules = AuditRules.model_validate(job.audit)
     for artifact in record.artifacts:
         assert artifact.path
-        fresh = FreshTest(artifact, job, bench)
+        fresh = FreshTest(artifact, job, build_dir)
         fresh.install()
         if audit:
-            findings = audit_package(artifact.path, rules, prefix=fresh.prefix, build_folder=bench.folder)
+            findings = audit_package(artifact.path, rules, prefix=fresh.prefix, build_folder=build_dir.folder)
             for finding in findings:
-                bench.log(f"audit: {finding.rule}: {finding.message}")
+                build_dir.log(f"audit: {finding.rule}: {finding.message}")
             record = replace(record, findings=(*record.findings, *findings))
         tests = fresh.run() if test else [CheckResult(artifact.path.name, "tests", "not run", "--no-test")]
         record = replace(record, tests=(*record.tests, *tests))

@@ -47,7 +47,7 @@ class Inbox:
                 raise RecipesError(f"{path.name} is not the file that {job_id} built")
         return files
 
-    def parents(self, job: Job) -> list[Artifact]:
+    def dependencies(self, job: Job) -> list[Artifact]:
         return [
             Artifact.from_file(path) for need in job.needs for path in self.files(need) if is_package(path)
         ]
@@ -55,14 +55,14 @@ class Inbox:
 
 def build_job(job: Job, inbox: Inbox, options: BuildOptions, services: Services) -> JobResult:
     try:
-        parents = inbox.parents(job)
+        dependencies = inbox.dependencies(job)
     except RecipesError as error:
         return JobResult(job, "blocked", str(error))
     try:
         _check_runner(job, services)
     except RecipesError as error:
         return JobResult.of_error(job, error)
-    return run_job(job, parents, options, services, cores)
+    return run_job(job, dependencies, options, services, cores)
 
 
 def _check_runner(job: Job, services: Services) -> None:
@@ -88,14 +88,16 @@ def _check_runner(job: Job, services: Services) -> None:
 def test_job(job: Job, inbox: Inbox, services: Services) -> JobResult:
     """Test what another runner built, on a machine that has the GPU if the variant needs one."""
     try:
-        files, parents = inbox.files(job.id), inbox.parents(job)
+        files, dependencies = inbox.files(job.id), inbox.dependencies(job)
     except RecipesError as error:
         return JobResult(job, "blocked", str(error))
     has_test_runner = runners_of(services.workspace.variants[job.variant], job.subdir).test_runner
     if job.gpu_tests and "__cuda" in job.virtual_packages and has_test_runner and not has_gpu():
         hint = "Check the variant's `test_runner`, and that its container is given the GPU."
         return JobResult(job, "failed", "its test runner has no GPU", hint)
-    result = retest(job, [Artifact.from_file(path) for path in files if is_package(path)], parents, services)
+    result = retest(
+        job, [Artifact.from_file(path) for path in files if is_package(path)], dependencies, services
+    )
     if not result.succeeded:
         return replace(result, record=replace(result.record, artifacts=()))
     built = inbox.receipt(job.id)

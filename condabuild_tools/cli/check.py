@@ -78,10 +78,11 @@ def check(
 
 
 def _why_no_sandbox(session: Session, is_required: bool) -> str | None:
+    from condabuild_tools.toolchain.environments import mirror_of
     from condabuild_tools.toolchain.sandbox import Sandbox
 
     try:
-        Sandbox.open(session.workspace.cache, session.report)
+        Sandbox.open(session.workspace.cache, session.report, mirror_of(session.workspace))
     except RecipesError as error:
         if is_required:
             raise

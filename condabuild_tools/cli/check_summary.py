@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from condabuild_tools.cli.diff_text import diff_lines
+from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import place
 from condabuild_tools.core.record import summarise
 from condabuild_tools.core.results import JobResult
 
 if TYPE_CHECKING:
     from condabuild_tools.authoring.check import Comparison
-    from condabuild_tools.authoring.lint.finding import Finding
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Summary:
     scope: str
     #: Why the recipes ran unconfined, if they did.
     no_sandbox: str | None
-    findings: Sequence["Finding"] = ()
+    findings: Sequence[Diagnostic] = ()
     results: Sequence[JobResult] = ()
     comparisons: list["Comparison"] = field(default_factory=list)
     #: What stopped the check before its end.
@@ -51,7 +51,7 @@ class Summary:
                         "error" if f.fails else "warning",
                         f.rule,
                         place(f.file, f.line),
-                        f"{f.message} ({f.mend})",
+                        f"{f.message} ({f.hint})",
                     ]
                     for f in self.findings
                 ),

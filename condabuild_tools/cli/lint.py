@@ -9,10 +9,10 @@ import click
 
 from condabuild_tools.cli.display import styled_level
 from condabuild_tools.cli.session import Session, command
+from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import EXIT_FAILED, InputError, place
 
 if TYPE_CHECKING:
-    from condabuild_tools.authoring.lint.finding import Finding
     from condabuild_tools.workspace.recipes import Recipe
     from condabuild_tools.workspace.workspace import Workspace
 
@@ -39,7 +39,7 @@ def lint(
     changed_since: str | None,
     github: bool,
 ) -> int:
-    """Find faults in recipes, for every variant and platform, without building."""
+    """Find diagnostics in recipes, for every variant and platform, without building."""
     from condabuild_tools.authoring.lint import lint as linter
     from condabuild_tools.solving.services import Services
     from condabuild_tools.workspace import history
@@ -81,7 +81,7 @@ def _chosen(workspace: "Workspace", names: Sequence[str]) -> list["Recipe"]:
     return list(dict.fromkeys(chosen))
 
 
-def show_findings(session: Session, findings: Sequence["Finding"], *, github: bool = False) -> None:
+def show_findings(session: Session, findings: Sequence[Diagnostic], *, github: bool = False) -> None:
     session.document["findings"] = [finding.to_json() for finding in findings]
     for finding in findings:
         if github or os.environ.get("GITHUB_ACTIONS") == "true":
@@ -89,16 +89,16 @@ def show_findings(session: Session, findings: Sequence["Finding"], *, github: bo
         else:
             level = styled_level(finding.fails)
             session.show(f"{place(finding.file, finding.line)}: {level} [{finding.rule}] {finding.message}")
-            session.show(f"  {finding.mend}")
+            session.show(f"  {finding.hint}")
 
 
-def _annotation(finding: "Finding") -> str:
+def _annotation(finding: Diagnostic) -> str:
     def escaped(text: str, characters: str) -> str:
         return "".join(f"%{ord(each):02X}" if each in characters else each for each in text)
 
     root = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd()).resolve()
     file = finding.file.relative_to(root) if finding.file.is_relative_to(root) else finding.file
     where = escaped(file.as_posix(), "%\r\n:,")
-    text = escaped(f"{finding.message}\n{finding.mend}", "%\r\n")
+    text = escaped(f"{finding.message}\n{finding.hint}", "%\r\n")
     level = "error" if finding.fails else "warning"
     return f"::{level} file={where},line={finding.line},title={finding.rule}::{text}"

@@ -28,7 +28,7 @@ def shell(
     **given: Unpack[job_options.JobFlags],
 ) -> int:
     """Open a shell, or run a command, in a job's build environment."""
-    from condabuild_tools.building import build_dir
+    from condabuild_tools.building import build_paths
     from condabuild_tools.building import shell as job_shell
     from condabuild_tools.building.prepare import prepare
     from condabuild_tools.execution.local import cores
@@ -36,7 +36,7 @@ def shell(
     from condabuild_tools.planning.planner import make_plan
 
     def is_kept(job_id: str) -> bool:
-        return build_dir.is_kept(build_dir.path_for(job_id, session.workspace.cache), session.workspace)
+        return build_paths.is_kept(build_paths.path_for(job_id, session.workspace.cache), session.workspace)
 
     name, options = session.workspace.recipe(recipe).name, job_options.options_from(given)
     if job_id and len(parts := job_id.split("/")) > 2:
@@ -59,9 +59,9 @@ def shell(
                 if status := exit_status(results):
                     show_failures(session, results)
                     return status
-                parents = [artifact for result in results for artifact in result.record.artifacts]
-                job_shell.provision(prepare(job, parents, options, services), services, cores())
+                dependencies = [artifact for result in results for artifact in result.record.artifacts]
+                job_shell.provision(prepare(job, dependencies, options, services), services, cores())
         session.display.pause()
         # From here on Ctrl-C belongs to the shell.
         signal.signal(signal.SIGINT, lambda *_: None)
-        return job_shell.enter(build_dir.path_for(job_id, services.cache), words, services)
+        return job_shell.enter(build_paths.path_for(job_id, services.cache), words, services)

@@ -65,6 +65,7 @@ def git(
     cwd: Path | None = None,
     stdin: str | IO[bytes] = "",
     stdout: IO[bytes] | None = None,
+    timeout: float | None = None,
 ) -> str:
     """Run git and return what it prints. Without `env`, it gets the plain environment."""
     settings = [word for key, value in _SETTINGS.items() for word in ("-c", f"{key}={value}")]
@@ -83,7 +84,13 @@ def git(
     except FileNotFoundError as error:
         raise GitError("git is not installed", hint="Install git, and put it on PATH.") from error
     with process.supervised(running.pid):
-        printed, complaint = running.communicate(os.fsencode(stdin) if isinstance(stdin, str) else None)
+        given = os.fsencode(stdin) if isinstance(stdin, str) else None
+        try:
+            printed, complaint = running.communicate(given, timeout)
+        except subprocess.TimeoutExpired:
+            running.kill()
+            running.wait()
+            raise GitError(f"git did not finish within {timeout:.0f} seconds") from None
     if running.returncode:
         cause = without_credentials(complaint.decode(errors="replace").strip())
         raise GitError(cause or f"git ended with status {running.returncode}")

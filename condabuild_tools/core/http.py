@@ -29,7 +29,7 @@ _TEMPORARY_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 520, 521, 522, 52
 _IDEMPOTENT_METHODS = frozenset({"GET", "HEAD", "DELETE"})
 _NETWORK_HINT = "Check the URL and the network, then run the same command again."
 
-Result = TypeVar("Result")
+Body = TypeVar("Body")
 
 
 class HttpError(RecipesError):
@@ -66,7 +66,7 @@ class Http:
         self._timeout = (CONNECT_TIMEOUT, read_timeout or READ_TIMEOUT)
         self._retry_unreachable = retry_unreachable
         self._adapter = HTTPAdapter()
-        self._session = _Session(credentials, netrc)
+        self._session = _SignedSession(credentials, netrc)
         self._session.mount("http://", self._adapter)
         self._session.mount("https://", self._adapter)
 
@@ -85,12 +85,12 @@ class Http:
         self,
         method: str,
         url: str,
-        read: Callable[[Response], Result],
+        read: Callable[[Response], Body],
         *,
         allow: Collection[int] = (),
         idempotent: bool = False,
         **options: Any,
-    ) -> Result:
+    ) -> Body:
         """Make a request, and return what `read` makes of the response. `options` go to requests.
 
         A status that is neither 2xx nor in `allow` raises HttpError. That includes 304, which has no body.
@@ -178,7 +178,7 @@ class _Retry(Retry):
         check_not_stopping()
 
 
-class _Session(requests.Session):
+class _SignedSession(requests.Session):
     def __init__(self, credentials: Mapping[str, str], netrc: bool) -> None:
         super().__init__()
         self.headers.update({"User-Agent": f"recipes/{__version__}", **credentials})

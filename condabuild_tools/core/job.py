@@ -1,6 +1,6 @@
 """A Plan of Jobs: everything that was decided before any work starts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -68,6 +68,27 @@ class SourceChoice:
 
 
 @dataclass(frozen=True)
+class RequiredTool:
+    """A program of the machine that the job needs. The fields are those of a variant's `host_tools`."""
+
+    version: str
+    command: list[str]
+    pattern: str
+    root_env: str | None
+    search: list[str]
+
+
+@dataclass(frozen=True)
+class WheelRequest:
+    """The wheels that the job is to make: by default none. The fields are those of a recipe's `wheel`."""
+
+    variants: Sequence[str] = ()
+    outputs: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    requires: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
 class Job:
     id: str
     recipe: str
@@ -90,7 +111,7 @@ class Job:
     env: Mapping[str, str] = field(default_factory=dict)
     #: Variables taken from the user's environment. Only names: the values may be secrets.
     passed_env: tuple[str, ...] = ()
-    host_tools: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    host_tools: Mapping[str, RequiredTool] = field(default_factory=dict)
     #: The rendered `source` entries, with local paths made absolute, `source_choices` applied, and the
     #: `commit` of each git source once it is known.
     sources: tuple[RecipeSource, ...] = ()
@@ -101,11 +122,11 @@ class Job:
     #: The hash of each of the recipe's files, and of the recipe as rendered.
     files: Mapping[str, str] = field(default_factory=dict)
     rendered: str = ""
+    #: The variant's and the recipe's rules together, as `AuditRules` reads them.
     audit: Mapping[str, Any] = field(default_factory=dict)
     #: Commands, by a glob of the packages that they test.
     gpu_tests: Mapping[str, list[str]] = field(default_factory=dict)
-    #: The recipe's `wheel` settings, if it has any.
-    wheel: Mapping[str, Any] = field(default_factory=dict)
+    wheel: WheelRequest = WheelRequest()
     optional: bool = False
     #: Every job whose packages this one may install, directly or not.
     needs: tuple[str, ...] = ()
@@ -131,7 +152,9 @@ class Job:
     @property
     def wheel_variants(self) -> list[str]:
         """Those of its variants that get wheels. Only Linux has a tool here to embed libraries."""
-        patterns = self.wheel.get("variants", ()) if self.platform.startswith(("noarch", "linux-")) else ()
+        if not self.platform.startswith(("noarch", "linux-")):
+            return []
+        patterns = self.wheel.variants
         variants = (self.variant, *self.shared_with)
         return [name for name in variants if any(fnmatchcase(name, pattern) for pattern in patterns)]
 

@@ -103,13 +103,10 @@ def run(command: Sequence[str | Path], *, env: Mapping[str, str], cwd: Path, log
 def output_of(
     command: Sequence[str | Path], *, cwd: Path | None = None, timeout: float = 120, or_stderr: bool = False
 ) -> str:
-    """What a short, trusted command such as `git rev-parse` prints."""
+    """Run a short, trusted command such as `nvcc --version`, and return what it prints."""
     words = [str(part) for part in command]
-    env = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
     try:
-        done = subprocess.run(
-            words, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
-        )
+        done = subprocess.run(words, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RecipesError(f"`{words[0]}` could not be run: {error}") from error
     if done.returncode:

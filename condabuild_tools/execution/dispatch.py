@@ -3,7 +3,6 @@
 Dask's own scheduling would let a job that fits nowhere wait for ever, and knows nothing of host tools.
 """
 
-import json
 import math
 import queue
 import threading
@@ -59,7 +58,7 @@ class Ticket:
 
 def survey(client: Any, needs: Needs, addresses: list[str]) -> dict[str, Survey]:
     """Ask each worker what it is, and what it lacks for a job with these needs."""
-    arguments = json.loads(needs.tools), list(needs.secrets)
+    arguments = needs.tools, list(needs.secrets)
     answers = client.run(worker_tasks.survey, *arguments, workers=addresses, on_error="return")
     found = {}
     for address in addresses:

@@ -6,10 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, Self
 
-from condabuild_tools.building import build_dir
+from condabuild_tools.building import build_paths
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.building.run import cached_result
@@ -51,11 +51,11 @@ class FarmExecutor:
             process.stop_all()
         self._pool.shutdown(cancel_futures=True)
 
-    def submit(self, job: Job, parents: Sequence[Artifact]) -> "Future[JobResult]":
+    def submit(self, job: Job, dependencies: Sequence[Artifact]) -> "Future[JobResult]":
         done: Future[JobResult] = Future()
         services, started = self._services, time.monotonic()
         path = services.workspace.job_state(job.id) / "build.log"
-        log = JobLog(job.id, path, build_dir.path_for(job.id, services.cache), {}, services.report)
+        log = JobLog(job.id, path, build_paths.path_for(job.id, services.cache), {}, services.report)
 
         def end(result: JobResult, worker: str = "") -> None:
             log.close()
@@ -80,11 +80,11 @@ class FarmExecutor:
             sources.pin(online=True)
             wants_gpu = bool(self._options.test and job.gpu_tests)
             # Only a worker knows whether the tests that passed include those that it could run.
-            if not wants_gpu and (cached := cached_result(job, parents, self._options, services)):
+            if not wants_gpu and (cached := cached_result(job, dependencies, self._options, services)):
                 return end(cached)
-            tools = json.dumps(job.host_tools, sort_keys=True)
+            tools = json.dumps(job.host_tools, sort_keys=True, default=asdict)
             needs = Needs(job.build_subdir, tools, self._transfer.secrets_for(job), wants_gpu)
-            ticket = Ticket(job.id, needs, self._transfer.send(job, parents), self._listener(job, log))
+            ticket = Ticket(job.id, needs, self._transfer.send(job, dependencies), self._listener(job, log))
 
             def take() -> None:
                 end(self._transfer.receive(job, ticket.answer.result()), ticket.worker)

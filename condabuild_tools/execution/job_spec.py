@@ -30,9 +30,9 @@ class JobSpec(BaseModel):
     #: The hash of each source bundle, by the folder to unpack it in.
     bundles: dict[str, str]
     #: Each package of the jobs that it needs, with its `subdir/filename` where it has a file.
-    parents: list[tuple[Artifact, str | None]]
-    #: By a parent's hash, the wheels beside it, which the test of the job's own wheel installs.
-    parent_wheels: dict[str, dict[str, str]] = {}
+    dependencies: list[tuple[Artifact, str | None]]
+    #: By a dependency's hash, the wheels beside it, which the test of the job's own wheel installs.
+    dependency_wheels: dict[str, dict[str, str]] = {}
     #: Never a secret. None is a variable that must not be set.
     variables: dict[str, str | None]
     #: The text of each committed lock, by its file name.

@@ -62,18 +62,18 @@ class LocalExecutor:
             process.stop_all()
         self._pool.shutdown(cancel_futures=True)
 
-    def submit(self, job: Job, parents: Sequence[Artifact]) -> "Future[JobResult]":
+    def submit(self, job: Job, dependencies: Sequence[Artifact]) -> "Future[JobResult]":
         self._started.add(job.id)
         if job.platform != "noarch":
             self._compiling.add(job.id)
-        return self._pool.submit(self._run, job, parents)
+        return self._pool.submit(self._run, job, dependencies)
 
-    def _run(self, job: Job, parents: Sequence[Artifact]) -> JobResult:
+    def _run(self, job: Job, dependencies: Sequence[Artifact]) -> JobResult:
         def share() -> int:
             return max(1, cores() // len(self._compiling | {job.id}))
 
         try:
-            return run_job(job, parents, self._options, self._services, share)
+            return run_job(job, dependencies, self._options, self._services, share)
         finally:
             self._compiling.discard(job.id)
 

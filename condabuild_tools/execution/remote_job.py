@@ -10,9 +10,9 @@ import threading
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from condabuild_tools.building.build_cache import BuildStore
 from condabuild_tools.building.run import run_job
 from condabuild_tools.building.shared_cache import VARIABLE, SharedCache, shared_cache
-from condabuild_tools.building.store import BuildStore
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Event, JobOutput, JobStage, Notice
@@ -69,14 +69,18 @@ def _run(spec: JobSpec, root: Path, cache: Cache, cpu_count: int) -> WorkerReply
         shared = _writable(shared_cache(services))
         for folder, sha256 in spec.bundles.items():
             source_bundles.unpack(sha256, root / folder, shared, cache)
-        parents = [
-            replace(parent, path=source_bundles.fetch(parent.sha256, name, shared, cache)) if name else parent
-            for parent, name in spec.parents
+        dependencies = [
+            replace(dependency, path=source_bundles.fetch(dependency.sha256, name, shared, cache))
+            if name
+            else dependency
+            for dependency, name in spec.dependencies
         ]
-        for parent in parents:
-            if parent.path:
-                shared.get_build(spec.parent_wheels.get(parent.sha256, {}), parent.path.parent.parent)
-        result = run_job(job, parents, spec.options, services, lambda: cpu_count)
+        for dependency in dependencies:
+            if dependency.path:
+                shared.get_build(
+                    spec.dependency_wheels.get(dependency.sha256, {}), dependency.path.parent.parent
+                )
+        result = run_job(job, dependencies, spec.options, services, lambda: cpu_count)
 
     kept = f"\nWork folder, on the worker: {result.work_folder}" if result.work_folder else ""
     result = replace(

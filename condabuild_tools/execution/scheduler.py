@@ -18,7 +18,7 @@ class Executor(Protocol):
     #: How many jobs it takes at a time.
     capacity: int
 
-    def submit(self, job: Job, parents: Sequence[Artifact]) -> "Future[JobResult]": ...
+    def submit(self, job: Job, dependencies: Sequence[Artifact]) -> "Future[JobResult]": ...
 
 
 def schedule(
@@ -58,8 +58,8 @@ def schedule(
             elif failed := [need for need in job.needs if results[need].status == "failed"]:
                 conclude(JobResult(job, "blocked", f"needs {', '.join(failed)}, which failed"))
             else:
-                parents = [artifact for need in job.needs for artifact in results[need].record.artifacts]
-                future = executor.submit(job, parents)
+                dependencies = [artifact for need in job.needs for artifact in results[need].record.artifacts]
+                future = executor.submit(job, dependencies)
                 running[future] = job
                 future.add_done_callback(finished.put)
         if running:

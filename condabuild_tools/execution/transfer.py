@@ -10,9 +10,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from condabuild_tools.building.build_cache import BuildStore
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.building.shared_cache import SharedCache
-from condabuild_tools.building.store import BuildStore
 from condabuild_tools.channels.sources import resolve_sources
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import read_text
@@ -48,7 +48,7 @@ class Transfer:
         tokens = (entry.token_env for entry in self._services.workspace.channels.sources)
         return tuple(sorted({*filter(_stays_here, asked), *filter(None, tokens)}))
 
-    def send(self, job: Job, parents: Sequence[Artifact]) -> str:
+    def send(self, job: Job, dependencies: Sequence[Artifact]) -> str:
         """Uploads all that the job needs, and returns its spec as JSON."""
         workspace, recipe = self._services.workspace, Recipe(job.recipe, job.recipe_file)
         # Refuses the paths that a sandboxed recipe may not read, before any of them is packed.
@@ -69,8 +69,13 @@ class Transfer:
             folder_channels=names,
             recipe_folder=str(recipe.folder),
             bundles=sent,
-            parents=[(replace(parent, path=None), self._send_parent(parent)) for parent in parents],
-            parent_wheels={each.sha256: self._send_wheels(each) for each in parents if job.wheel_variants},
+            dependencies=[
+                (replace(dependency, path=None), self._send_dependency(dependency))
+                for dependency in dependencies
+            ],
+            dependency_wheels={
+                each.sha256: self._send_wheels(each) for each in dependencies if job.wheel_variants
+            },
             variables=self._variables(job),
             locks={file.name: read_text(file) for file in locks},
             state=read_state(workspace.job_state(job.id)),
@@ -148,16 +153,16 @@ class Transfer:
                 files |= {f"{root.name}/{name}": path for name, path in own}
             return source_bundles.send(files, self._shared, self._services.cache)
 
-    def _send_parent(self, parent: Artifact) -> str | None:
-        if not (path := parent.path):
+    def _send_dependency(self, dependency: Artifact) -> str | None:
+        if not (path := dependency.path):
             return None
-        self._once(parent.sha256, lambda: self._shared.put_file(path, parent.sha256))
-        return f"{parent.package.subdir}/{path.name}"
+        self._once(dependency.sha256, lambda: self._shared.put_file(path, dependency.sha256))
+        return f"{dependency.package.subdir}/{path.name}"
 
-    def _send_wheels(self, parent: Artifact) -> dict[str, str]:
-        if not parent.path:
+    def _send_wheels(self, dependency: Artifact) -> dict[str, str]:
+        if not dependency.path:
             return {}
-        folder = parent.path.parent.parent
+        folder = dependency.path.parent.parent
         names = [file.relative_to(folder).as_posix() for file in folder.glob(f"{WHEELS}/*/*/*.whl")]
         return self._shared.put_build(folder, names)
 
@@ -192,7 +197,7 @@ class Transfer:
 
     def _variables(self, job: Job) -> dict[str, str | None]:
         """Those that describe a machine, such as PATH, are left to the worker."""
-        roots = {tool.get("root_env") for tool in job.host_tools.values()}
+        roots = {tool.root_env for tool in job.host_tools.values()}
         names = {*(() if self._services.sandboxed else job.passed_env), "SOURCE_DATE_EPOCH"}
         names -= {*roots, *script_environment.allowed()}
         return {name: os.environ.get(name) for name in sorted(names) if not _stays_here(name)}

@@ -39,7 +39,7 @@ def serve(address: str, options: dict[str, object], wait_seconds: int, report: R
             except (OSError, RuntimeError) as error:
                 hint = "Check that `dask scheduler` runs there, and that both ends agree on TLS."
                 raise RecipesError(f"cannot join {address}: {error.__cause__ or error}", hint=hint) from error
-            facts = describe_worker({}, [])
+            facts = describe_worker("{}", [])
             gpu = "a GPU" if facts["gpu"] else "no GPU"
             report(
                 Notice(

@@ -2,18 +2,19 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import subprocess
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from condabuild_tools import __version__
 from condabuild_tools.core import platforms, process
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.job import RequiredTool
 
 #: One for all runs: a scheduler keeps the last events of every topic for good.
 TOPIC = "recipes"
@@ -41,7 +42,7 @@ class Survey(TypedDict):
     lacking: list[str]
 
 
-def describe_worker(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> Survey:
+def describe_worker(tools: str, secrets: list[str]) -> Survey:
     from condabuild_tools.solving.virtual_packages import has_gpu
 
     return Survey(
@@ -49,20 +50,20 @@ def describe_worker(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) 
     )
 
 
-def _lacking(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> list[str]:
-    """Variants say how to find a host tool, so a worker is asked for each instead of listing them."""
+def _lacking(tools: str, secrets: list[str]) -> list[str]:
+    """List the secrets and the host tools, given as JSON, that this machine does not have."""
     from condabuild_tools.planning.host_tools import find_tool
 
     found = [f"needs ${name}, which is not set there" for name in secrets if not os.environ.get(name)]
-    for name, declared in tools.items():
+    for name, declared in json.loads(tools).items():
         try:
-            find_tool(name, declared)
+            find_tool(name, RequiredTool(**declared))
         except RecipesError as error:
             found.append(error.message)
     return found
 
 
-async def survey(tools: Mapping[str, Mapping[str, Any]], secrets: list[str]) -> Survey:
+async def survey(tools: str, secrets: list[str]) -> Survey:
     """Dask runs this on the worker's event loop, which must not wait for a program."""
     return await asyncio.to_thread(describe_worker, tools, secrets)
 

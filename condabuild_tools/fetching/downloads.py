@@ -18,8 +18,6 @@ from condabuild_tools.workspace.cache import Cache
 
 HASH_KEYS = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512")
 
-Source = RecipeSource
-
 
 def hashes_of(source: RecipeSource) -> dict[str, str]:
     return {key: str(source[key]).lower() for key in HASH_KEYS if source.get(key)}

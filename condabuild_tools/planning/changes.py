@@ -9,6 +9,7 @@ from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.recipe_source import text_of
 from condabuild_tools.planning.collapsing import pins_in_scripts
+from condabuild_tools.toolchain.environments import WORKSPACE_LOCKS
 from condabuild_tools.workspace import history, yaml_file
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.variants import Resolved, Variant, load_variants
@@ -38,7 +39,12 @@ class Changes:
         files = ((folder / name).resolve() for name in job.files)
         own_lock = workspace.lock_file(job.id)
         locks = [own_lock] if own_lock.exists() else map(workspace.lock_file, (job.id, *job.python_ids))
-        places = [folder, *locks, *(f for f in files if not f.is_relative_to(folder))]
+        places = [
+            folder,
+            workspace.root / WORKSPACE_LOCKS,
+            *locks,
+            *(f for f in files if not f.is_relative_to(folder)),
+        ]
         local = (Path(text_of(source, key)) for source in job.sources for key in ("path", "git_url", "git"))
         places += [path for path in local if path.is_absolute()]
         if workspace.releases.of(job.recipe):

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from condabuild_tools.core.diagnostic import Diagnostic, DiagnosticError
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.job import SECTIONS, Job, Output
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.specs import matches, name_of
-from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
 from condabuild_tools.workspace.recipes import Recipe
 
 _SCRIPT_SUFFIXES = (
@@ -139,14 +139,14 @@ def _differences(
     )
     if not is_noarch:
         linked = {name_of(spec) for spec in first.specs("build", "host")}
-        parents = [
+        dependencies = [
             {o.name: o.build for need in job.needs for o in jobs[need].outputs if o.name in linked}
             for job in (first, second)
         ]
-        yield from _unequal("the build of ", *parents)
+        yield from _unequal("the build of ", *dependencies)
 
 
-def _collision(first: Job, second: Job, output: Output, difference: str) -> RecipeFaultError:
+def _collision(first: Job, second: Job, output: Output, difference: str) -> DiagnosticError:
     recipe = Recipe(second.recipe, second.recipe_file)
     who = f"{first.id} and {second.id} would both" if first is not second else f"{first.id} would twice"
     message = f"{who} write {output.dist}.conda, but they differ in {difference}"
@@ -157,7 +157,7 @@ def _collision(first: Job, second: Job, output: Output, difference: str) -> Reci
     else:
         hint = "Put what differs, or h{{ PKG_HASH }}, into `build: string:`."
     line = recipe.line_of("build", "string") or recipe.line_of("build") or recipe.line_of("package")
-    return RecipeFaultError(Fault("same-filename", recipe.file, line, message, hint))
+    return DiagnosticError(Diagnostic("same-filename", recipe.file, line, message, hint))
 
 
 def _warn_of_unequal_env(twin: Job, job: Job, report: Report) -> None:

@@ -4,14 +4,13 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.errors import InputError, RecipesError
-from condabuild_tools.core.job import Job
+from condabuild_tools.core.job import Job, RequiredTool
 from condabuild_tools.core.process import output_of
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.toolchain import script_environment
@@ -31,14 +30,14 @@ class FoundTool:
     banner: str
 
 
-def find_tool(name: str, declared: Mapping[str, Any]) -> FoundTool:
+def find_tool(name: str, declared: RequiredTool) -> FoundTool:
     """Raises InputError, saying what was found, what is needed and how to point to it."""
-    command, variable = declared["command"], declared["root_env"]
-    wanted = specs.as_prefix(f"{name} {declared['version']}")
+    command, variable = declared.command, declared.root_env
+    wanted = specs.as_prefix(f"{name} {declared.version}")
     try:
         specs.parse(wanted)
     except ValueError:
-        message = f"needs {name} `{declared['version']}`, which is not a version spec"
+        message = f"needs {name} `{declared.version}`, which is not a version spec"
         raise InputError(message, hint="In the variant's `host_tools`, write one such as 11.6.*") from None
     seen = []
     for root, how in _roots(declared):
@@ -50,27 +49,27 @@ def find_tool(name: str, declared: Mapping[str, Any]) -> FoundTool:
         if isinstance(banner, RecipesError):
             seen.append(f"one that does not run ({how}): {banner}")
             continue
-        version = re.search(declared["pattern"], banner)
+        version = re.search(declared.pattern, banner)
         if version and specs.matches(wanted, version[1]):
             return FoundTool(name, version[1], root, Path(program), variable, banner)
         seen.append(f"{name} {version[1] if version else 'of no known version'} at {program} ({how})")
-    places = " or ".join(declared["search"]) or "a folder on PATH"
+    places = " or ".join(declared.search) or "a folder on PATH"
     pointer = (
         f"Set {variable} to the folder that holds its {command[0]}, or install" if variable else "Install"
     )
     raise InputError(
-        f"needs {name} {declared['version']}, but found {'; '.join(seen) or 'none'}",
+        f"needs {name} {declared.version}, but found {'; '.join(seen) or 'none'}",
         hint=f"{pointer} it in {places}.",
     )
 
 
-def _roots(declared: Mapping[str, Any]) -> Iterator[tuple[Path, str]]:
+def _roots(declared: RequiredTool) -> Iterator[tuple[Path, str]]:
     """A root that the user points to is the only one tried: another would be a surprise."""
-    if (variable := declared["root_env"]) and (chosen := os.environ.get(variable)):
+    if (variable := declared.root_env) and (chosen := os.environ.get(variable)):
         yield Path(chosen).absolute(), f"${variable}"
         return
-    yield from ((Path(root).expanduser(), "the variant's search") for root in declared["search"])
-    relative = Path(declared["command"][0])
+    yield from ((Path(root).expanduser(), "the variant's search") for root in declared.search)
+    relative = Path(declared.command[0])
     if found := shutil.which(relative.name):
         yield Path(found).resolve().parents[len(relative.parts) - 1], "PATH"
 
@@ -86,7 +85,7 @@ def _banner(*command: str) -> str | RecipesError:
 
 def machine_variables(job: Job) -> set[str]:
     """The variables that describe a machine, such as PATH and CUDA_HOME, unless the variant sets them."""
-    roots = {tool["root_env"] for tool in job.host_tools.values() if tool["root_env"]}
+    roots = {tool.root_env for tool in job.host_tools.values() if tool.root_env}
     return {*roots, *script_environment.ALLOWED} - job.env.keys()
 
 
@@ -111,7 +110,7 @@ def _check_tools(recipe: Recipe, variant: Variant, subdir: str) -> None:
     for name, declared in variant.on(subdir).host_tools.items():
         if name in recipe.scope.host_tools:
             try:
-                find_tool(name, declared.model_dump())
+                find_tool(name, RequiredTool(**declared.model_dump()))
             except InputError as error:
                 error.message = f"{recipe.name} under {variant.name} {error.message}"
                 raise

@@ -5,20 +5,29 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from condabuild_tools.core import platforms, specs
+from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import InputError, RecipesError
-from condabuild_tools.core.job import Constraint, Job, Output, Relabel, SourceChoice, python_tag
+from condabuild_tools.core.job import (
+    Constraint,
+    Job,
+    Output,
+    Relabel,
+    RequiredTool,
+    SourceChoice,
+    WheelRequest,
+    python_tag,
+)
 from condabuild_tools.planning.collapsing import script_text
 from condabuild_tools.planning.global_pinning import base_files
-from condabuild_tools.planning.rendering import Build, RenderRequest, render
+from condabuild_tools.planning.rendering import RenderRequest, render
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.source_choices import job_sources
 from condabuild_tools.planning.source_versions import version_on_branch
 from condabuild_tools.planning.staging import recipe_files
-from condabuild_tools.planning.text_checks import Fault
 from condabuild_tools.solving.services import Services
-from condabuild_tools.toolchain.driver.messages import VariantConfig
+from condabuild_tools.toolchain.driver.messages import Build, VariantConfig
 from condabuild_tools.workspace.recipes import Recipe, RecipeSettings
-from condabuild_tools.workspace.releases import NotInReleaseError, Release, version_pin
+from condabuild_tools.workspace.releases import NotInReleaseError, VersionSet, version_pin
 from condabuild_tools.workspace.variants import Resolved, Variant
 from condabuild_tools.workspace.yaml_file import Document
 
@@ -47,7 +56,7 @@ class _UnsupportedError(Exception):
 
 def jobs_of(
     cell: Cell, files: Mapping[str, str], selection: Selection, labels: Relabel, services: Services
-) -> tuple[list[Job], list[Fault]]:
+) -> tuple[list[Job], list[Diagnostic]]:
     """Return the cell's jobs, or one that is skipped, and the warnings from rendering them."""
     try:
         release = _release_of(cell, selection, labels, services)
@@ -58,7 +67,7 @@ def jobs_of(
         return [cell.skipped(str(reason))], []
 
 
-def _release_of(cell: Cell, selection: Selection, labels: Relabel, services: Services) -> Release | None:
+def _release_of(cell: Cell, selection: Selection, labels: Relabel, services: Services) -> VersionSet | None:
     recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
     if not recipe.supports(variant.name):
         raise _UnsupportedError(f"the recipe supports only {', '.join(recipe.scope.variants)}")
@@ -71,7 +80,7 @@ def _release_of(cell: Cell, selection: Selection, labels: Relabel, services: Ser
 def _versions_on_branches(
     cell: Cell,
     files: Mapping[str, str],
-    release: Release | None,
+    release: VersionSet | None,
     selection: Selection,
     labels: Relabel,
     services: Services,
@@ -109,7 +118,7 @@ def _versions_on_branches(
 
 
 def _source_choices(
-    recipe: Recipe, release: Release | None, selection: Selection
+    recipe: Recipe, release: VersionSet | None, selection: Selection
 ) -> tuple[SourceChoice, ...]:
     chosen = selection.sources.get(recipe.name, ())
     branch = release.row.branches.get(recipe.name) if release else None
@@ -121,12 +130,12 @@ def _source_choices(
 def _jobs(
     cell: Cell,
     files: Mapping[str, str],
-    release: Release | None,
+    release: VersionSet | None,
     on_branches: Mapping[str, str],
     selection: Selection,
     labels: Relabel,
     services: Services,
-) -> tuple[list[Job], list[Fault]]:
+) -> tuple[list[Job], list[Diagnostic]]:
     recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
     settings = _settings(cell, release, on_branches, selection, services)
     pins: VariantConfig = {**settings.pins, "variant_name": [variant.name]}
@@ -158,7 +167,7 @@ def _jobs(
 
 def _settings(
     cell: Cell,
-    release: Release | None,
+    release: VersionSet | None,
     on_branches: Mapping[str, str],
     selection: Selection,
     services: Services,
@@ -229,7 +238,9 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         env=settings.env,
         passed_env=tuple(sorted({*request.passed_names, *asked})),
         host_tools={
-            name: tool.model_dump() for name, tool in settings.host_tools.items() if name in own.host_tools
+            name: RequiredTool(**tool.model_dump())
+            for name, tool in settings.host_tools.items()
+            if name in own.host_tools
         },
         sources=job_sources(build["sources"], recipe, request.source_choices),
         source_choices=request.source_choices,
@@ -238,7 +249,7 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         rendered=build["text"],
         audit=settings.audit.overruled_by(own.audit).model_dump(exclude_defaults=True),
         gpu_tests=own.gpu_tests,
-        wheel=own.wheel.model_dump() if own.wheel else {},
+        wheel=WheelRequest(**own.wheel.model_dump()) if own.wheel else WheelRequest(),
         optional=own.optional or variant.inherited("optional"),
     )
     wanted = request.relabel.version
@@ -280,7 +291,9 @@ def _recipe_settings(recipe: Recipe, data: object) -> RecipeSettings:
         return Document(recipe.file, data, dict(lines_under(data, ()))).validate(RecipeSettings)
 
 
-def _bind_escaping_pins(job: Job, settings: Resolved, recipe: Recipe) -> tuple[list[Constraint], list[Fault]]:
+def _bind_escaping_pins(
+    job: Job, settings: Resolved, recipe: Recipe
+) -> tuple[list[Constraint], list[Diagnostic]]:
     """Make a constraint of each pin that a requirement escapes, or warn where that cannot be done.
 
     conda-build applies a pin only to a bare name, so `mkl >=2020` would escape `mkl: 2022.2`.
@@ -305,5 +318,5 @@ def _bind_escaping_pins(job: Job, settings: Resolved, recipe: Recipe) -> tuple[l
             message = f"`{spec}` escapes the pin `{key}: {', '.join(values)}` of {settings.pin_origins[key]}"
             hint = f"Also list a bare `{name}` to build with the pin."
             line = recipe.line_of(section, containing=name)
-            warnings.append(Fault("escaped-pin", recipe.file, line, message, hint, refuses=False))
+            warnings.append(Diagnostic("escaped-pin", recipe.file, line, message, hint, fails=False))
     return list(dict.fromkeys(constraints)), warnings

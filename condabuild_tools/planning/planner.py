@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from condabuild_tools.core import platforms, process, specs
+from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Progress
 from condabuild_tools.core.job import SECTIONS, Job, Output, Plan, Relabel
@@ -20,7 +21,6 @@ from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.source_versions import label_warning
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import recipe_files
-from condabuild_tools.planning.text_checks import Fault
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
@@ -66,7 +66,7 @@ class _Planner:
         self._files: dict[str, dict[str, str]] = {}
         self._cells: dict[Cell, list[Job]] = {}
         self._makers: dict[str, list[Recipe]] = {}
-        self._warned: set[Fault] = set()
+        self._warned: set[Diagnostic] = set()
 
     def plan(self) -> Plan:
         selection, recipes = self._selection, self._named
@@ -126,7 +126,7 @@ class _Planner:
         for recipe in {cell.recipe for cell in pending if cell.recipe.name not in self._files}:
             self._files[recipe.name] = recipe_files(recipe, self._services)
 
-        def render(cell: Cell) -> tuple[list[Job], list[Fault]]:
+        def render(cell: Cell) -> tuple[list[Job], list[Diagnostic]]:
             labels = self._labels(cell.recipe)
             selection = self._selection.narrowed_to(cell.variant, cell.subdir)
             return jobs_of(cell, self._files[cell.recipe.name], selection, labels, self._services)
@@ -172,45 +172,46 @@ class _Planner:
                 if name not in own or subdir != job.subdir:
                     yield from ((spec, Cell(recipe, job.variant, subdir)) for recipe in self._makers[name])
 
-    def _parents(self, job: Job, sections: Sequence[str] = SECTIONS) -> list[Job]:
+    def _dependencies(self, job: Job, sections: Sequence[str] = SECTIONS) -> list[Job]:
         found = (
-            parent
+            dependency
             for spec, cell in self._candidates(job, sections)
-            for parent in self._buildable(cell)
-            if parent.id != job.id
-            and _fit_together(job, parent)
-            and any(_provides(o, spec, parent) for o in parent.outputs)
+            for dependency in self._buildable(cell)
+            if dependency.id != job.id
+            and _fit_together(job, dependency)
+            and any(_provides(o, spec, dependency) for o in dependency.outputs)
         )
-        return list({parent.id: parent for parent in found}.values())
+        return list({dependency.id: dependency for dependency in found}.values())
 
     def _with_needs(self, chosen: list[Job]) -> list[Job]:
         jobs = {job.id: job for job in chosen}
-        parents: dict[str, list[str]] = {}
-        while pending := [job for job in jobs.values() if job.id not in parents]:
+        dependencies: dict[str, list[str]] = {}
+        while pending := [job for job in jobs.values() if job.id not in dependencies]:
             self._render(cell for job in pending for _, cell in self._candidates(job))
             for job in pending:
-                found = self._parents(job)
-                parents[job.id] = [parent.id for parent in found]
-                jobs |= {parent.id: parent for parent in found if parent.id not in jobs}
-        order = self._in_order(jobs, parents)
+                found = self._dependencies(job)
+                dependencies[job.id] = [dependency.id for dependency in found]
+                jobs |= {dependency.id: dependency for dependency in found if dependency.id not in jobs}
+        order = self._in_order(jobs, dependencies)
         for job_id in order:
-            inherited = (need for parent in parents[job_id] for need in (*jobs[parent].needs, parent))
+            inherited = (
+                need for dependency in dependencies[job_id] for need in (*jobs[dependency].needs, dependency)
+            )
             jobs[job_id] = replace(jobs[job_id], needs=tuple(dict.fromkeys(inherited)))
         return [jobs[job_id] for job_id in order]
 
-    def _in_order(self, jobs: dict[str, Job], parents: dict[str, list[str]]) -> list[str]:
-        """Where only a test requirement closes a circle, it is dropped from `parents`."""
+    def _in_order(self, jobs: dict[str, Job], dependencies: dict[str, list[str]]) -> list[str]:
+        """Sort the jobs. A test requirement that alone closes a cycle is dropped from `dependencies`."""
         while True:
             try:
-                return list(TopologicalSorter(parents).static_order())
+                return list(TopologicalSorter(dependencies).static_order())
             except CycleError as error:
                 circle = [jobs[job_id] for job_id in reversed(error.args[1])]
-            for job, parent in pairwise(circle):
-                if parent.id not in {each.id for each in self._parents(job, SECTIONS[:3])}:
-                    parents[job.id].remove(parent.id)
-                    text = (
-                        f"{job.id} is tested with a published {parent.recipe}, because that needs it in turn"
-                    )
+            for job, dependency in pairwise(circle):
+                if dependency.id not in {each.id for each in self._dependencies(job, SECTIONS[:3])}:
+                    dependencies[job.id].remove(dependency.id)
+                    other = dependency.recipe
+                    text = f"{job.id} is tested with a published {other}, because that needs it in turn"
                     self._services.report(Notice(text, warning=True))
                     break
             else:
@@ -223,20 +224,20 @@ class _Planner:
                 )
 
 
-def _provides(output: Output, spec: str, parent: Job) -> bool:
+def _provides(output: Output, spec: str, dependency: Job) -> bool:
     if output.name != specs.name_of(spec):
         return False
-    undated = output.version.removesuffix(f".dev{parent.relabel.nightly_date}")
+    undated = output.version.removesuffix(f".dev{dependency.relabel.nightly_date}")
     try:
         return any(specs.matches(spec, version) for version in {output.version, undated})
     except ValueError:
         return True
 
 
-def _fit_together(job: Job, parent: Job) -> bool:
-    """Whether they agree on the axes that both use, so that a 3.11 job does not wait for its 3.12 parent."""
-    if "noarch" in (job.platform, parent.platform) or job.subdir != parent.subdir:
+def _fit_together(job: Job, dependency: Job) -> bool:
+    """Whether they agree on the axes that both use, so that a 3.11 job does not wait for a 3.12 one."""
+    if "noarch" in (job.platform, dependency.platform) or job.subdir != dependency.subdir:
         return True
-    shared = (job.pins.keys() & parent.pins.keys()) - {"target_platform"}
-    differing = [key for key in shared if job.pins[key] != parent.pins[key]]
-    return not any(key == "python" or f"{key}=" in parent.id for key in differing)
+    shared = (job.pins.keys() & dependency.pins.keys()) - {"target_platform"}
+    differing = [key for key in shared if job.pins[key] != dependency.pins[key]]
+    return not any(key == "python" or f"{key}=" in dependency.id for key in differing)

@@ -10,21 +10,20 @@ from pathlib import Path
 from typing import Any, cast
 
 from condabuild_tools.core import platforms
+from condabuild_tools.core.diagnostic import Diagnostic, DiagnosticError
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import JobOutput
 from condabuild_tools.core.files import digest, read_entry, read_text, remove, write_entry
 from condabuild_tools.core.job import Relabel, SourceChoice
+from condabuild_tools.core.recipe_source import RecipeSource
 from condabuild_tools.core.secrets import declare_secret, is_secret, mask, mask_data, secrets_in
-from condabuild_tools.fetching.downloads import Source
 from condabuild_tools.planning import text_checks, v1_sources
 from condabuild_tools.planning.source_choices import job_sources
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import CONFIG_FILE, stage, stage_config, staged_folder
-from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain import script_environment
-from condabuild_tools.toolchain.driver.messages import Build as Build
-from condabuild_tools.toolchain.driver.messages import RenderResult, VariantConfig
+from condabuild_tools.toolchain.driver.messages import Build, RenderResult, VariantConfig
 from condabuild_tools.toolchain.driver_client import TaskError
 from condabuild_tools.toolchain.environments import CONDA_BUILD, PINNING, provision
 from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
@@ -69,7 +68,7 @@ def user_variables(names: Sequence[str], services: Services) -> dict[str, str]:
     return {} if services.sandboxed else script_environment.passed_in(names)
 
 
-def render(request: RenderRequest, services: Services) -> tuple[RenderResult, list[Fault]]:
+def render(request: RenderRequest, services: Services) -> tuple[RenderResult, list[Diagnostic]]:
     """Render a recipe, and return the result with its warnings. Raises InputError for a wrong recipe."""
     variables = {**user_variables(request.passed_names, services), **request.env}
     file = services.cache.renders / f"{_cache_key(request, variables, services.sandboxed)}.json"
@@ -81,10 +80,10 @@ def render(request: RenderRequest, services: Services) -> tuple[RenderResult, li
         # A secret that a recipe pastes into its text stays off the disk.
         if mask_data(rendered, secrets_in(variables)) == rendered:
             write_entry(file, _ENTRY_FORMAT, rendered)
-    faults = list(dict.fromkeys(_faults(request, rendered, variables, services)))
-    if refusal := next((fault for fault in faults if fault.refuses), None):
-        raise RecipeFaultError(refusal)
-    return rendered, faults
+    diagnostics = list(dict.fromkeys(_diagnostics(request, rendered, variables, services)))
+    if refusal := next((diagnostic for diagnostic in diagnostics if diagnostic.fails), None):
+        raise DiagnosticError(refusal)
+    return rendered, diagnostics
 
 
 def _cache_key(request: RenderRequest, variables: Mapping[str, str], sandboxed: bool) -> str:
@@ -122,7 +121,7 @@ def _source_hash(rendered: RenderResult, request: RenderRequest, services: Servi
     return digest(_job_sources(sources, request, services).fingerprint(online=True))
 
 
-def _job_sources(sources: Sequence[Source], request: RenderRequest, services: Services) -> JobSources:
+def _job_sources(sources: Sequence[RecipeSource], request: RenderRequest, services: Services) -> JobSources:
     entries = job_sources(sources, request.recipe, request.source_choices)
     return JobSources(entries, request.recipe, request.source_choices, services)
 
@@ -138,7 +137,7 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
     # conda-build fetches sources only after `place_sources`, so their handlers are added there.
     handlers: dict[str, Callable[..., Any]] = {}
 
-    def place_sources(sources: Sequence[Source]) -> Path | None:
+    def place_sources(sources: Sequence[RecipeSource]) -> Path | None:
         found = _job_sources(sources, request, services)
         found.place(folder)
         handlers.update(found.handlers(folder))
@@ -213,7 +212,7 @@ def _explained(
         line = int(number[1] or number[2])
     elif not recipe.is_v1:
         line = _line_of_wrong_jinja(recipe.text)
-    return RecipeFaultError(Fault("render-error", recipe.file, line, text, hint))
+    return DiagnosticError(Diagnostic("render-error", recipe.file, line, text, hint))
 
 
 def _line_of_wrong_jinja(text: str) -> int | None:
@@ -227,9 +226,9 @@ def _line_of_wrong_jinja(text: str) -> int | None:
     return None
 
 
-def _faults(
+def _diagnostics(
     request: RenderRequest, rendered: RenderResult, variables: Mapping[str, str], services: Services
-) -> Iterator[Fault]:
+) -> Iterator[Diagnostic]:
     recipe = request.recipe
     if recipe.is_v1:
         return
@@ -244,18 +243,18 @@ def _faults(
         )
         return {name for each in every for name in (*each.pins, *each.env)} | conda_forge_keys(services)
 
-    yield from text_checks.selector_faults(recipe.file, recipe.text, defined, defined_elsewhere)
-    yield from text_checks.selector_faults(
+    yield from text_checks.selector_diagnostics(recipe.file, recipe.text, defined, defined_elsewhere)
+    yield from text_checks.selector_diagnostics(
         recipe.folder / CONFIG_FILE, request.own_config, defined, defined_elsewhere
     )
-    yield from text_checks.float_faults(recipe)
+    yield from text_checks.float_diagnostics(recipe)
     unset = [name for name in request.passed_names if name not in variables]
     for build in rendered["builds"]:
-        yield from text_checks.key_faults(recipe, list(build["unknown_keys"]))
+        yield from text_checks.key_diagnostics(recipe, build["unknown_keys"])
         # A script may say None of its own accord, so it counts only where a variable is pasted as it is.
         pasted = [name for name in unset if re.search(rf"\{{\{{[\w. ]+\(.{name}.\)\s*\}}\}}", recipe.text)]
-        yield from text_checks.unset_faults(recipe, _rendered_values(build), unset)
-        yield from text_checks.unset_faults(recipe, build["scripts"], pasted)
+        yield from text_checks.unset_diagnostics(recipe, _rendered_values(build), unset)
+        yield from text_checks.unset_diagnostics(recipe, build["scripts"], pasted)
 
 
 def _rendered_values(build: Build) -> list[str]:

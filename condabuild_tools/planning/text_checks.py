@@ -2,13 +2,13 @@
 
 import ast
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
 
-from condabuild_tools.core.errors import InputError, nearest, place
+from condabuild_tools.core.diagnostic import Diagnostic
+from condabuild_tools.core.errors import nearest
 from condabuild_tools.planning.recipe_text import SELECTOR, is_flow_list
+from condabuild_tools.toolchain.driver.messages import UnknownKey
 from condabuild_tools.workspace.recipes import Recipe, key_paths
 
 _VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\(|\benv\.(?:get|exists)\()\s*["'](\w+)["']""")
@@ -25,26 +25,6 @@ _ALWAYS_DEFINED = {"undefined", "int", "float", "len", "str", "list", "dict", "t
 _LEGACY = re.compile(r"py\d{2,3}|vc\d*|win(32|64)|armv\w+|ppc64|osx64|linux(32|64)|cuda")
 
 
-@dataclass(frozen=True)
-class Fault:
-    rule: str
-    file: Path
-    line: int | None
-    message: str
-    hint: str
-    #: Otherwise it is only a warning.
-    refuses: bool = True
-
-    def __str__(self) -> str:
-        return f"{place(self.file, self.line)}: {self.message}. {self.hint}"
-
-
-class RecipeFaultError(InputError):
-    def __init__(self, fault: Fault) -> None:
-        super().__init__(fault.message, hint=fault.hint, file=fault.file, line=fault.line)
-        self.fault = fault
-
-
 def named_variables(recipe: Recipe, config_text: str = "") -> list[str]:
     """The variables that a recipe asks for, through `environ` or `script_env`."""
     lines = recipe.text.split("\n")
@@ -55,9 +35,9 @@ def named_variables(recipe: Recipe, config_text: str = "") -> list[str]:
     return sorted(name for name in names if not _SET_BY_CONDA_BUILD.fullmatch(name))
 
 
-def selector_faults(
+def selector_diagnostics(
     file: Path, text: str, defined: Collection[str], defined_elsewhere: Callable[[], Collection[str]]
-) -> Iterator[Fault]:
+) -> Iterator[Diagnostic]:
     """conda-build takes an unknown name for False. `defined_elsewhere` is asked only if there is one."""
     lines = text.split("\n")
     for position, (line, path) in enumerate(zip(lines, key_paths(lines), strict=True)):
@@ -82,7 +62,7 @@ def selector_faults(
             if _LEGACY.fullmatch(node.id) or node.id in (others := defined_elsewhere()):
                 if node in compared or re.fullmatch(r"py\d+", node.id):
                     message = f"`{node.id}` is not set here, so the selector takes it for False"
-                    yield Fault(
+                    yield Diagnostic(
                         "unset-selector", file, position + 1, message, "Pin it in the variant.", False
                     )
                 continue
@@ -91,19 +71,19 @@ def selector_faults(
             if not match[2]:
                 hint += " If the brackets are no selector, put the value in quotes."
             message = f"unknown selector `{node.id}`: conda-build would take it for False"
-            yield Fault("unknown-selector", file, position + 1, message, hint)
+            yield Diagnostic("unknown-selector", file, position + 1, message, hint)
 
 
-def float_faults(recipe: Recipe) -> Iterator[Fault]:
+def float_diagnostics(recipe: Recipe) -> Iterator[Diagnostic]:
     for number, line in enumerate(recipe.text.split("\n"), 1):
         if (match := _FLOAT_LITERAL.search(line)) and str(float(match[2])) != match[2]:
             message = f"{match[2]} is read as the number {float(match[2])}"
-            yield Fault(
+            yield Diagnostic(
                 "version-as-float", recipe.file, number, message, f'Quote it: {match[1]} = "{match[2]}".'
             )
 
 
-def key_faults(recipe: Recipe, unknown_keys: list[Mapping[str, Any]]) -> Iterator[Fault]:
+def key_diagnostics(recipe: Recipe, unknown_keys: list[UnknownKey]) -> Iterator[Diagnostic]:
     """A key close to a real one is a typo. Any other does no harm, and nor does one under `about`."""
     for entry in unknown_keys:
         path, guess = entry["path"], entry["nearest"]
@@ -111,10 +91,14 @@ def key_faults(recipe: Recipe, unknown_keys: list[Mapping[str, Any]]) -> Iterato
             message = f"conda-build ignores the unknown {'key' if path[1:] else 'section'} `{path[-1]}`"
             hint = f"Did you mean `{guess}`?" if guess else "Remove it, or move it under `extra`."
             line = recipe.line_of(*path) or recipe.line_of(containing=path[-1])
-            yield Fault("unknown-key", recipe.file, line, message, hint, bool(guess) and "about" not in path)
+            yield Diagnostic(
+                "unknown-key", recipe.file, line, message, hint, bool(guess) and "about" not in path
+            )
 
 
-def unset_faults(recipe: Recipe, rendered_values: list[str], unset: Collection[str]) -> Iterator[Fault]:
+def unset_diagnostics(
+    recipe: Recipe, rendered_values: list[str], unset: Collection[str]
+) -> Iterator[Diagnostic]:
     """A variable that is not set renders as `None`."""
     spoilt = [value for value in rendered_values if re.search(r"(?<![A-Za-z])None(?![A-Za-z])", value)]
     if spoilt:
@@ -126,4 +110,4 @@ def unset_faults(recipe: Recipe, rendered_values: list[str], unset: Collection[s
                     hint = (
                         f"Set {name} in the environment or under the variant's `env`, or give it a default."
                     )
-                    yield Fault("unset-variable", recipe.file, number, message, hint)
+                    yield Diagnostic("unset-variable", recipe.file, number, message, hint)

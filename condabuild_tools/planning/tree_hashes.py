@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.files import MAX_DEPTH, digest, read_json, sha256_of, write_json
+from condabuild_tools.core.files import MAX_DEPTH, digest, read_entry, sha256_of, write_entry
 from condabuild_tools.workspace.cache import Cache
 
 IGNORED_NAMES = frozenset({".git", ".hg", ".svn", "__pycache__", ".DS_Store", ".recipes"})
 HASH_DIGITS = 32
 # A file can change twice within one tick of a coarse clock, so a recent one is not remembered.
 _SETTLED_NS = 2_000_000_000
+_FORMAT = 2
 
 
 def hash_tree(
@@ -24,7 +25,8 @@ def hash_tree(
     With `follow_links`, a link that leads out of the tree counts as what it points to.
     """
     memory_file = cache.hashes / f"{digest(str(root))[:24]}.json"
-    remembered: dict[str, list[str]] = read_json(memory_file) or {}
+    entry = read_entry(memory_file, _FORMAT)
+    remembered: dict[str, list[str]] = entry["files"] if entry else {}
     settled: dict[str, list[str]] = {}
     hashes: dict[str, str] = {}
     entries = [(root.name, root)] if root.is_file() else _walk(root, root, "", excluded, follow_links)
@@ -42,7 +44,7 @@ def hash_tree(
                 settled[name] = [stamp, checksum]
             hashes[name] = checksum + ("+x" if status.st_mode & stat.S_IXUSR else "")
     if settled != remembered:
-        write_json(memory_file, settled)
+        write_entry(memory_file, _FORMAT, {"files": settled})
     return hashes
 
 

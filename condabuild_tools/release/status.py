@@ -23,7 +23,7 @@ class VariantPlatformStatus:
 
 
 @dataclass(frozen=True)
-class Status:
+class ChannelStatus:
     files: int
     size: int
     #: Of the newest release, or else of the newest package. None for an empty channel.
@@ -50,7 +50,7 @@ def format_age(seconds: int) -> str:
     return f"{seconds // 3600} h" if seconds < 3 * 86400 else f"{seconds // 86400} days"
 
 
-def channel_status(workspace: Workspace, channel: Channel) -> Status:
+def channel_status(workspace: Workspace, channel: Channel) -> ChannelStatus:
     """Measure a channel's size and age, and find the recent dates that have no release."""
     now = datetime.now(UTC)
     releases, inventory = read_releases(channel.documents), channel.inventory()
@@ -73,11 +73,11 @@ def channel_status(workspace: Workspace, channel: Channel) -> Status:
         ]
         # Old packages state seconds, newer ones milliseconds.
         ages = [int(now.timestamp() - (stamp / 1000 if stamp > 1e11 else stamp)) for stamp in stamps]
-        return Status(len(sizes), sum(sizes.values()), min(ages, default=None), releases, [], [])
+        return ChannelStatus(len(sizes), sum(sizes.values()), min(ages, default=None), releases, [], [])
     last = _midnight(releases[-1].date)
     days = (f"{last - timedelta(days=back):%Y%m%d}" for back in reversed(range(GAP_DAYS)))
     gaps = [day for day in days if day > good[0].date and all(release.date != day for release in good)]
-    return Status(len(sizes), sum(sizes.values()), _age(good[-1], now), releases, lanes, gaps)
+    return ChannelStatus(len(sizes), sum(sizes.values()), _age(good[-1], now), releases, lanes, gaps)
 
 
 def _age(release: Release, now: datetime) -> int:

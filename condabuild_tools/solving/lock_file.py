@@ -20,7 +20,7 @@ Role = Literal["build", "host", "run", "test"]
 _PACKAGE_LINE = r"^.+/[\w-]+/[\w.+!-]+-[\w.+!]+-[^/\s-]+\.(conda|tar\.bz2)( ([0-9a-f]{32}|[0-9a-f]{64}))?$"
 
 
-class _LockedEnvironment(Strict):
+class _EnvironmentEntry(Strict):
     role: Role
     subdir: str
     specs: list[str]
@@ -31,7 +31,7 @@ class _LockedEnvironment(Strict):
 class LockFile(Versioned):
     job: str
     solved: AwareDatetime
-    environments: list[_LockedEnvironment] = Field(default=[])
+    environments: list[_EnvironmentEntry] = Field(default=[])
 
 
 def format_lock(job_id: str, lock: Lock) -> str:

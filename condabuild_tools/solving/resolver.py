@@ -11,7 +11,7 @@ from condabuild_tools.core.job import Constraint, Job
 from condabuild_tools.core.lock import Lock, LockedEnvironment, now
 from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.core.specs import is_exact, name_of
-from condabuild_tools.solving.run_requirements import final_index, for_tonight
+from condabuild_tools.solving.run_requirements import final_index, for_nightly
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.solver import Request, UnsolvableError
 
@@ -23,7 +23,7 @@ class Resolver:
         self,
         services: Services,
         job: Job,
-        parents: Sequence[Artifact],
+        dependencies: Sequence[Artifact],
         *,
         known: Lock | None = None,
         strict: bool = False,
@@ -32,7 +32,7 @@ class Resolver:
         """Answer from the lock `known` where possible. With `strict`, any other request is an error."""
         self._services = services
         self._job = job
-        self._parents = list(parents)
+        self._dependencies = list(dependencies)
         self._known = known
         self._strict = strict
         self._as_of = as_of
@@ -45,7 +45,7 @@ class Resolver:
 
     @property
     def local(self) -> list[Artifact]:
-        return [*self.outputs, *self._parents]
+        return [*self.outputs, *self._dependencies]
 
     @property
     def lock(self) -> Lock:
@@ -80,7 +80,7 @@ class Resolver:
         return packages
 
     def _answer(self, role: str, subdir: str, specs: Iterable[str]) -> Packages:
-        wanted = sorted({for_tonight(spec, self._job, self.local) for spec in specs})
+        wanted = sorted({for_nightly(spec, self._job, self.local) for spec in specs})
         if not wanted:
             return ()
         constraints = self._constraints(role)

@@ -14,7 +14,7 @@ def final_index(index: IndexJson, job: Job, local: Sequence[Artifact]) -> IndexJ
     final = index.copy()
     for key in ("depends", "constrains"):
         if key in final:
-            final[key] = [for_tonight(spec, job, local) for spec in final[key]]
+            final[key] = [for_nightly(spec, job, local) for spec in final[key]]
     required = {specs.name_of(spec) for spec in final.get("depends", [])}
     for constraint in job.constraints:
         if constraint.name in required and not constraint.from_pin:
@@ -23,7 +23,7 @@ def final_index(index: IndexJson, job: Job, local: Sequence[Artifact]) -> IndexJ
     return final
 
 
-def for_tonight(spec: str, job: Job, local: Sequence[Artifact]) -> str:
+def for_nightly(spec: str, job: Job, local: Sequence[Artifact]) -> str:
     """Pin a spec to this nightly's package where only its date keeps it from matching.
 
     1.0.dev20260101 sorts before 1.0, so `>=1.0` would refuse it.

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from condabuild_tools.toolchain.packages import PackageStore
     from condabuild_tools.toolchain.sandbox import Sandbox
 
-Part = TypeVar("Part")
+Service = TypeVar("Service")
 
 
 class Services:
@@ -80,11 +80,11 @@ class Services:
     def _scratch(self) -> Path:
         return self._once("scratch", lambda: self.cache.work / f"run-{uuid.uuid4().hex[:12]}")
 
-    def _once(self, name: str, make: Callable[[], Part]) -> Part:
+    def _once(self, name: str, make: Callable[[], Service]) -> Service:
         with self._lock:
             if name not in self._parts:
                 self._parts[name] = make()
-            return cast(Part, self._parts[name])
+            return cast(Service, self._parts[name])
 
     @property
     def sources(self) -> list[Source]:

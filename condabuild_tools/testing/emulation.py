@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from condabuild_tools.core import platforms
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.solver import Request
 from condabuild_tools.solving.virtual_packages import virtual_packages
-from condabuild_tools.solving.workbench import Workbench
 
 _ARCHITECTURES = {"64": "x86_64"}
 _HIDDEN = ".emulated-"
@@ -21,15 +21,15 @@ def emulator_for(subdir: str) -> str | None:
     return shutil.which(f"{name}-static") or shutil.which(name)
 
 
-def emulate(prefix: Path, subdir: str, declared: dict[str, str], bench: Workbench) -> None:
+def emulate(prefix: Path, subdir: str, declared: dict[str, str], build_dir: BuildDirectory) -> None:
     """Put a script that starts qemu in the place of each of the environment's programs."""
     glibc = next(version for name, version, _ in virtual_packages(subdir, declared) if name == "__glibc")
-    system = bench.folder / "sysroot"
+    system = build_dir.folder / "sysroot"
     if not system.exists():
         request = Request([f"sysroot_{subdir} <={glibc}"], platforms.native())
-        bench.install(bench.services.solver.solve(request), system, platforms.native())
+        build_dir.install(build_dir.services.solver.solve(request), system, platforms.native())
     qemu = shlex.join([str(emulator_for(subdir)), "-L", str(next(system.glob("*/sysroot")))])
-    for program in list(bench.inside(prefix / "bin").glob("[!.]*")):
+    for program in list(build_dir.inside(prefix / "bin").glob("[!.]*")):
         if program.is_file() and not program.is_symlink() and _is_elf(program):
             # In the same folder, so that $ORIGIN still finds its libraries.
             real = program.replace(program.with_name(_HIDDEN + program.name))

@@ -12,8 +12,8 @@ from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.core.record import CheckResult
+from condabuild_tools.solving.build_directory import ON_WINDOWS, BuildDirectory
 from condabuild_tools.solving.virtual_packages import has_gpu
-from condabuild_tools.solving.workbench import ON_WINDOWS, Workbench
 from condabuild_tools.testing.emulation import emulate, emulator_for
 from condabuild_tools.testing.package_tests import Script, read_tests
 
@@ -27,20 +27,20 @@ def can_run(subdir: str) -> bool:
 
 
 class FreshTest:
-    def __init__(self, artifact: Artifact, job: Job, bench: Workbench) -> None:
+    def __init__(self, artifact: Artifact, job: Job, build_dir: BuildDirectory) -> None:
         self._artifact = artifact
         self._job = job
-        self._bench = bench
+        self._build_dir = build_dir
         self._name = artifact.package.filename
-        self._tests = read_tests(bench.unpacked(artifact))
-        self._alone, self._with_tools = bench.resolver.solve_tests(artifact, self._tests.requires)
-        self.prefix = bench.folder / "test_env"
+        self._tests = read_tests(build_dir.unpacked(artifact))
+        self._alone, self._with_tools = build_dir.resolver.solve_tests(artifact, self._tests.requires)
+        self.prefix = build_dir.folder / "test_env"
 
     def install(self) -> None:
         """Leaves `prefix` holding the package and only its run requirements."""
         remove(self.prefix)
-        self._bench.log(f"--- Installing {self._name} with only its run requirements")
-        self._bench.install(self._alone, self.prefix, self._job.subdir)
+        self._build_dir.log(f"--- Installing {self._name} with only its run requirements")
+        self._build_dir.install(self._alone, self.prefix, self._job.subdir)
 
     def run(self) -> Iterator[CheckResult]:
         """Call `install` first."""
@@ -66,7 +66,7 @@ class FreshTest:
             return
         scripts = [*tests.scripts, *(gpu_tests if has_gpu() else ())]
         if scripts and tests.requires:
-            self._bench.install(self._with_tools, self.prefix, subdir)
+            self._build_dir.install(self._with_tools, self.prefix, subdir)
             self._make_runnable()
         yield from (self._check(script.name, self._running(script)) for script in scripts)
         for script in () if has_gpu() else gpu_tests:
@@ -76,10 +76,10 @@ class FreshTest:
 
     def _make_runnable(self) -> None:
         if self._job.subdir != platforms.native():
-            emulate(self.prefix, self._job.subdir, dict(self._job.virtual_packages), self._bench)
+            emulate(self.prefix, self._job.subdir, dict(self._job.virtual_packages), self._build_dir)
 
     def _check(self, name: str, problem_of: Callable[[], str | None]) -> CheckResult:
-        self._bench.log(f"--- Testing {self._name}: {name}")
+        self._build_dir.log(f"--- Testing {self._name}: {name}")
         started = time.monotonic()
         problem = problem_of()
         return CheckResult(
@@ -109,12 +109,12 @@ class FreshTest:
         return self.prefix / ("python.exe" if ON_WINDOWS else "bin/python")
 
     def _execute(self, text: str, files: Path | None) -> int:
-        folder = self._bench.inside(self._bench.folder / "test_tmp")
+        folder = self._build_dir.inside(self._build_dir.folder / "test_tmp")
         remove(folder)
         if files:
-            shutil.copytree(self._bench.inside(files), folder, symlinks=True)
+            shutil.copytree(self._build_dir.inside(files), folder, symlinks=True)
         folder.mkdir(exist_ok=True)
-        return self._bench.run_activated(text, self.prefix, cwd=folder, variables=self._variables(folder))
+        return self._build_dir.run_activated(text, self.prefix, cwd=folder, variables=self._variables(folder))
 
     def _variables(self, folder: Path) -> dict[str, str]:
         """Those that conda-build gives a test."""
@@ -136,7 +136,7 @@ class FreshTest:
             "PYTHONNOUSERSITE": "1",
             "PREFIX": str(self.prefix),
             "SRC_DIR": str(folder),
-            "RECIPE_DIR": str(self._bench.unpacked(self._artifact) / "info" / "recipe"),
+            "RECIPE_DIR": str(self._build_dir.unpacked(self._artifact) / "info" / "recipe"),
             "PKG_NAME": index["name"],
             "PKG_VERSION": index["version"],
             "PKG_BUILDNUM": str(index.get("build_number", 0)),
@@ -146,7 +146,7 @@ class FreshTest:
             "ARCH": job.subdir.partition("-")[2],
             "target_platform": job.subdir,
             "build_platform": platforms.native(),
-            "CPU_COUNT": self._bench.variables.get("CPU_COUNT", str(os.cpu_count())),
+            "CPU_COUNT": self._build_dir.variables.get("CPU_COUNT", str(os.cpu_count())),
             "PKG_CONFIG_PATH": str(self.prefix / "lib" / "pkgconfig"),
         }
         if ON_WINDOWS:

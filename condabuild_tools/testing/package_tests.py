@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from condabuild_tools.core.archive import read_unpacked_index
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.solving.workbench import ON_WINDOWS, SCRIPT_SUFFIX
+from condabuild_tools.solving.build_directory import ON_WINDOWS, SCRIPT_SUFFIX
 
 _IMPORT = re.compile(r"""^print\("import: u?'([\w.]+)'"\)$""", re.MULTILINE)
 _SHELL = "call" if ON_WINDOWS else "bash -e"

@@ -8,7 +8,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
-from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.wheels.layout import WheelContents, project_of, read_contents
 from condabuild_tools.wheels.packing import Identity, pack, requirements_of, wheel_version
 from condabuild_tools.wheels.repairing import is_elf, repair
@@ -17,14 +17,19 @@ _ARCHITECTURES = {"64": "x86_64"}
 
 
 def make_wheel(
-    artifact: Artifact, job: Job, variant: str, family: Mapping[str, Artifact], prefix: Path, bench: Workbench
+    artifact: Artifact,
+    job: Job,
+    variant: str,
+    family: Mapping[str, Artifact],
+    prefix: Path,
+    build_dir: BuildDirectory,
 ) -> Path:
     """Pack and repair a package's wheel.
 
     `prefix` holds the package and its run requirements. `family` are those of them built here.
     """
-    unpacked = bench.unpacked(artifact)
-    contents = read_contents(artifact, unpacked, prefix, bench.folder)
+    unpacked = build_dir.unpacked(artifact)
+    contents = read_contents(artifact, unpacked, prefix, build_dir.folder)
     is_pure = artifact.package.subdir == "noarch"
     has_binaries = not is_pure and any(map(is_elf, contents.files.values()))
     identity = Identity(
@@ -38,14 +43,14 @@ def make_wheel(
         for name, each in family.items()
         if each.index["version"].endswith(f".dev{job.relabel.nightly_date}")
     }
-    requires = contents.requires if job.wheel["requires"] is None else job.wheel["requires"]
-    folder = bench.inside(bench.folder / "wheel_work")
+    requires = contents.requires if job.wheel.requires is None else job.wheel.requires
+    folder = build_dir.inside(build_dir.folder / "wheel_work")
     remove(folder)
-    moment = int(bench.variables.get("SOURCE_DATE_EPOCH", 0))
+    moment = int(build_dir.variables.get("SOURCE_DATE_EPOCH", 0))
     wheel = pack(contents, identity, requirements_of(requires, dated), moment, folder)
     if not has_binaries:
         return wheel
-    return repair(wheel, prefix, [*job.wheel["exclude"], *_others_libraries(contents, prefix)], bench)
+    return repair(wheel, prefix, [*job.wheel.exclude, *_others_libraries(contents, prefix)], build_dir)
 
 
 def python_tag(prefix: Path) -> str:

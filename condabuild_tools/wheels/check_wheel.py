@@ -16,7 +16,7 @@ from condabuild_tools.core.package import Package
 from condabuild_tools.core.record import CheckResult
 from condabuild_tools.core.secrets import mask
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.solving.workbench import ON_WINDOWS, Workbench
+from condabuild_tools.solving.build_directory import ON_WINDOWS, BuildDirectory
 from condabuild_tools.toolchain.environments import program_in
 
 # A module that calls sys.exit(0) while it is imported has not been imported.
@@ -24,16 +24,16 @@ _IMPORTED = 86
 _PIP_SETTINGS = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CERT", "PIP_CONFIG_FILE")
 
 
-def bare_python(installed: Sequence[Package], prefix: Path, bench: Workbench) -> Path:
+def bare_python(installed: Sequence[Package], prefix: Path, build_dir: BuildDirectory) -> Path:
     """Install, of the packages in `prefix`, only Python and what it needs, and return that Python."""
     records = [json.loads(file.read_bytes()) for file in prefix.glob("conda-meta/*.json")]
     depends = {each["name"]: [name_of(spec) for spec in each.get("depends", [])] for each in records}
     needed = {"python"}
     while more := {name for each in needed for name in depends.get(each, []) if name != "pip"} - needed:
         needed |= more
-    bare = bench.folder / "wheel_python"
+    bare = build_dir.folder / "wheel_python"
     remove(bare)
-    bench.install([each for each in installed if each.name in needed], bare, platforms.native())
+    build_dir.install([each for each in installed if each.name in needed], bare, platforms.native())
     return program_in(bare, "python")
 
 
@@ -42,9 +42,9 @@ def try_wheel(
     family: Mapping[str, Path | None],
     imports: Sequence[str],
     python: Path,
-    bench: Workbench,
+    build_dir: BuildDirectory,
     *,
-    has_parents: bool,
+    has_dependencies: bool,
 ) -> Iterator[CheckResult]:
     """Install a project's wheel and import its modules.
 
@@ -55,22 +55,22 @@ def try_wheel(
     files, outside, lacking = _needs(wheel, family)
     if lacking:
         detail = f"it needs {lacking[0]}, which has no wheel in this build"
-        yield CheckResult(wheel.name, "pip install", "failed" if has_parents else "not run", detail)
+        yield CheckResult(wheel.name, "pip install", "failed" if has_dependencies else "not run", detail)
         return
-    if outside and bench.services.sandboxed:
+    if outside and build_dir.services.sandboxed:
         yield CheckResult(wheel.name, "pip install", "not run", f"the sandbox cannot download {outside[0]}")
         return
-    venv = bench.folder / "wheel_venv"
+    venv = build_dir.folder / "wheel_venv"
     remove(venv)
     inner = venv / ("Scripts/python.exe" if ON_WINDOWS else "bin/python")
     settings = {name: os.environ[name] for name in _PIP_SETTINGS if name in os.environ}
     variables = {name: value for name, value in settings.items() if mask(value, {}) == value}
 
     def check(name: str, *commands: Sequence[str | Path], success: int = 0) -> CheckResult:
-        bench.log(f"--- Testing {wheel.name}: {name}")
+        build_dir.log(f"--- Testing {wheel.name}: {name}")
         started = time.monotonic()
         for command in commands:
-            if (status := bench.run(command, cwd=bench.folder, variables=variables)) != success:
+            if (status := build_dir.run(command, cwd=build_dir.folder, variables=variables)) != success:
                 detail = f"exit status {status} in a fresh venv"
                 return CheckResult(wheel.name, name, "failed", detail, time.monotonic() - started)
         return CheckResult(wheel.name, name, "passed", "", time.monotonic() - started)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.toolchain.environments import AUDITWHEEL, program_in, provision
 
 
@@ -14,9 +14,9 @@ def is_elf(file: Path) -> bool:
         return stream.read(4) == b"\x7fELF"
 
 
-def repair(wheel: Path, prefix: Path, excluded: Iterable[str], bench: Workbench) -> Path:
+def repair(wheel: Path, prefix: Path, excluded: Iterable[str], build_dir: BuildDirectory) -> Path:
     """Run auditwheel with the libraries in `prefix`, which the conda package runs with too."""
-    services = bench.services
+    services = build_dir.services
     tool = provision(AUDITWHEEL, services.cache, services.report, services.toolchain_channel)
     folder = wheel.parent / "repaired"
     command: list[str | Path] = [
@@ -33,7 +33,7 @@ def repair(wheel: Path, prefix: Path, excluded: Iterable[str], bench: Workbench)
         "LD_LIBRARY_PATH": str(prefix / "lib"),
         "TMPDIR": str(wheel.parent),
     }
-    status = bench.run(command, cwd=wheel.parent, variables=variables)
+    status = build_dir.run(command, cwd=wheel.parent, variables=variables)
     repaired = list(folder.glob("*manylinux*.whl"))
     if status or len(repaired) != 1:
         raise RecipesError(

@@ -68,7 +68,7 @@ def version_pin(recipe: str) -> str:
 
 
 @dataclass(frozen=True)
-class Release:
+class VersionSet:
     name: str
     row: Row
     origin: str
@@ -89,7 +89,7 @@ class Release:
 class Releases:
     path: Path
     #: Each family's releases, newest first, and then `main`.
-    families: tuple[tuple[Release, ...], ...] = ()
+    families: tuple[tuple[VersionSet, ...], ...] = ()
 
     @classmethod
     def load(cls, path: Path) -> "Releases":
@@ -100,21 +100,21 @@ class Releases:
         document = yaml_file.load(path)
         families = [
             tuple(
-                Release(name, rows[name], place(path, document.line_of("families", family, name)))
+                VersionSet(name, rows[name], place(path, document.line_of("families", family, name)))
                 for name in sorted(rows, key=lambda name: (name != MAIN, Version(name)), reverse=True)
             )
             for family, rows in document.validate(ReleasesFile).families.items()
         ]
         return cls(path, tuple(families))
 
-    def of(self, recipe: str) -> list[Release]:
+    def of(self, recipe: str) -> list[VersionSet]:
         """The releases of the recipe's family, newest first; none if it belongs to no family."""
         for family in self.families:
             if any(release.includes(recipe) for release in family):
                 return list(family)
         return []
 
-    def chosen(self, recipe: str, variant: str, name: str | None, *, nightly: bool) -> Release | None:
+    def chosen(self, recipe: str, variant: str, name: str | None, *, nightly: bool) -> VersionSet | None:
         """The release that a job of the recipe belongs to; None if the recipe is in no family.
 
         Raises NotInReleaseError if it has none under this variant.

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from condabuild_tools.authoring import recipe_edit
 from condabuild_tools.authoring.all_variants import Rendered, render_all_variants
 from condabuild_tools.authoring.bump import Edit
 from condabuild_tools.authoring.lint import rendered_rules, smithy, text_rules
-from condabuild_tools.authoring.lint.finding import Finding, Subject
+from condabuild_tools.authoring.lint.subject import Subject
+from condabuild_tools.core.diagnostic import Diagnostic, DiagnosticError
 from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.events import silent
 from condabuild_tools.core.job import Job
 from condabuild_tools.planning.collapsing import collapse
-from condabuild_tools.planning.text_checks import Fault, RecipeFaultError
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
@@ -35,7 +35,7 @@ class LintOptions:
     for_conda_forge: bool = False
 
 
-def lint(recipes: Sequence[Recipe], options: LintOptions, services: Services) -> list[Finding]:
+def lint(recipes: Sequence[Recipe], options: LintOptions, services: Services) -> list[Diagnostic]:
     if not recipes:
         return []
     renders = {recipe: render_all_variants(recipe, services, options.variants) for recipe in recipes}
@@ -55,7 +55,7 @@ def lint(recipes: Sequence[Recipe], options: LintOptions, services: Services) ->
     return [distinct[key] for key in sorted(distinct)]
 
 
-def fixes(recipes: Sequence[Recipe], findings: Sequence[Finding]) -> Iterator[Edit]:
+def fixes(recipes: Sequence[Recipe], findings: Sequence[Diagnostic]) -> Iterator[Edit]:
     for recipe in recipes:
         if fixable := [each for each in findings if each.fix and each.file == recipe.file]:
             before = after = recipe_edit.read_exactly(recipe.file)
@@ -68,33 +68,35 @@ def fixes(recipes: Sequence[Recipe], findings: Sequence[Finding]) -> Iterator[Ed
 
 def _own_findings(
     recipe: Recipe, rendered: Rendered, options: LintOptions, services: Services
-) -> Iterator[Finding]:
-    for fault, places in rendered.faults.items():
-        is_partial = fault.refuses and rendered.jobs and places
-        yield _from_fault(fault, f" (in {', '.join(places[:3])})" if is_partial else "")
+) -> Iterator[Diagnostic]:
+    for diagnostic, places in rendered.diagnostics.items():
+        is_partial = diagnostic.fails and rendered.jobs and places
+        yield _with_line(diagnostic, f" (in {', '.join(places[:3])})" if is_partial else "")
     yield from _collisions(rendered.jobs)
     subject = Subject(recipe, rendered.jobs, _owners(recipe, rendered, options, services), options.base)
     # An unreadable recipe is reported above.
     with suppress(InputError):
-        if not (rendered.jobs or options.variants or any(fault.refuses for fault in rendered.faults)):
+        if not (
+            rendered.jobs or options.variants or any(diagnostic.fails for diagnostic in rendered.diagnostics)
+        ):
             line = recipe.line_of("build", "skip") or recipe.line_of("recipes", "variants")
-            mend = "Fix its `skip`, or add a variant that it supports."
-            yield subject.finding("never-built", line, "no variant builds it on any platform", mend)
+            hint = "Fix its `skip`, or add a variant that it supports."
+            yield subject.finding("never-built", line, "no variant builds it on any platform", hint)
         for rule in _RULES:
             yield from rule(subject)
 
 
-def _from_fault(fault: Fault, where: str = "") -> Finding:
-    return Finding(fault.rule, fault.file, fault.line or 1, fault.message + where, fault.hint, fault.refuses)
+def _with_line(diagnostic: Diagnostic, where: str = "") -> Diagnostic:
+    return replace(diagnostic, line=diagnostic.line or 1, message=diagnostic.message + where)
 
 
-def _collisions(jobs: Sequence[Job]) -> Iterator[Finding]:
+def _collisions(jobs: Sequence[Job]) -> Iterator[Diagnostic]:
     """Platform by platform, as a build would meet them."""
     try:
         for subdir in dict.fromkeys(job.subdir for job in jobs):
             collapse([job for job in jobs if job.subdir == subdir], silent)
-    except RecipeFaultError as error:
-        yield _from_fault(error.fault)
+    except DiagnosticError as error:
+        yield _with_line(error.diagnostic)
 
 
 def _owners(
@@ -111,13 +113,13 @@ def _owners(
     return owners
 
 
-def _not_allowed(recipe: Recipe, findings: list[Finding]) -> list[Finding]:
+def _not_allowed(recipe: Recipe, findings: list[Diagnostic]) -> list[Diagnostic]:
     try:
         allowed = recipe.scope.lint.allow
     except InputError:
         return findings
     unknown = [
-        Finding(
+        Diagnostic(
             "unknown-allowance",
             recipe.file,
             recipe.line_of(containing=name) or 1,

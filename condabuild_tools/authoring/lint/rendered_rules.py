@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from condabuild_tools.authoring.lint.finding import Finding, Subject
+from condabuild_tools.authoring.lint.subject import Subject
+from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.recipe_source import urls_of
 from condabuild_tools.core.specs import name_of
@@ -37,7 +38,7 @@ def _line_requiring(recipe: Recipe, name: str, *sections: str) -> int | None:
     return recipe.line_of("requirements", sections[0])
 
 
-def build_tool_in_run(subject: Subject) -> Iterator[Finding]:
+def build_tool_in_run(subject: Subject) -> Iterator[Diagnostic]:
     for output, spec in (each for job in subject.jobs for each in _run_specs(job)):
         name = name_of(spec)
         if _is_among(name, _kinds()["build_tools"]) and not _is_among(output, _kinds()["build_tools"]):
@@ -49,7 +50,7 @@ def build_tool_in_run(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def unbounded_pin(subject: Subject) -> Iterator[Finding]:
+def unbounded_pin(subject: Subject) -> Iterator[Diagnostic]:
     # Before a solve, these render as bare names.
     computed = set(
         re.findall(
@@ -76,7 +77,7 @@ def _has_upper_bound(spec: str) -> bool:
     return all(re.search(r"<|(^|,)(~?=*\d)", alternative) for alternative in version.split("|"))
 
 
-def forbidden_package(subject: Subject) -> Iterator[Finding]:
+def forbidden_package(subject: Subject) -> Iterator[Diagnostic]:
     variants: dict[str, str] = {}
     for job in subject.jobs:
         names = [
@@ -96,7 +97,7 @@ def forbidden_package(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def missing_hash(subject: Subject) -> Iterator[Finding]:
+def missing_hash(subject: Subject) -> Iterator[Diagnostic]:
     for job in subject.jobs:
         for source in job.sources:
             if not hashes_of(source):
@@ -110,7 +111,7 @@ def missing_hash(subject: Subject) -> Iterator[Finding]:
                     )
 
 
-def output_owned(subject: Subject) -> Iterator[Finding]:
+def output_owned(subject: Subject) -> Iterator[Diagnostic]:
     recipe = subject.recipe
     for package, owners in subject.owners.items():
         for other in sorted(owners - {recipe.name}):

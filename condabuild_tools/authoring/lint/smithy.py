@@ -1,12 +1,12 @@
-"""conda-smithy's findings, each given an id, a line and a mend."""
+"""conda-smithy's findings, each given an id, a line and a hint."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from condabuild_tools.authoring import recipe_edit
-from condabuild_tools.authoring.lint.finding import Finding
 from condabuild_tools.authoring.other_tools import ask
+from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import CONDA_SMITHY
 from condabuild_tools.workspace.recipes import Recipe
@@ -42,7 +42,7 @@ class _Kind:
     rule: str | None
     pattern: str
     keys: tuple[str, ...] = ()
-    mend: str = "Do as conda-smithy says."
+    hint: str = "Do as conda-smithy says."
     fix: Callable[[str], str] | None = None
 
 
@@ -81,7 +81,7 @@ CONDA_FORGE_ONLY = ("smithy-maintainers", "smithy-home")
 
 def smithy_findings(
     recipes: Mapping[Recipe, Mapping[str, str]], services: Services, *, everything: bool = False
-) -> dict[Recipe, list[Finding]]:
+) -> dict[Recipe, list[Diagnostic]]:
     """Each recipe comes with the pins of one of its jobs. `everything` includes what our own rules report."""
     request = {"recipes": [{"folder": recipe.folder, "pins": pins} for recipe, pins in recipes.items()]}
     roots = [each.folder.parent if each.folder.name == "recipe" else each.folder for each in recipes]
@@ -92,18 +92,18 @@ def smithy_findings(
     }
 
 
-def _findings(recipe: Recipe, answer: Mapping[str, list[str]], everything: bool) -> Iterator[Finding]:
+def _findings(recipe: Recipe, answer: Mapping[str, list[str]], everything: bool) -> Iterator[Diagnostic]:
     for message in (*answer["errors"], *answer["hints"]):
         fails = message in answer["errors"]
         kind = next(kind for kind in _KINDS if re.search(kind.pattern, message))
         if kind.rule or everything:
             line = _line_of(recipe, kind, message) or 1
-            yield Finding(
+            yield Diagnostic(
                 kind.rule or "smithy",
                 recipe.file,
                 line,
                 " ".join(message.split()),
-                kind.mend,
+                kind.hint,
                 fails,
                 kind.fix,
             )

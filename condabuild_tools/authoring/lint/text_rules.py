@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from condabuild_tools.authoring import recipe_edit
-from condabuild_tools.authoring.lint.finding import Finding, Subject
+from condabuild_tools.authoring.lint.subject import Subject
+from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.secrets import is_secret
 from condabuild_tools.planning.recipe_text import expand_flow_lists, is_flow_list
 from condabuild_tools.workspace import history
@@ -14,7 +15,7 @@ _TEST_KEYS = {"imports", "commands", "script", "downstreams"}
 _DESCRIPTIVE = (("about",), ("extra",))
 
 
-def missing_license(subject: Subject) -> Iterator[Finding]:
+def missing_license(subject: Subject) -> Iterator[Diagnostic]:
     recipe = subject.recipe
     stated = re.search(r"""(?m)^[^#\n]*\blicense *: *["']?(?!(?i:unknown|none)\b)[^\s#"']""", recipe.text)
     if not stated:
@@ -26,7 +27,7 @@ def missing_license(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def missing_test(subject: Subject) -> Iterator[Finding]:
+def missing_test(subject: Subject) -> Iterator[Diagnostic]:
     recipe = subject.recipe
     paths = key_paths(recipe.text.split("\n"))
     is_written = any("tests" in keys[:-1] or ("test" in keys and keys[-1] in _TEST_KEYS) for keys in paths)
@@ -39,7 +40,7 @@ def missing_test(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def flow_list(subject: Subject) -> Iterator[Finding]:
+def flow_list(subject: Subject) -> Iterator[Diagnostic]:
     lines = subject.recipe.text.split("\n")
     for position, line in enumerate(lines if not subject.recipe.is_v1 else ()):
         if line.rstrip().endswith("]") and "#" not in line and is_flow_list(lines, position):
@@ -58,7 +59,7 @@ def _with_block_lists(text: str) -> str:
     return expanded.replace("\n", "\r\n") if "\r\n" in text else expanded
 
 
-def secret_in_script_env(subject: Subject) -> Iterator[Finding]:
+def secret_in_script_env(subject: Subject) -> Iterator[Diagnostic]:
     lines = subject.recipe.text.split("\n")
     for number, (line, keys) in enumerate(zip(lines, key_paths(lines), strict=True), 1):
         entry = re.match(r"""\s*-\s*["']?(\w+)""", line)
@@ -72,7 +73,7 @@ def secret_in_script_env(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def same_build_number(subject: Subject) -> Iterator[Finding]:
+def same_build_number(subject: Subject) -> Iterator[Diagnostic]:
     recipe = subject.recipe
     before = history.text_at(subject.base, recipe.file) if subject.base else None
     if before is None or subject.base is None:

@@ -8,7 +8,7 @@ from typing import Protocol
 from condabuild_tools.core import archive
 from condabuild_tools.core.files import confined
 from condabuild_tools.core.lock import Lock
-from condabuild_tools.fetching.downloads import Source
+from condabuild_tools.core.recipe_source import RecipeSource
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class EngineOutput:
     compilations: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     #: From an engine that was given checkouts by their paths, and so recorded nothing of git: the source
     #: behind each path, and the text of info/git.
-    origins: Mapping[str, Source] = field(default_factory=dict)
+    origins: Mapping[str, RecipeSource] = field(default_factory=dict)
     git_info: str = ""
 
 

@@ -8,15 +8,15 @@ from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.metadata import RepodataRecord, as_record
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.solving.build_directory import BuildDirectory
 
 _SHA256_DIGITS = 64
 
 
-def write_locked_channel(job: Job, bench: Workbench, lock: Lock) -> Path:
+def write_locked_channel(job: Job, build_dir: BuildDirectory, lock: Lock) -> Path:
     """Write a channel of the lock's build and host packages into the job's folder, and return its path."""
-    services, channel = bench.services, bench.folder / "channel"
-    own = {artifact.name for artifact in bench.resolver.outputs}
+    services, channel = build_dir.services, build_dir.folder / "channel"
+    own = {artifact.name for artifact in build_dir.resolver.outputs}
     packages = [
         package
         for package in lock.packages("build", "host")
@@ -24,14 +24,14 @@ def write_locked_channel(job: Job, bench: Workbench, lock: Lock) -> Path:
     ]
     urls = {package: services.index.url_of(package) for package in packages if not package.is_local}
     files = services.packages.archives(urls, f"Downloading {len(urls)} package files")
-    folders = bench.download(packages)
+    folders = build_dir.download(packages)
     indexes: dict[str, dict[str, dict[str, RepodataRecord]]] = {
         subdir: {"packages": {}, "packages.conda": {}} for subdir in ("noarch", job.subdir, job.build_subdir)
     }
     names = {package.name for package in packages}
     for package in packages:
         if package.is_local:
-            artifact = bench.resolver.artifact(package)
+            artifact = build_dir.resolver.artifact(package)
             assert artifact.path
             files[package], index = artifact.path, artifact.index
         else:

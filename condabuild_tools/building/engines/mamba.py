@@ -17,25 +17,25 @@ from condabuild_tools.core.metadata import IndexJson
 from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.planning.staging import staged_folder
 from condabuild_tools.solving.activation import activation
-from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.testing.package_tests import with_interpreters
 from condabuild_tools.toolchain.driver.messages import PlannedOutput, Proceed, SolvedPackage
 from condabuild_tools.toolchain.driver_client import Handlers, Task, TaskError
 
 
-def create(prepared: PreparedJob, bench: Workbench) -> Engine:
-    return MambaEngine(prepared, bench)
+def create(prepared: PreparedJob, build_dir: BuildDirectory) -> Engine:
+    return MambaEngine(prepared, build_dir)
 
 
 class MambaEngine:
     """One task of the driver both solves and builds, so that the recipe is finalised only once."""
 
-    def __init__(self, prepared: PreparedJob, bench: Workbench) -> None:
+    def __init__(self, prepared: PreparedJob, build_dir: BuildDirectory) -> None:
         self._job = prepared.job
         self._options = prepared.options
         self._sources = prepared.sources
-        self._bench = bench
-        self._resolver = bench.resolver
+        self._build_dir = build_dir
+        self._resolver = build_dir.resolver
         self._running = contextlib.ExitStack()
         self._task: Task | None = None
         self._offered: dict[str, Package] = {}
@@ -44,26 +44,26 @@ class MambaEngine:
         self._compilations: dict[str, dict[str, int]] = {}
 
     def solve(self) -> Sequence[str]:
-        job, bench = self._job, self._bench
+        job, build_dir = self._job, self._build_dir
         if job.reads_source:
-            self._sources.place(bench.folder)
+            self._sources.place(build_dir.folder)
         arguments = {
-            "recipe": staged_folder(bench.folder, job.recipe),
-            "folder": bench.folder,
+            "recipe": staged_folder(build_dir.folder, job.recipe),
+            "folder": build_dir.folder,
             "subdir": job.subdir,
             "build_subdir": job.build_subdir,
-            "channels": [source.name for source in bench.services.sources],
-            "clobber_file": self._sources.clobber_file(bench.folder),
+            "channels": [source.name for source in build_dir.services.sources],
+            "clobber_file": self._sources.clobber_file(build_dir.folder),
         }
-        sandbox = bench.services.sandbox
-        task = bench.services.driver.task(
+        sandbox = build_dir.services.sandbox
+        task = build_dir.services.driver.task(
             "build",
             arguments,
-            folder=bench.folder,
-            variables=bench.variables,
-            log=bench.log,
+            folder=build_dir.folder,
+            variables=build_dir.variables,
+            log=build_dir.log,
             handlers=self._handlers(),
-            sandbox=sandbox and sandbox.reading(*bench.readable),
+            sandbox=sandbox and sandbox.reading(*build_dir.readable),
         )
         self._task = self._running.enter_context(task)
         recipes: list[str] = self._task.run_until("resolved")["recipes"]
@@ -89,17 +89,19 @@ class MambaEngine:
         self._running.close()
 
     def _open_compiler_cache(self) -> CompilerCache | None:
-        bench = self._bench
-        return CompilerCache.for_job(self._job, self._options.compiler_cache, bench.folder, bench.services)
+        build_dir = self._build_dir
+        return CompilerCache.for_job(
+            self._job, self._options.compiler_cache, build_dir.folder, build_dir.services
+        )
 
     def _proceed(self, *, provision_only: bool) -> None:
         """Let the waiting task run to its end."""
         assert self._task
-        variables = dict(self._bench.variables)
+        variables = dict(self._build_dir.variables)
         if self._compiler_cache:
             variables |= self._compiler_cache.variables(variables)
         if not self._job.reads_source:
-            self._sources.place(self._bench.folder)
+            self._sources.place(self._build_dir.folder)
         try:
             with self._running:
                 self._task.answer(Proceed(variables=variables, provision_only=provision_only))
@@ -112,7 +114,7 @@ class MambaEngine:
 
     def _handlers(self) -> Handlers:
         return {
-            **self._sources.handlers(self._bench.folder),
+            **self._sources.handlers(self._build_dir.folder),
             "solve": self._solve,
             "run_exports": lambda filename: self._resolver.run_exports(self._offered[filename]),
             "planned": self._planned,
@@ -138,7 +140,7 @@ class MambaEngine:
 
     def _collect_built_outputs(self) -> None:
         """Give the resolver the outputs built so far, since the next one's environment may need them."""
-        for file in set(built_files(self._bench.folder)) - self._collected:
+        for file in set(built_files(self._build_dir.folder)) - self._collected:
             self._collected.add(file)
             built = Artifact.from_file(file)
             others = [each for each in self._resolver.outputs if each.exact_spec != built.exact_spec]
@@ -147,7 +149,7 @@ class MambaEngine:
     def _link(self, prefix: str, subdir: str, filenames: list[str]) -> list[str]:
         """Install an environment, and return the Python sources that its noarch packages brought."""
         folder = Path(prefix)
-        unpacked = self._bench.install([self._offered[name] for name in filenames], folder, subdir)
+        unpacked = self._build_dir.install([self._offered[name] for name in filenames], folder, subdir)
         if self._compiler_cache and folder.name == "_build_env":
             self._compiler_cache.wrap_compilers(folder)
         noarch = (archive.stem(package.filename) for package in unpacked if package.subdir == "noarch")
@@ -161,9 +163,13 @@ class MambaEngine:
             earlier = list(self._compilations.values())
             counts = {key: total - sum(each[key] for each in earlier) for key, total in totals.items()}
             self._compilations[filename] = counts
-            self._bench.log(f"--- {filename}: {sum(counts.values())} compilations, {counts['hits']} cached")
+            self._build_dir.log(
+                f"--- {filename}: {sum(counts.values())} compilations, {counts['hits']} cached"
+            )
 
     def _activation(self, prefixes: list[str]) -> str:
         # conda-build's scripts can call `conda`, though nothing else of its environment.
-        conda = self._bench.services.driver.prefix / "condabin"
-        return f'export PATH="$PATH:{conda}"\n' + activation([self._bench.inside(each) for each in prefixes])
+        conda = self._build_dir.services.driver.prefix / "condabin"
+        return f'export PATH="$PATH:{conda}"\n' + activation(
+            [self._build_dir.inside(each) for each in prefixes]
+        )

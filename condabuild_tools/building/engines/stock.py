@@ -15,46 +15,49 @@ from condabuild_tools.core.files import digest, link_or_copy, write_json
 from condabuild_tools.core.git import git, link_tree
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
+from condabuild_tools.core.recipe_source import urls_of
 from condabuild_tools.fetching import downloads
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import staged_folder, write_config
-from condabuild_tools.solving.workbench import Workbench
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.environments import CONDA_BUILD, Tool, program_in, provision
 
 _CONDARC = {"solver": "libmamba", "channel_priority": "strict", "conda_build": {"pkg_format": "2"}}
 
 
-def create(prepared: PreparedJob, bench: Workbench) -> Engine:
-    return StockEngine(prepared, bench, CONDA_BUILD, "conda-build")
+def create(prepared: PreparedJob, build_dir: BuildDirectory) -> Engine:
+    return StockEngine(prepared, build_dir, CONDA_BUILD, "conda-build")
 
 
 class StockEngine:
-    def __init__(self, prepared: PreparedJob, bench: Workbench, tool: Tool, program: str) -> None:
+    def __init__(self, prepared: PreparedJob, build_dir: BuildDirectory, tool: Tool, program: str) -> None:
         """`program`, which `tool` installs, takes conda-build's arguments."""
         self._prepared = prepared
-        self._bench = bench
+        self._build_dir = build_dir
         self._tool = tool
         self._program = program
 
     def solve(self) -> Sequence[str]:
         """Have the `mamba` engine solve, because the command line can take no constraint."""
-        with contextlib.closing(MambaEngine(self._prepared, self._bench)) as solving:
+        with contextlib.closing(MambaEngine(self._prepared, self._build_dir)) as solving:
             return solving.solve()
 
     def build(self, lock: Lock) -> EngineOutput:
-        bench, sources = self._bench, self._prepared.sources
-        services, home = bench.services, bench.folder / "home"
+        build_dir, sources = self._build_dir, self._prepared.sources
+        services, home = build_dir.services, build_dir.folder / "home"
         prefix = provision(self._tool, services.cache, services.report, services.toolchain_channel)
         write_json(home / ".condarc", _CONDARC)
-        sources.place(bench.folder)
-        _seed_source_cache(self._prepared.job, bench, sources)
-        _redirect_git(bench, sources.repositories, home / ".gitconfig")
-        variables = script_environment.for_conda(home, bench.variables)
+        sources.place(build_dir.folder)
+        _seed_source_cache(self._prepared.job, build_dir, sources)
+        _redirect_git(build_dir, sources.repositories, home / ".gitconfig")
+        variables = script_environment.for_conda(home, build_dir.variables)
         del variables["CONDA_OFFLINE"]
         variables["PATH"] = os.pathsep.join([variables["PATH"], str(prefix / "bin")])
         program = program_in(prefix, self._program)
-        if status := bench.run([program, *self._arguments(lock)], cwd=bench.folder, variables=variables):
+        if status := build_dir.run(
+            [program, *self._arguments(lock)], cwd=build_dir.folder, variables=variables
+        ):
             raise RecipesError(f"{self._program} failed (exit status {status})")
         return EngineOutput()
 
@@ -62,11 +65,11 @@ class StockEngine:
         """Nothing runs between the steps."""
 
     def _arguments(self, lock: Lock) -> list[str | Path]:
-        job, bench, folder = self._prepared.job, self._bench, self._bench.folder
-        passed = sorted(bench.variables.keys() - {"PATH", "CPU_COUNT"})
+        job, build_dir, folder = self._prepared.job, self._build_dir, self._build_dir.folder
+        passed = sorted(build_dir.variables.keys() - {"PATH", "CPU_COUNT"})
         arguments: list[str | Path] = [staged_folder(folder, job.recipe), "--croot", folder, "--no-build-id"]
         arguments += ["--output-folder", folder / "output"]
-        arguments += ["--override-channels", "-c", write_locked_channel(job, bench, lock).as_uri()]
+        arguments += ["--override-channels", "-c", write_locked_channel(job, build_dir, lock).as_uri()]
         arguments += ["--no-test", "--no-anaconda-upload", "--suppress-variables"]
         arguments += ["--exclusive-config-file", write_config(folder / "no_pins.yaml", {})]
         appended = write_config(folder / "variables.yaml", {"build": {"script_env": passed}})
@@ -76,23 +79,23 @@ class StockEngine:
         return arguments
 
 
-def _seed_source_cache(job: Job, bench: Workbench, sources: JobSources) -> None:
+def _seed_source_cache(job: Job, build_dir: BuildDirectory, sources: JobSources) -> None:
     """Put each archive under the name that conda-build looks for, so that it downloads nothing."""
     for source in job.sources:
-        if (hashes := downloads.hashes_of(source)) and "://" in "".join(downloads.urls_of(source)):
+        if (hashes := downloads.hashes_of(source)) and "://" in "".join(urls_of(source)):
             file = sources.download(source)
             name = re.sub(
                 r"(\.(?:tar\.)?[^.]+)$", rf"_{hashes[min(hashes)][:10]}\1", downloads.filename_of(source)
             )
-            link_or_copy(file, bench.folder / "src_cache" / name, copy=bench.services.sandboxed)
+            link_or_copy(file, build_dir.folder / "src_cache" / name, copy=build_dir.services.sandboxed)
 
 
-def _redirect_git(bench: Workbench, repositories: list[tuple[str, Path]], config: Path) -> None:
+def _redirect_git(build_dir: BuildDirectory, repositories: list[tuple[str, Path]], config: Path) -> None:
     """Have conda-build clone each git source and submodule from the job's own checkout of it."""
     if not repositories:
         return
     # The longest match wins, so this keeps a source that holds the job's folder from redirecting it too.
-    settings = {f"url.{bench.folder}/.insteadOf": f"{bench.folder}/"}
+    settings = {f"url.{build_dir.folder}/.insteadOf": f"{build_dir.folder}/"}
     servers: dict[str, Path] = {}
     for url, checkout in repositories:
         server = servers.setdefault(url, checkout)
@@ -107,7 +110,10 @@ def _redirect_git(bench: Workbench, repositories: list[tuple[str, Path]], config
                 cwd=server,
             )
         if (checkout / ".git" / "lfs" / "objects").exists():
-            link_tree(checkout / ".git" / "lfs" / "objects", bench.folder / "lfs" / "objects", copy=False)
-            settings |= {**bench.services.git.lfs_settings(), "lfs.storage": str(bench.folder / "lfs")}
+            link_tree(checkout / ".git" / "lfs" / "objects", build_dir.folder / "lfs" / "objects", copy=False)
+            settings |= {
+                **build_dir.services.git.lfs_settings(),
+                "lfs.storage": str(build_dir.folder / "lfs"),
+            }
     for key, value in settings.items():
         git("config", "--file", config, key, value)

@@ -33,18 +33,18 @@ READ_TIMEOUT = 300
 # Servers have no common way to list their subdirs, so an inventory asks for each of these.
 SUBDIRS = ("noarch", *platforms.KNOWN, "linux-armv7l", "linux-32", "win-32")
 
-Settings = TypeVar("Settings", bound=HostedTarget)
+TargetKeys = TypeVar("TargetKeys", bound=HostedTarget)
 
 
-class ServerChannel(ABC, Generic[Settings]):
+class ServerChannel(ABC, Generic[TargetKeys]):
     """The base of each type of server. A subclass sets `settings`, and writes `send` and `remove`."""
 
     #: The model of the target's keys in channels.yaml.
-    settings: type[Settings]
+    settings: type[TargetKeys]
     can_withdraw = False
     holds_other_files = False
 
-    def __init__(self, name: str, target: Settings, root: Path, documents: Store) -> None:
+    def __init__(self, name: str, target: TargetKeys, root: Path, documents: Store) -> None:
         from condabuild_tools.core.http import Http
 
         self.name = name

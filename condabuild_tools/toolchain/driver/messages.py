@@ -1,7 +1,7 @@
 """What the driver and the `recipes` process tell each other. Both import this."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 PROTOCOL = 1
 
@@ -53,7 +53,7 @@ class Build(TypedDict):
     pins: dict[str, str]
     requirements: Requirements
     #: The entries under `source`, as the recipe wrote them.
-    sources: Sequence[Mapping[str, Any]]
+    sources: Sequence[Mapping[str, object]]
     #: What stands under `extra: recipes:`, not yet validated.
     settings: object
     script_env: list[str]

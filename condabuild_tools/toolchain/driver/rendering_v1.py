@@ -19,14 +19,14 @@ _CONDA_BUILD_ONLY = ("pin_run_as_build", "extend_keys", "ignore_version", "ignor
 
 # The parts of rattler-build's JSON that are read here.
 #: A spec, or a call such as {"pin_subpackage": {"name": ...}}.
-_Dependency = str | dict[str, dict[str, str]]
+_RenderedRequirement = str | dict[str, dict[str, str]]
 
 
 class _V1Requirements(TypedDict, total=False):
-    build: list[_Dependency]
-    host: list[_Dependency]
-    run: list[_Dependency]
-    run_exports: dict[str, list[_Dependency]]
+    build: list[_RenderedRequirement]
+    host: list[_RenderedRequirement]
+    run: list[_RenderedRequirement]
+    run_exports: dict[str, list[_RenderedRequirement]]
 
 
 class _V1Test(TypedDict, total=False):
@@ -130,7 +130,7 @@ def _output(rendered: _V1Output) -> RenderedOutput:
     siblings = configuration["subpackages"]
     pins = {key: str(value) for key, value in configuration["variant"].items() if key not in siblings}
 
-    def spec_of(entry: _Dependency, *, pinned: bool = False) -> str:
+    def spec_of(entry: _RenderedRequirement, *, pinned: bool = False) -> str:
         if isinstance(entry, dict):
             return str(next(iter(entry.values()))["name"])
         pin = pins.get(entry.replace("-", "_")) or pins.get(entry)

@@ -1,4 +1,4 @@
-"""One job's folder: installs environments in it and runs scripts there."""
+"""A job's build directory: installs environments in it and runs scripts there."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ SCRIPT_SUFFIX = ".bat" if ON_WINDOWS else ".sh"
 
 
 @dataclass
-class Workbench:
+class BuildDirectory:
     services: Services
     resolver: Resolver
     folder: Path

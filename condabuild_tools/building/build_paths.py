@@ -1,4 +1,4 @@
-"""The folder in which a job is solved, built and tested."""
+"""Where a job's build directory is, and how long it stays."""
 
 import contextlib
 from collections.abc import Iterator

@@ -17,10 +17,13 @@ from condabuild_tools.planning.collapsing import check_shared_solve
 from condabuild_tools.solving.lock_file import lock_from_json
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import has_gpu
+from condabuild_tools.workspace.audit_rules import RULE_NAMES
 from condabuild_tools.workspace.workspace import Workspace
 
 _LAST_BUILD = "last.json"
 _FORMAT = 1
+#: Raise it when an audit rule or the test runner gets stricter. Cached packages are then checked again.
+_VERIFICATION_VERSION = 1
 _EVICTED = "its last build is not in the cache"
 
 
@@ -103,7 +106,7 @@ class JobCache:
         self._store.add_verification(record, self._test_key(record, test=self._options.test))
 
     def _test_key(self, record: BuildRecord, *, test: bool) -> str:
-        """A hash of all that decides how the audit and the tests come out."""
+        """Hash all that decides how the audit and the tests come out."""
         assert record.lock
         job = self._job
         hashes = {
@@ -113,7 +116,8 @@ class JobCache:
         is_emulated = test and job.subdir != job.build_subdir and _can_emulate(job.subdir)
         gpu = bool(test and job.gpu_tests) and has_gpu()
         packages = [each.sha256 for each in record.artifacts]
-        return digest([packages, installed, job.audit, is_emulated, gpu, job.wheel_variants, test])[:24]
+        checks = [_VERIFICATION_VERSION, RULE_NAMES, job.audit]
+        return digest([packages, installed, checks, is_emulated, gpu, job.wheel_variants, test])[:24]
 
     def add_shortcut(self, record: BuildRecord, *, has_solved: bool) -> None:
         """Let the next `look_up` with these inputs find the record."""

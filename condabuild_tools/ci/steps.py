@@ -17,6 +17,8 @@ from condabuild_tools.core.record import CheckResult
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.wheel import Wheel
 from condabuild_tools.execution.local import cores
+from condabuild_tools.planning.plan_file import PlanFile, uses_variables
+from condabuild_tools.planning.rerendering import with_sources_from_here
 from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.release.receipts import Receipt, read_receipts, receipt_of, write_receipt
 from condabuild_tools.solving.services import Services
@@ -53,13 +55,18 @@ class Inbox:
         ]
 
 
-def build_job(job: Job, inbox: Inbox, options: BuildOptions, services: Services) -> JobResult:
+def build_job(
+    plan: PlanFile, job_id: str, inbox: Inbox, options: BuildOptions, services: Services
+) -> JobResult:
+    job = plan.job(job_id)
     try:
         dependencies = inbox.dependencies(job)
     except RecipesError as error:
         return JobResult(job, "blocked", str(error))
     try:
         _check_runner(job, services)
+        if job.id in plan.without_sources or uses_variables(job):
+            job = with_sources_from_here(job, services)
     except RecipesError as error:
         return JobResult.of_error(job, error)
     return run_job(job, dependencies, options, services, cores)
@@ -81,7 +88,8 @@ def _check_runner(job: Job, services: Services) -> None:
             raise RecipesError(
                 "is not the file that was planned",
                 file=recipe.folder / name,
-                hint="Check out the commit that `recipes ci plan` saw, or plan again.",
+                hint="Check out the commit that `recipes ci plan` saw, with the same line ends. "
+                "On Windows, the workflows that `recipes ci generate` writes see to those.",
             )
 
 

@@ -102,7 +102,7 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
         planned = make_plan(selection, services)
     outputs = waves_of(planned, workspace).outputs()
     check_room(workspace, outputs)
-    write_plan(outbox, planned, date, workspace.root)
+    write_plan(outbox, planned, selection, workspace.root)
     if file := os.environ.get("GITHUB_OUTPUT"):
         with Path(file).open("a", encoding="utf-8") as stream:
             stream.writelines(f"{k}={v}\n" for k, v in {"count": len(planned.runnable), **outputs}.items())
@@ -123,11 +123,11 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
 def build(session: Session, job: str, inbox: Path, outbox: Path) -> int:
     """A runner's step: build one planned job against the packages handed over."""
     from condabuild_tools.ci.steps import Inbox, build_job, hand_over
-    from condabuild_tools.planning.plan_file import planned_job
+    from condabuild_tools.planning.plan_file import plan_in
 
     with _services(session) as services:
         result = build_job(
-            planned_job(inbox, job, session.workspace.root), Inbox(inbox), BuildOptions(), services
+            plan_in(inbox, session.workspace.root), job, Inbox(inbox), BuildOptions(), services
         )
     hand_over(result, outbox, session.workspace)
     return _conclude(session, result)
@@ -140,11 +140,11 @@ def build(session: Session, job: str, inbox: Path, outbox: Path) -> int:
 def test(session: Session, job: str, inbox: Path, outbox: Path) -> int:
     """A runner's step: test what another runner built, and pass it on to the gate."""
     from condabuild_tools.ci.steps import Inbox, hand_over, test_job
-    from condabuild_tools.planning.plan_file import planned_job
+    from condabuild_tools.planning.plan_file import plan_in
 
     delivered = Inbox(inbox)
     with _services(session) as services:
-        result = test_job(planned_job(inbox, job, session.workspace.root), delivered, services)
+        result = test_job(plan_in(inbox, session.workspace.root).job(job), delivered, services)
     built = delivered.receipt(result.job.id) if result.succeeded else None
     hand_over(result, outbox, session.workspace, built)
     return _conclude(session, result)

@@ -46,8 +46,10 @@ def nightly(
     from condabuild_tools.release.nightly import (
         date_of,
         expected_jobs,
+        match_plan,
         plan_nightly,
         receipts_of,
+        runners_plan,
         set_built_elsewhere,
         set_built_here,
         without_published,
@@ -74,7 +76,11 @@ def nightly(
             channel.get_ready(session.report)
         if plan is None:
             receipts = receipts_of(selection.relabel.nightly_date, receipts)
-            expected = expected_jobs(selection, folders, receipts, services)
+            expected = runners_plan(selection, folders, services, dry_run=dry_run)
+            if expected is None:
+                expected = expected_jobs(selection, receipts, services)
+            else:
+                receipts = match_plan(expected, receipts)
             built = set_built_elsewhere(date, expected, receipts, services)
         else:
             if not options.force:

@@ -105,11 +105,15 @@ class Http:
                     raise self._refusal(method, url, response)
                 try:
                     return read(response)
+                except requests.JSONDecodeError:
+                    message = f"{method} {self._redact(url, url)} was not answered with JSON"
+                    raise HttpError(message, hint=_NETWORK_HINT, reason="not JSON") from None
                 except requests.RequestException as error:
+                    retry = response.raw.retries or retry
                     # urllib3 retries only until the headers are in, so a body that breaks off is left to us.
                     if not (may_repeat and retry.total):
                         raise self._failure(method, url, error) from None
-            retry = retry.increment(method)
+            retry = self._adapter.max_retries = retry.increment(method)
             retry.sleep()
 
     def _retry_policy(self, may_repeat: bool) -> Retry:
@@ -133,7 +137,7 @@ class Http:
             return self._session.request(
                 method, url, timeout=self._timeout, stream=True, allow_redirects=follow, **options
             )
-        except requests.RequestException as error:
+        except (requests.RequestException, ValueError) as error:
             # Not chained: requests' own message quotes the URL with its query.
             raise self._failure(method, url, error) from None
 
@@ -148,7 +152,9 @@ class Http:
         status, body = response.status_code, b""
         with suppress(requests.RequestException):
             body = next(response.iter_content(1 << 16), b"")
-        detail = " ".join(self._redact(body.decode(errors="replace"), url).split())[:300]
+        # After a redirect, the response has a URL of its own.
+        text = self._redact(self._redact(body.decode(errors="replace"), response.url), url)
+        detail = " ".join(text.split())[:300]
         if status in (401, 403) and self._token_env:
             hint = f"Check that ${self._token_env} holds a current token that may write to this channel."
         elif status in _TEMPORARY_STATUSES:

@@ -1,6 +1,6 @@
 """A Plan of Jobs: everything that was decided before any work starts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -82,10 +82,10 @@ class RequiredTool:
 class WheelRequest:
     """The wheels that the job is to make: by default none. The fields are those of a recipe's `wheel`."""
 
-    variants: Sequence[str] = ()
-    outputs: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    requires: Sequence[str] | None = None
+    variants: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    exclude: list[str] = field(default_factory=list)
+    requires: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Job:
     audit: Mapping[str, Any] = field(default_factory=dict)
     #: Commands, by a glob of the packages that they test.
     gpu_tests: Mapping[str, list[str]] = field(default_factory=dict)
-    wheel: WheelRequest = WheelRequest()
+    wheel: WheelRequest = field(default_factory=WheelRequest)
     optional: bool = False
     #: Every job whose packages this one may install, directly or not.
     needs: tuple[str, ...] = ()

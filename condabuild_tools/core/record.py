@@ -45,7 +45,7 @@ class AuditFinding:
 
 @dataclass(frozen=True)
 class BuildRecord:
-    """Only the job writes it. A job that stops early leaves the later fields empty."""
+    """It is made as the job runs. A job that stops early leaves the later fields empty."""
 
     sources: tuple[SourceRecord, ...] = ()
     #: They include the engine and the toolchain, and after the solve the locked packages.

@@ -58,6 +58,7 @@ class JobResult:
             "needs": list(job.needs),
             "pins": dict(job.pins),
             "sources": list(record.sources),
+            "toolchain": record.inputs.get("setting: toolchain"),
             "outputs": self._outputs(),
             "tests": [asdict(test) for test in record.tests],
             "audit": [asdict(finding) for finding in record.findings],

@@ -10,11 +10,12 @@ from condabuild_tools.channels.channel import Channel, Upload, filename_of
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.release_record import ReleaseJob, live, read_releases
 from condabuild_tools.channels.wheel_file import verify_wheel
-from condabuild_tools.core.archive import is_package
+from condabuild_tools.core.archive import is_package, split_filename
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import digest
 from condabuild_tools.core.job import Job, Plan, Relabel
+from condabuild_tools.core.recipe_source import text_of
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import secrets_in
 from condabuild_tools.planning.host_tools import check_can_build
@@ -105,22 +106,58 @@ def _no_receipts(found: Sequence[tuple[Receipt, Path]]) -> InputError:
     )
 
 
-def expected_jobs(
-    selection: Selection, folders: Sequence[Path], found: Sequence[tuple[Receipt, Path]], services: Services
-) -> list[Job]:
-    """Read the jobs from the plan that the runners had. With none, or with jobs chosen by hand, plan them."""
+def runners_plan(
+    selection: Selection, folders: Sequence[Path], services: Services, *, dry_run: bool
+) -> list[Job] | None:
+    """Read the jobs of the plan that the runners had, unless the user chose jobs by hand."""
     date = selection.relabel.nightly_date
-    if selection == Selection(relabel=Relabel(nightly_date=date)):
-        for path in find_plans(folders):
+    if selection != Selection(relabel=Relabel(nightly_date=date)):
+        return None
+    for path in find_plans(folders):
+        try:
             plan = read_plan(path, services.workspace.root)
-            if plan.date == date:
-                return plan.jobs
+        except InputError as error:
+            services.report(Notice(f"{error}; it is not used", warning=True))
+            continue
+        if plan.date == date and (dry_run or not plan.is_partial):
+            return plan.jobs
+    return None
+
+
+def expected_jobs(
+    selection: Selection, found: Sequence[tuple[Receipt, Path]], services: Services
+) -> list[Job]:
+    """Plan what the runners should have built, where they had no plan in common."""
     selection = replace(selection, variants=selection.variants or ("*",))
     subdirs = {receipt.subdir for receipt, _ in found}
     for variant in selection.chosen_variants(services.workspace):
         subdirs.update(variant.inherited("platforms"))
     selection = replace(selection, platforms=selection.platforms or tuple(sorted(subdirs)))
     return make_plan(selection, services, online=False).runnable
+
+
+def match_plan(jobs: Sequence[Job], found: Sequence[tuple[Receipt, Path]]) -> list[tuple[Receipt, Path]]:
+    """Mark as failed each receipt with other versions or commits than its job, as from an earlier plan."""
+    by_id = {job.id: job for job in jobs}
+    checked = []
+    for receipt, folder in found:
+        job = by_id.get(receipt.job)
+        if job and receipt.status == "built" and (reason := _departure(receipt, job)):
+            receipt = receipt.model_copy(update={"status": "failed", "reason": reason, "files": {}})
+        checked.append((receipt, folder))
+    return checked
+
+
+def _departure(receipt: Receipt, job: Job) -> str | None:
+    planned = {(output.name, output.version) for output in job.outputs}
+    for file in map(Path, receipt.files):
+        if is_package(file) and split_filename(file.name)[:2] not in planned:
+            return f"{file.name} is not among the planned packages"
+    for source, built in zip(job.sources, receipt.sources, strict=False):
+        commit = text_of(source, "commit")
+        if commit and built.get("commit", commit) != commit:
+            return f"was built from commit {built['commit'][:12]}, not the planned {commit[:12]}"
+    return None
 
 
 def set_built_elsewhere(
@@ -184,9 +221,10 @@ def _built_set(
 
 
 def _check_commits(job: Job, receipt: Receipt, commits: dict[tuple[str, str], str]) -> None:
-    """Only where the recipe asks for the same thing: a variant may build another tag on purpose."""
+    """Refuse two commits of one source. A variant that asks for another tag has another source."""
     for asked, source in zip(job.sources, receipt.sources, strict=False):
-        if commit := source.get("commit"):
+        # A source that the plan gives by its commit alone was checked by `match_plan`.
+        if (commit := source.get("commit")) and asked.keys() != {"commit"}:
             first = commits.setdefault(
                 (job.recipe, digest({**asked, "commit": None, "patches": None})), commit
             )

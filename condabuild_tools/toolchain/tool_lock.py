@@ -47,7 +47,10 @@ def read_tool_lock(file: Path) -> ToolLock:
     platforms = {
         subdir: (*common, *_packages(file, subdir, lines)) for subdir, lines in data["platforms"].items()
     }
-    return ToolLock(tuple(_strings(file, "specs", data.get("specs"))), platforms)
+    specs = _strings(file, "specs", data.get("specs"))
+    if not specs or not all(platforms.values()):
+        raise _damaged(file, "it lists no `specs`, or a platform with no package")
+    return ToolLock(tuple(specs), platforms)
 
 
 def write_tool_lock(file: Path, lock: ToolLock) -> None:

@@ -7,7 +7,9 @@ from dataclasses import replace
 import pytest
 
 from condabuild_tools.core import archive
-from condabuild_tools.planning.plan_file import planned_job
+from condabuild_tools.core.files import sha256_of
+from tests.channels.loopback import files_in, serving
+from tests.ci.replay import commit, git
 from tests.support.workspaces import CHANNELS, PINS
 
 TOOL = """
@@ -26,7 +28,6 @@ USER = """
       build: [tool]
       host: [_openmp_mutex]
 """
-TOKEN = "tok-3141592653589793"
 
 
 @pytest.fixture
@@ -97,25 +98,61 @@ def test_a_runner_with_another_recipe_or_plan_format_is_refused(pit, inbox):
     assert "Run `recipes ci plan` again" in build(pit, inbox, "tool/cpu/linux-64", status=2).err
 
 
-@pytest.mark.parametrize("variable", ["MIRROR_TOKEN", "LOGIN"])
-def test_a_secret_in_a_source_stays_out_of_the_plan(pit, inbox, variable):
-    url = f"http://me:{{{{ environ['{variable}'] }}}}@127.0.0.1:1/source.tar.gz"
-    pit.recipe("private", f"source:\n  url: {url}\n  sha256: {'a' * 64}\n")
-    plan(pit, inbox, env={variable: TOKEN})
-    assert TOKEN not in (inbox / "plan.json").read_text()
-    assert f"${variable}, which is not set here" in build(pit, inbox, "private/cpu/linux-64", status=2).err
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(variable, TOKEN)
-        (source,) = planned_job(inbox, "private/cpu/linux-64", pit.root).sources
-    assert f"me:{TOKEN}@" in source["url"]
+def test_a_source_from_variables_stays_out_of_the_plan_and_is_found_on_the_runner(pit, inbox, tmp_path):
+    served = tmp_path / "served"
+    served.mkdir()
+    (served / "word").write_text("served")
+    checksum = sha256_of(served / "word")
+    url = "{{ environ.get('SERVER', 'http://127.0.0.1:1') }}/word"
+    url += "?key={{ environ.get('A_TOKEN', '')|urlencode }}"
+    source = f'source:\n  url: "{url}"\n  sha256: {checksum}\n'
+    pit.recipe("private", source + "build:\n  script: cp word $PREFIX/\n")
+    plan(pit, inbox, env={"A_TOKEN": "3141592653+589793=="})
+    assert "3141592653" not in (inbox / "plan.json").read_text()
+    with serving(files_in(served)) as server:
+        job = build(elsewhere(pit), inbox, "private/cpu/linux-64", env={"SERVER": server}).job
+    assert job["sources"] == [{"file": "word", "sha256": checksum}]
 
 
-def test_the_gate_takes_its_jobs_from_the_plan(pit, inbox):
+def test_a_runner_whose_variables_give_another_version_is_refused(pit, inbox):
+    pit.recipe("tool", TOOL, version="{{ environ.get('WANTED', '1.0') }}")
+    plan(pit, inbox)
+    reason = build(pit, inbox, "tool/cpu/linux-64", env={"WANTED": "2.0"}, status=1).job["reason"]
+    assert "gives other packages on this runner than those that were planned" in reason
+
+
+def test_a_repository_beside_the_workspace_is_built_at_the_planned_commit(pit, inbox, tmp_path):
+    beside = pit.write("../beside/version.txt", "1.1").parent
+    planned = commit(beside)
+    git(beside, "tag", "1.1")
+    pit.recipe(
+        "tool", "    source:\n      git_url: ../../../beside\n" + TOOL, version="{{ GIT_DESCRIBE_TAG }}"
+    )
+    plan(pit, inbox)
+    (tmp_path / "moved").mkdir()
+    beside = beside.rename(tmp_path / "moved/beside")
+    runner = replace(pit, root=pit.root.rename(tmp_path / "moved/workspace"))
+    git(beside, "commit", "--allow-empty", "-qm", "later")
+    git(beside, "tag", "1.2")
+    job = build(runner, inbox, "tool/cpu/linux-64").job
+    assert (job["outputs"][0]["version"], job["sources"][0]["commit"]) == ("1.1", planned)
+
+
+def test_the_gate_holds_the_runners_to_a_whole_plan(pit, inbox):
     pit.recipe("tool", TOOL + "    test:\n      commands: [tool]\n")
     plan(pit, inbox)
     build(pit, inbox, "tool/cpu/linux-64")
     pit.recipe("later", TOOL)
     words = ("nightly", "--undated", "--to=local", "--from", inbox)
-    assert "later/cpu/linux-64: no runner delivered it" in pit.run(*words, "--variant=cpu", status=1).err
-    pit.run(*words)
+    missing = "later/cpu/linux-64: no runner delivered it"
+    assert missing in pit.run(*words, "--variant=cpu", status=1).err
+    pit.run(*words, "--date=20260101")
     assert [file.name for file in pit.root.glob("channel/*/*.conda")] == ["tool-1.0-0.conda"]
+
+    commit(pit.root)
+    pit.edit("recipes/tool/meta.yaml", '"1.0"', '"2.0"')
+    pit.run("ci", "plan", "--for=pull-request", "--changed-since=HEAD", "--output-folder", inbox)
+    assert missing in pit.run(*words, status=1).err
+    dry_run = pit.run(*words, "--dry-run", status=1).err
+    assert "tool-1.0-0.conda is not among the planned packages" in dry_run
+    assert missing not in dry_run

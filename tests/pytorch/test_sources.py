@@ -88,7 +88,8 @@ def test_two_nightlies_follow_main(family, server, tmp_path):
         record = json.loads((family.root / f"channel/releases/{date}/release.json").read_text())
         for name, version in zip(FAMILY, versions, strict=True):
             job, tip = only(outcome, name), commit_of(server, name, "main")
-            assert job["outputs"] == [{"name": name, "version": f"{version}.dev{date}"}]
+            (output,) = job["outputs"]
+            assert (output["name"], output["version"]) == (name, f"{version}.dev{date}")
             assert built_from(job, tmp_path) == [tip, "submodule"]
             assert record["sources"][name][0]["commit"] == tip
 

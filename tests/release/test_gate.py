@@ -7,7 +7,7 @@ from condabuild_tools.channels.release_record import Install, ReleaseJob
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import silent
 from condabuild_tools.release.composing import Composer
-from condabuild_tools.release.dry_run_channel import SOLVERS, Stage, users_services
+from condabuild_tools.release.dry_run_channel import SOLVERS, DryRunChannel, users_services
 from condabuild_tools.workspace.workspace import Workspace
 from tests.channels.clients import install, listed
 from tests.release.family import stems
@@ -31,7 +31,7 @@ def test_each_solver_sees_the_machine_strict_priority_and_conflicts(family, solv
         site.package("core", build="gpu", build_number=1, depends=["__cuda"]),
     ]
     with users_services(Workspace.find(site.root), "t", silent) as services:
-        stage = Stage(services, {each.key: each.record for each in map(verify_package, ours)})
+        stage = DryRunChannel(services, {each.key: each.record for each in map(verify_package, ours)})
 
         def solve(spec, **machine):
             return stage.solve(

@@ -33,7 +33,7 @@ class Resolver:
         self._services = services
         self._job = job
         self._dependencies = list(dependencies)
-        self._known = known
+        self.known = known
         self._strict = strict
         self._as_of = as_of
         self._answered: list[LockedEnvironment] = []
@@ -49,7 +49,7 @@ class Resolver:
 
     @property
     def lock(self) -> Lock:
-        solved = self._known.solved if self._known and not self.has_solved else self._started
+        solved = self.known.solved if self.known and not self.has_solved else self._started
         return Lock(tuple(self._answered), solved)
 
     def set_outputs(self, artifacts: Iterable[Artifact]) -> None:
@@ -96,20 +96,26 @@ class Resolver:
         spellings = {request, self._digest(role, subdir, [spec for spec in wanted if spec not in bounded])}
         packages = self._from_lock(spellings, wanted, constraints)
         packages = packages or self._solve_afresh(role, subdir, wanted, constraints)
-        twin = next((each for each in peers if set(each.packages) == set(packages)), None)
-        if twin:
-            self._answered[self._answered.index(twin)] = replace(twin, requests=(*twin.requests, request))
-        else:
-            self._answered.append(LockedEnvironment(role, subdir, tuple(wanted), (request,), packages))
+        self.add_to_lock(role, subdir, wanted, packages)
         return packages
+
+    def add_to_lock(self, role: str, subdir: str, wanted: Sequence[str], packages: Packages) -> None:
+        """Record an environment, which an engine may also have solved for itself."""
+        request = self._digest(role, subdir, wanted)
+        for position, each in enumerate(self._answered):
+            if (each.role, each.subdir, set(each.packages)) == (role, subdir, set(packages)):
+                requests = tuple(dict.fromkeys((*each.requests, request)))
+                self._answered[position] = replace(each, requests=requests)
+                return
+        self._answered.append(LockedEnvironment(role, subdir, tuple(wanted), (request,), packages))
 
     def _from_lock(
         self, requests: set[str], wanted: Sequence[str], constraints: Sequence[Constraint]
     ) -> Packages | None:
         """Return the first locked environment that answered one of these requests and still fits."""
-        if self._known is None:
+        if self.known is None:
             return None
-        for locked in self._known.environments:
+        for locked in self.known.environments:
             if requests.isdisjoint(locked.requests):
                 continue
             if packages := self._if_it_fits(locked, wanted, constraints):

@@ -46,7 +46,7 @@ def shell(
             selection = job_options.selection_from((recipe,), given)
             plan = make_plan(selection, services)
             jobs = [job for job in plan.runnable if job.recipe == name]
-            chosen = [job for job in jobs if job_id in (None, job.id, *job.python_ids)]
+            chosen = [job for job in jobs if job_id in (None, job.id, *job.former_ids)]
             if len(chosen) != 1:
                 hint = "Choose one with --job: " + ", ".join(job.id for job in jobs)
                 raise InputError(f"{len(chosen)} jobs of {name} match", hint=hint)

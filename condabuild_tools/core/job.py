@@ -167,6 +167,15 @@ class Job:
         return ["/".join([*parts[:3], tag, *parts[3:]]) for tag in tags]
 
     @property
+    def former_ids(self) -> list[str]:
+        """The ids that earlier releases gave its work. A recipe.yaml with several outputs was one job."""
+        if not self.is_v1:
+            return self.python_ids
+        whole = "/".join(self.id.split("/")[:3])
+        with_python = [f"{whole}/{python_tag(self.pins['python'])}"] if "python" in self.pins else []
+        return [*self.python_ids, *(each for each in (whole, *with_python) if each != self.id)]
+
+    @property
     def shared_ids(self) -> list[str]:
         """The ids that it has where one of the variants that share it is planned alone."""
         recipe, _, *rest = self.id.split("/")

@@ -38,7 +38,7 @@ class Changes:
         workspace, folder = self._workspace, job.recipe_file.parent
         files = ((folder / name).resolve() for name in job.files)
         own_lock = workspace.lock_file(job.id)
-        locks = [own_lock] if own_lock.exists() else map(workspace.lock_file, (job.id, *job.python_ids))
+        locks = [own_lock] if own_lock.exists() else map(workspace.lock_file, (job.id, *job.former_ids))
         places = [
             folder,
             workspace.root / WORKSPACE_LOCKS,

@@ -26,10 +26,10 @@ from condabuild_tools.planning.source_versions import version_on_branch
 from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.driver.messages import Build, VariantConfig
-from condabuild_tools.workspace.recipes import Recipe, RecipeSettings
+from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe, RecipeSettings
 from condabuild_tools.workspace.releases import NotInReleaseError, VersionSet, version_pin
 from condabuild_tools.workspace.variants import Resolved, Variant
-from condabuild_tools.workspace.yaml_file import Document
+from condabuild_tools.workspace.yaml_file import Boolean, Document
 
 _NEWER_THAN_ANY = "999.0.0"
 
@@ -139,6 +139,8 @@ def _jobs(
     recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
     settings = _settings(cell, release, on_branches, selection, services)
     pins: VariantConfig = {**settings.pins, "variant_name": [variant.name]}
+    if recipe.is_v1:
+        pins |= {key: [_typed(value) for value in values] for key, values in settings.pins.items()}
     if settings.zip_keys:
         pins["zip_keys"] = settings.zip_keys
     request = RenderRequest(
@@ -174,6 +176,8 @@ def _settings(
 ) -> Resolved:
     """Return the variant's settings, with the release's pins and the Pythons that were asked for."""
     settings = services.workspace.variants[cell.variant].on(cell.subdir)
+    if cell.recipe.scope.experimental:
+        settings = replace(settings, env={**settings.env, EXPERIMENTAL: "true"})
     pythons = settings.pins.get("python", [])
     if release:
         settings = _pinned(settings, release.pins(on_branches), release.origin)
@@ -192,6 +196,10 @@ def _settings(
             raise _UnsupportedError(f"it has Python {', '.join(pythons)} ({settings.pin_origins['python']})")
         settings = _with_pythons(settings, chosen, "--python")
     return settings
+
+
+def _typed(pin: str) -> str | bool:
+    return pin.lower() == "true" if isinstance(pin, Boolean) else pin
 
 
 def _version(pin: str) -> str:

@@ -16,6 +16,8 @@ from condabuild_tools.workspace.audit_rules import AuditRules
 from condabuild_tools.workspace.yaml_file import Strict, TextOrList
 
 RECIPE_FILES = ("meta.yaml", "recipe.yaml", "recipe/meta.yaml", "recipe/recipe.yaml")
+#: rattler-build's own switch for its experimental features.
+EXPERIMENTAL = "RATTLER_BUILD_EXPERIMENTAL"
 
 _KEY = re.compile(r"(\s*(?:-\s+)?)([\w-]+)\s*:(?:\s|$)")
 _NAME_VALUE = re.compile(r"(?:^[ \t-]*|[{,] *)name:\s*((?:\{\{.*?\}\}|\{%.*?%\}|[^,#\[}\n])+)", re.MULTILINE)
@@ -35,6 +37,7 @@ class Scope(Strict):
     explicit: bool = Field(default=False, description="Built only when named, or needed by one that is")
     optional: bool = Field(default=False, description="Its failure does not hold back a nightly")
     nightly: bool = Field(default=True, description="Whether a nightly adds the date to its version")
+    experimental: bool = Field(default=False, description="Turns on rattler-build's experimental features")
     host_tools: TextOrList = Field(default=[], description="The variant's host tools that it needs")
     upstream: str | None = Field(default=None, description="`pypi:PROJECT` or a git URL, for `outdated`")
     lint: LintSettings = Field(default_factory=LintSettings)

@@ -114,9 +114,12 @@ class Resolved:
             for position, spec in enumerate(settings.constraints)
         ]
         replaced = {constraint.name for constraint in added}
+        # As the file has them, since validation turns each `Boolean` into plain text.
+        written = {key: document.value_at(*at, "pins", key) for key in settings.pins}
+        pins = {key: [value] if isinstance(value, str) else value for key, value in written.items()}
         return replace(
             self,
-            pins={**self.pins, **settings.pins},
+            pins={**self.pins, **pins},
             pin_origins={**self.pin_origins, **{key: origin("pins", key) for key in settings.pins}},
             zip_keys=settings.zip_keys if "zip_keys" in settings.model_fields_set else self.zip_keys,
             constraints=(*(kept for kept in self.constraints if kept.name not in replaced), *added),

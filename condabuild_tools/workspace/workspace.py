@@ -97,10 +97,10 @@ class Workspace:
         return self.root / "locks" / recipe / f"{_file_name(rest)}.yaml"
 
     def committed_locks(self, job: Job) -> list[Path]:
-        """The job's own lock or, if it has none, those of the jobs for each Python that it replaced."""
+        """The job's own lock or, if it has none, those of the jobs that it replaced."""
         if self.lock_file(job.id).exists():
             return [self.lock_file(job.id)]
-        return [file for file in map(self.lock_file, job.python_ids) if file.exists()]
+        return [file for file in map(self.lock_file, job.former_ids) if file.exists()]
 
     @property
     def generated(self) -> frozenset[Path]:

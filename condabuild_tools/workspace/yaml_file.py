@@ -21,6 +21,12 @@ KeyPath = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
 
 
+class Boolean(str):
+    """A `true` or `false` without quotes. It is still text, except as a pin of a recipe.yaml."""
+
+    __slots__ = ()
+
+
 class Strict(BaseModel):
     """The base of every model of a file: an unknown key is an error."""
 
@@ -61,11 +67,15 @@ class Document:
     def error(self, message: str, *keys: str | int, hint: str = "") -> InputError:
         return InputError(message, file=self.path, line=self.line_of(*keys), hint=hint)
 
+    def value_at(self, *keys: str | int) -> Any:
+        data = self.data
+        for key in keys:
+            data = data[key]
+        return data
+
     def validate(self, model: type[Model], at: KeyPath = ()) -> Model:
         """Check the document, or the part of it under the keys `at`."""
-        data = self.data
-        for key in at:
-            data = data[key]
+        data = self.value_at(*at)
         try:
             return model.model_validate({} if data is None else data)
         except ValidationError as error:
@@ -176,7 +186,8 @@ class _Reader:
             self.count += size
         elif isinstance(event, events.ScalarEvent):
             is_null = not event.style and event.value in ("", "~", "null")
-            result = None if is_null else event.value
+            is_boolean = not event.style and event.value.lower() in ("true", "false")
+            result = None if is_null else Boolean(event.value) if is_boolean else event.value
         elif isinstance(event, events.SequenceStartEvent):
             result = [self.value(item, (*keys, index)) for index, item in enumerate(self.children())]
         else:

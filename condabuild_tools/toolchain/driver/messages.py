@@ -6,8 +6,8 @@ from typing import NotRequired, TypedDict
 PROTOCOL = 1
 
 #: One key's value in a conda_build_config.yaml: a pin's values, the groups of `zip_keys`, or a table such
-#: as `pin_run_as_build`.
-PinValue = str | list[str] | list[list[str]] | dict[str, str | dict[str, str]]
+#: as `pin_run_as_build`. Only for a recipe.yaml are there values other than text.
+PinValue = str | Sequence[str | bool | int] | list[list[str]] | dict[str, str | dict[str, str]]
 VariantConfig = dict[str, PinValue]
 #: Specs by section: build, host, run and test.
 Requirements = dict[str, list[str]]

@@ -1,60 +1,21 @@
 """Has rattler-build render a recipe.yaml, and describes its builds as `rendering` does for meta.yaml."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NotRequired, TypedDict
 
-import yaml
 from conda_build.utils import ensure_list
 
-from .configuration import make_config, merge_layers, overlay
+from . import rattler_json
+from .configuration import make_config, overlay, zip_groups
 from .link import Link
-from .messages import Build, RenderedOutput, RenderResult, VariantConfig
+from .messages import Build, RenderedOutput, RenderResult, Requirements, VariantConfig
+from .pins_v1 import as_text, layer_from, normalised, read_config, typed
+from .rattler_cli import Renderer
+from .rattler_json import Output
 
-_CONDA_BUILD_ONLY = ("pin_run_as_build", "extend_keys", "ignore_version", "ignore_build_only_deps")
-
-# The parts of rattler-build's JSON that are read here.
-#: A spec, or a call such as {"pin_subpackage": {"name": ...}}.
-_RenderedRequirement = str | dict[str, dict[str, str]]
-
-
-class _V1Requirements(TypedDict, total=False):
-    build: list[_RenderedRequirement]
-    host: list[_RenderedRequirement]
-    run: list[_RenderedRequirement]
-    run_exports: dict[str, list[_RenderedRequirement]]
-
-
-class _V1Test(TypedDict, total=False):
-    requirements: _V1Requirements
-
-
-class _V1Extra(TypedDict, total=False):
-    recipes: object
-
-
-class _V1Recipe(TypedDict):
-    package: dict[str, str]
-    build: dict[str, str]
-    source: NotRequired[list[dict[str, object]]]
-    requirements: NotRequired[_V1Requirements]
-    tests: NotRequired[list[_V1Test]]
-    extra: NotRequired[_V1Extra]
-
-
-class _V1Configuration(TypedDict):
-    target_platform: str
-    variant: dict[str, str | int | bool]
-    subpackages: dict[str, dict[str, str]]
-
-
-class _V1Output(TypedDict):
-    recipe: _V1Recipe
-    build_configuration: _V1Configuration
+#: One value for each of some pins.
+Row = dict[str, str]
 
 
 def run(
@@ -70,52 +31,126 @@ def run(
 ) -> RenderResult:
     """Render a recipe.yaml. Pins come, weakest first, from `base`, its own files, the variant and `files`."""
     config = make_config(folder, subdir, build_subdir)
-    merged = merge_layers([*base, Path(recipe, "conda_build_config.yaml"), pins, *files], config)
-    merged = {key: value for key, value in merged.items() if key not in _CONDA_BUILD_ONLY}
-    # The workspace's sources decide, and rattler-build refuses to be given both.
-    merged.pop("channel_sources", None)
-    ours = Path(folder, "variants.yaml")
-    ours.write_text(json.dumps(merged))
-    own = [path for path in [Path(recipe, "variants.yaml")] if path.exists()]
-    search_path = os.pathsep.join(str(Path(sys.prefix, name)) for name in ("bin", "Library/bin"))
-    command = [shutil.which("rattler-build", path=search_path) or "rattler-build", "build", "--render-only"]
-    command += ["--recipe", recipe, "--ignore-recipe-variants", "--color=never", "--log-style=plain"]
-    command += ["--target-platform", subdir, "--build-platform", build_subdir]
-    command += [f"--variant-config={path}" for path in (*own, ours)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise ValueError(done.stderr[done.stderr.find("Error") :])
-    rendered: list[_V1Output] = json.loads(done.stdout or "[]")
-    # Outputs can depend on each other across variants, so those of one recipe stay in one job.
-    is_split = "outputs" in yaml.load(Path(recipe, "recipe.yaml").read_text(), yaml.BaseLoader)
-    groups = [rendered] if is_split and rendered else [[each] for each in rendered]
-    builds = [_describe(group, merged) for group in groups]
-    # The recipe's own variants.yaml has axes too, and jobs that no axis tells apart would share one id.
-    for build in builds:
-        for key, value in build["pins"].items():
-            if any(other["pins"].get(key, value) != value for other in builds):
-                build["axes"][key] = value
-    return {"builds": builds, "reads_source": False, "selectors": []}
+    renderer = Renderer(Path(folder), subdir, build_subdir)
+    weaker = [*map(Path, base), Path(recipe, "conda_build_config.yaml"), Path(recipe, "variants.yaml")]
+    layers = [read_config(file, config, renderer) for file in weaker]
+    layers += [layer_from(pins), *(read_config(Path(file), config, renderer) for file in files)]
+    merged: VariantConfig = {}
+    for layer in layers:
+        merged = overlay(merged, layer)
+
+    outputs = renderer.render(Path(recipe), typed(merged))
+    rows = _rows(outputs, merged)
+    builds = []
+    for row in rows:
+        narrowed = overlay(merged, {key: [value] for key, value in row.items()})
+        if len(rows) == 1:
+            group = outputs
+        elif len({_name(each) for each in outputs}) == 1:
+            group = [each for each in outputs if _pins(each, merged).items() >= row.items()]
+        else:
+            group = renderer.render(Path(recipe), typed(narrowed))
+        if group:
+            builds.append(_describe(group, narrowed, row))
+    return {"builds": _without_repeats(builds), "reads_source": False, "selectors": []}
 
 
-def _describe(group: list[_V1Output], merged: VariantConfig) -> Build:
-    outputs = [_output(each) for each in group]
+def _name(output: Output) -> str:
+    return output["recipe"]["package"]["name"]
+
+
+def _pins(output: Output, config: VariantConfig) -> Row:
+    """Return the pins that an output uses, spelt as in `config`."""
+    siblings = set(map(normalised, output["build_configuration"]["subpackages"]))
+    pins = {}
+    for name, value in output["build_configuration"]["variant"].items():
+        key = normalised(name)
+        spellings = [each for each in ensure_list(config.get(key)) if typed(each) == value]
+        if spellings or key not in siblings:
+            pins[key] = spellings[0] if spellings else as_text(value)
+    return pins
+
+
+def _rows(outputs: Sequence[Output], config: VariantConfig) -> list[Row]:
+    """List the combinations of values that each get a job: every output's own, joined."""
+    axes = {key for key, values in config.items() if key != "zip_keys" and len(ensure_list(values)) > 1}
+    if _shares_work_between_pythons(outputs):
+        axes.discard("python")
+        axes -= _following_python(config)
+    by_name: dict[str, list[Row]] = {}
+    for output in outputs:
+        own = {key: value for key, value in _pins(output, config).items() if key in axes}
+        by_name.setdefault(_name(output), []).append(own)
+    rows: list[Row] = [{}]
+    for own_rows in by_name.values():
+        joined = [row | own for row in rows for own in own_rows if _go_together(row, own, config)]
+        alone = [row for row in (*rows, *own_rows) if not any(row.items() <= each.items() for each in joined)]
+        rows = list({json.dumps(row, sort_keys=True): row for row in (*joined, *alone)}.values())
+    return rows
+
+
+def _shares_work_between_pythons(outputs: Sequence[Output]) -> bool:
+    """Say whether something is compiled without Python. A job for each Python would compile it again."""
+    for output in outputs:
+        configuration = output["build_configuration"]
+        if configuration["target_platform"] != "noarch" and "python" not in configuration["variant"]:
+            return True
+        for staging in output["recipe"].get("staging_caches", []):
+            if "python" not in staging.get("requirements", {}).get("host", []):
+                return True
+    return False
+
+
+def _following_python(config: VariantConfig) -> set[str]:
+    """Return the keys whose value the Python decides, because they are zipped with it."""
+    pythons = ensure_list(config.get("python"))
+    group = next((group for group in zip_groups(config) if "python" in group), [])
+    return {key for key in group if len(set(zip(pythons, config[key], strict=False))) == len(set(pythons))}
+
+
+def _go_together(first: Row, second: Row, config: VariantConfig) -> bool:
+    if any(first.get(key, value) != value for key, value in second.items()):
+        return False
+    both = first | second
+    for group in zip_groups(config):
+        keys = [key for key in group if key in both]
+        if keys and tuple(both[key] for key in keys) not in zip(*(config[key] for key in keys), strict=True):
+            return False
+    return True
+
+
+def _without_repeats(builds: Sequence[Build]) -> list[Build]:
+    """Leave out a build whose packages another one makes as well."""
+    packages = [{(each["name"], json.dumps(each["pins"])) for each in build["outputs"]} for build in builds]
+    return [
+        build
+        for position, (build, own) in enumerate(zip(builds, packages, strict=True))
+        if own not in packages[:position] and not any(own < other for other in packages)
+    ]
+
+
+def _describe(group: Sequence[Output], config: VariantConfig, row: Row) -> Build:
+    outputs = [_describe_output(each, config) for each in group]
     shared = {
         key: value
         for output in outputs
         for key, value in output["pins"].items()
         if all(other["pins"].get(key, value) == value for other in outputs)
     }
-    axes = {key: value for key, value in shared.items() if len(ensure_list(merged.get(key, value))) > 1}
-    sources = {json.dumps(source): source for each in group for source in each["recipe"].get("source", [])}
+    sources, requirements = [], Requirements()
+    for each, output in zip(group, outputs, strict=True):
+        # Staging outputs are to the job what the top level of a meta.yaml is.
+        for staging in each["recipe"].get("staging_caches", []):
+            sources += staging.get("source", [])
+            for section, specs in _requirements(staging.get("requirements", {}), output["pins"]).items():
+                requirements[section] = list(dict.fromkeys([*requirements.get(section, []), *specs]))
+        sources += each["recipe"].get("source", [])
     return {
-        "config": overlay(
-            merged, {key: [value] for key, value in shared.items() if key != "target_platform"}
-        ),
-        "axes": axes,
+        "config": typed(config),
+        "axes": {key: row[key] for key in sorted(row) if key in shared},
         "pins": shared,
-        "requirements": {},
-        "sources": list(sources.values()),
+        "requirements": requirements,
+        "sources": list({json.dumps(source): source for source in sources}.values()),
         "settings": group[0]["recipe"].get("extra", {}).get("recipes"),
         "script_env": [],
         "scripts": [],
@@ -125,31 +160,38 @@ def _describe(group: list[_V1Output], merged: VariantConfig) -> Build:
     }
 
 
-def _output(rendered: _V1Output) -> RenderedOutput:
-    recipe, configuration = rendered["recipe"], rendered["build_configuration"]
-    siblings = configuration["subpackages"]
-    pins = {key: str(value) for key, value in configuration["variant"].items() if key not in siblings}
-
-    def spec_of(entry: _RenderedRequirement, *, pinned: bool = False) -> str:
-        if isinstance(entry, dict):
-            return str(next(iter(entry.values()))["name"])
-        pin = pins.get(entry.replace("-", "_")) or pins.get(entry)
-        return f"{entry} {pin}" if pin and pinned else str(entry)
-
-    requirements = recipe.get("requirements", {})
-    tests = (test.get("requirements", {}).get("run", []) for test in recipe.get("tests", []))
-    exports = requirements.get("run_exports", {})
+def _describe_output(output: Output, config: VariantConfig) -> RenderedOutput:
+    recipe, pins = output["recipe"], _pins(output, config)
+    tests = (test.get("requirements", {}) for test in recipe.get("tests", []))
     return {
-        "name": recipe["package"]["name"],
+        "name": _name(output),
         "version": str(recipe["package"]["version"]),
         "build": recipe["build"]["string"],
-        "subdir": configuration["target_platform"],
+        "subdir": output["build_configuration"]["target_platform"],
         "requirements": {
-            "build": [spec_of(entry, pinned=True) for entry in requirements.get("build", [])],
-            "host": [spec_of(entry, pinned=True) for entry in requirements.get("host", [])],
-            "run": [spec_of(entry) for entry in requirements.get("run", [])],
-            "test": [spec_of(entry) for entries in tests for entry in entries],
-            "run_exports": [spec_of(entry) for kind in ("weak", "strong") for entry in exports.get(kind, [])],
+            **_requirements(recipe.get("requirements", {}), pins),
+            "test": [spec for sections in tests for specs in sections.values() for spec in specs],
         },
         "pins": pins,
+    }
+
+
+def _requirements(rendered: rattler_json.Requirements, pins: Row) -> Requirements:
+    """Give the specs closely enough to tell which jobs are needed. rattler-build finalises them later."""
+
+    def specs(entries: Iterable[rattler_json.Requirement], pins: Row) -> list[str]:
+        found = []
+        for entry in entries:
+            if isinstance(entry, dict):
+                found += [str(arguments["name"]) for arguments in entry.values()]
+            elif pin := pins.get(normalised(entry)):
+                found.append(f"{entry} {pin}.*" if pin.replace(".", "").isalnum() else f"{entry} {pin}")
+            else:
+                found.append(entry)
+        return found
+
+    return {
+        "build": specs(rendered.get("build", []), pins),
+        "host": specs(rendered.get("host", []), pins),
+        "run": specs(rendered.get("run", []), {}),
     }

@@ -32,7 +32,7 @@ def fresh(folder: Path, services: Services, *, keep_on_failure: bool) -> Iterato
     try:
         yield
     except Exception:
-        has_environments = any(folder.glob("_[bh]*_env*")) or (folder / "test_env").exists()
+        has_environments = any(folder.glob("_[bht]*_env*"))
         has_rattler_files = (folder / "output" / "bld").exists()
         if keep_on_failure and (has_environments or has_rattler_files):
             keep(folder, services.workspace)

@@ -6,10 +6,12 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from condabuild_tools.building import compiler_wrappers
 from condabuild_tools.core import process
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice
@@ -19,16 +21,8 @@ from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import CCACHE, SCCACHE, program_in, provision
 
 MAX_SIZE = "20G"
-# sccache hashes every flag, and conda's compilers put the package's version into this one.
-_WITHOUT_VERSION = (
-    "for word; do shift; case $word in -f*-prefix-map=*=/usr/local/src/conda/*) word=${word%-*} ;; esac; "
-    'set -- "$@" "$word"; done'
-)
 _SLOPPINESS = "include_file_ctime,include_file_mtime,locale"
-_COMPILER = re.compile(r"(.+-)?(cc|gcc|c\+\+|g\+\+|clang|clang\+\+)")
 _COMPILER_PACKAGE = re.compile(r"(gcc|gxx|clang|clangxx|cuda-nvcc|nvcc)[_ -]|(c|cxx)-compiler")
-# As deep as bin/, so that a compiler moved here still finds its own files.
-_REAL_COMPILERS = "bin.uncached"
 
 
 class CompilerCache:
@@ -85,35 +79,13 @@ class CompilerCache:
         }
 
     def wrap_compilers(self, prefix: Path) -> None:
-        """Put a short script in the place of each compiler, so that $CC and $CXX stay what they are."""
-        programs = [
-            path for path in (prefix / "bin").glob("*") if _COMPILER.fullmatch(path.name) and path.is_file()
-        ]
-        targets = {path: path.resolve() for path in programs}
-        real = confined(prefix / _REAL_COMPILERS, self._folder)
-        for path, target in targets.items():
-            real.mkdir(exist_ok=True)
-            if path.is_symlink():
-                (real / path.name).symlink_to(target.name if target in targets else target)
-                path.unlink()
-            else:
-                path.rename(real / path.name)
-            path.write_text(self._wrapper(real / path.name))
-            path.chmod(0o755)
+        confined(prefix / compiler_wrappers.REAL_COMPILERS, self._folder)
+        compiler_wrappers.wrap_compilers(self._program, prefix)
 
-    def _wrapper(self, compiler: Path) -> str:
-        lines = [
-            "#!/bin/sh",
-            # CMake reads the compiler's own folders from -v; a cached answer would name another job's.
-            f'case " $* " in *" -v "*) exec {shlex.quote(str(compiler))} "$@" ;; esac',
-        ]
-        if self._is_sccache:
-            lines.append(_WITHOUT_VERSION)
-        elif "clang" not in compiler.resolve().name:
-            # ccache cannot tell that `c++` is GCC, and would compare a precompiled header's inputs by time.
-            lines.append('case " $* " in *" -x c"*"-header "*) export CCACHE_COMPILERTYPE=gcc ;; esac')
-        lines.append(f'exec {shlex.join([str(self._program), str(compiler)])} "$@"')
-        return "\n".join(lines) + "\n"
+    @property
+    def wrapping_command(self) -> str:
+        """Shell text that does as `wrap_compilers` for the prefix that follows it."""
+        return shlex.join([sys.executable, "-I", "-S", compiler_wrappers.__file__, str(self._program)])
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

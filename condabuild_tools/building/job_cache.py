@@ -23,7 +23,7 @@ from condabuild_tools.workspace.workspace import Workspace
 _LAST_BUILD = "last.json"
 _FORMAT = 1
 #: Raise it when an audit rule or the test runner gets stricter. Cached packages are then checked again.
-_VERIFICATION_VERSION = 1
+_VERIFICATION_VERSION = 2
 _EVICTED = "its last build is not in the cache"
 
 

@@ -8,14 +8,16 @@ from contextlib import closing
 from pathlib import Path
 
 from condabuild_tools.building import build_paths, steps
+from condabuild_tools.building.engines.engine import ProvisioningEngine
 from condabuild_tools.building.engines.mamba import MambaEngine
+from condabuild_tools.building.engines.rattler import RattlerEngine
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.building.solve_history import SolveHistory
 from condabuild_tools.core.concurrency import locked
-from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import JobStage, Notice
 from condabuild_tools.solving.activation import activation
+from condabuild_tools.solving.build_directory import TEST_PREFIX
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain import script_environment
 
@@ -23,9 +25,6 @@ from condabuild_tools.toolchain import script_environment
 def provision(prepared: PreparedJob, services: Services, cpu_count: int) -> None:
     """Install the job's environments and unpack its source, but run no script."""
     job = prepared.job
-    if job.is_v1:
-        hint = "Build it; if that fails, `recipes shell` enters the folder that it leaves."
-        raise InputError("rattler-build cannot set a recipe.yaml up without building it", hint=hint)
     folder = build_paths.path_for(job.id, services.cache)
     history = SolveHistory(job, prepared.options, services)
     log_file = services.workspace.job_state(job.id) / "build.log"
@@ -34,22 +33,23 @@ def provision(prepared: PreparedJob, services: Services, cpu_count: int) -> None
         build_paths.make_empty(folder)
         services.report(JobStage(job.id, "solving"))
         build_dir = steps.set_up(prepared, history.known(), folder, log, services, cpu_count)
-        with closing(MambaEngine(prepared, build_dir)) as engine:
+        engine: ProvisioningEngine = (RattlerEngine if job.is_v1 else MambaEngine)(prepared, build_dir)
+        with closing(engine):
             engine.solve()
             lock = steps.lock(prepared, build_dir, history).lock
             assert lock
             services.report(JobStage(job.id, "installing"))
             steps.download(lock, build_dir)
-            engine.provision()
+            engine.provision(lock)
         build_paths.keep(folder, services.workspace)
 
 
 def enter(folder: Path, command: Sequence[str], services: Services) -> int:
     """With no command, an interactive shell. After a failed test it is the test environment."""
     scripts = [*folder.glob("work/build_env_setup.sh"), *folder.glob("output/bld/*/work/build_env.sh")]
-    if (folder / "test_env").exists():
+    if test_prefix := next(folder.glob(f"{TEST_PREFIX}*"), None):
         where = folder / "test_tmp" if (folder / "test_tmp").exists() else folder
-        setup = f"export PREFIX={shlex.quote(str(folder / 'test_env'))}\n" + activation([folder / "test_env"])
+        setup = f"export PREFIX={shlex.quote(str(test_prefix))}\n" + activation([test_prefix])
     elif scripts:
         where, setup = scripts[0].parent, f". {shlex.quote(str(scripts[0]))} >&2\n"
     else:

@@ -19,9 +19,12 @@ def verify(
     for artifact in record.artifacts:
         assert artifact.path
         fresh = FreshTest(artifact, job, build_dir)
-        fresh.install()
+        if obstacle := fresh.install(required=test):
+            not_installed = CheckResult(artifact.path.name, "install", "not run", obstacle)
+            record = replace(record, tests=(*record.tests, not_installed))
         if audit:
-            findings = audit_package(artifact.path, rules, prefix=fresh.prefix, build_folder=build_dir.folder)
+            prefix = None if obstacle else fresh.prefix
+            findings = audit_package(artifact.path, rules, prefix=prefix, build_folder=build_dir.folder)
             for finding in findings:
                 build_dir.log(f"audit: {finding.rule}: {finding.message}")
             record = replace(record, findings=(*record.findings, *findings))

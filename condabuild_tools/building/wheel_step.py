@@ -9,12 +9,13 @@ from pathlib import Path
 from condabuild_tools.channels.wheel_file import check_wheel
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import link_or_copy, remove, replacing, sha256_of
+from condabuild_tools.core.files import link_or_copy, replacing, sha256_of
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.record import BuildRecord, CheckResult
 from condabuild_tools.core.wheel import WHEELS, Wheel
 from condabuild_tools.solving.build_directory import BuildDirectory
+from condabuild_tools.testing.environments import run_environment
 from condabuild_tools.testing.package_tests import read_tests
 from condabuild_tools.wheels.build_wheel import make_wheel, python_tag
 from condabuild_tools.wheels.check_wheel import bare_python, try_wheel
@@ -46,11 +47,11 @@ class _InstalledPackage:
 
     def __init__(self, artifact: Artifact, job: Job, build_dir: BuildDirectory) -> None:
         self._artifact, self._job, self._build_dir = artifact, job, build_dir
-        self._packages = build_dir.resolver.solve("run", job.subdir, [artifact.exact_spec])
+        self._packages = run_environment(artifact, job, build_dir)
         if not any(each.name == "python" for each in self._packages):
             raise RecipesError(f"a wheel of {artifact.name} needs python among its run requirements")
-        self._prefix = build_dir.folder / "test_env"
-        remove(self._prefix)
+        self._prefix = build_dir.test_prefix(is_long=False)
+        build_dir.remove_test_prefix()
         build_dir.install(self._packages, self._prefix, job.subdir)
         ours = (build_dir.resolver.artifact(each) for each in self._packages if each.is_local)
         self._family = {project_of(each, build_dir.unpacked(each)): each for each in ours}

@@ -20,6 +20,7 @@ from condabuild_tools.execution.local import cores
 from condabuild_tools.planning.plan_file import PlanFile, uses_variables
 from condabuild_tools.planning.rerendering import with_sources_from_here
 from condabuild_tools.planning.staging import recipe_files
+from condabuild_tools.planning.tree_hashes import without_mode
 from condabuild_tools.release.receipts import Receipt, read_receipts, receipt_of, write_receipt
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import has_gpu
@@ -84,7 +85,7 @@ def _check_runner(job: Job, services: Services) -> None:
     found = recipe_files(recipe, services) if recipe.file.is_file() else {}
     for name, planned in job.files.items():
         # Windows has no executable bit.
-        if found.get(name, "").removesuffix("+x") != planned.removesuffix("+x"):
+        if without_mode(found.get(name, "")) != without_mode(planned):
             raise RecipesError(
                 "is not the file that was planned",
                 file=recipe.folder / name,

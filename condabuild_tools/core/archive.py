@@ -133,6 +133,11 @@ def read_index(package: Path) -> IndexJson:
         return parse_index(read_info(package, INDEX_JSON)[INDEX_JSON])
 
 
+def is_noarch_python(folder: Path) -> bool:
+    """Say whether an unpacked package goes into the site-packages of whichever Python is installed."""
+    return read_unpacked_index(folder).get("noarch") == "python"
+
+
 def read_unpacked(folder: Path, name: str) -> bytes | None:
     """Read a metadata file of a package that is unpacked in `folder`, if it has that file."""
     file = folder / name

@@ -30,6 +30,10 @@ class Lock:
         chosen = (each for each in self.environments if each.role in roles)
         return tuple(dict.fromkeys(package for each in chosen for package in each.packages))
 
+    def solutions(self, *roles: str) -> list[tuple[Package, ...]]:
+        """Return the packages of each environment that has one of these roles."""
+        return [each.packages for each in self.environments if each.role in roles]
+
     def with_other_pythons(self, old: "Lock", chosen: Iterable[str]) -> "Lock":
         """Adds the old lock's environments for the Pythons that this one was not solved for."""
         solved_for = tuple(f"{version}." for version in chosen)

@@ -34,6 +34,8 @@ class RepodataRecord(IndexJson, total=False):
     #: The filename and URL, which only the records that go to a solver have.
     fn: str
     url: str
+    #: Only in what goes to rattler-build, which would otherwise download the package to read them.
+    run_exports: dict[str, list[str]]
 
 
 def as_record(index: IndexJson) -> RepodataRecord:

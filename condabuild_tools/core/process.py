@@ -100,6 +100,17 @@ def run(command: Sequence[str | Path], *, env: Mapping[str, str], cwd: Path, log
         return process.wait()
 
 
+def capture(
+    command: Sequence[str | Path], *, env: Mapping[str, str], cwd: Path
+) -> "subprocess.CompletedProcess[str]":
+    """Run a command that prints data, and so cannot share the log."""
+    pipe = subprocess.PIPE
+    process = start(command, env=env, cwd=cwd, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe)
+    with process, supervised(process.pid):
+        out, err = (text.decode(errors="replace") for text in process.communicate())
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+
 def output_of(
     command: Sequence[str | Path], *, cwd: Path | None = None, timeout: float = 120, or_stderr: bool = False
 ) -> str:

@@ -35,7 +35,7 @@ def parse(spec: str) -> "MatchSpec":
 
 def as_prefix(spec: str) -> str:
     """Turn `mkl 2022.2` into `mkl 2022.2.*`, which is what it means in a recipe or variant."""
-    return re.sub(r"^([\w.+-]+)\s+(\d[\w.]*)(?<!\.)(?=\s+\S*\*|$)", r"\1 \2.*", spec.strip())
+    return re.sub(r"^([\w.+-]+)\s+(\d[\w.!]*)(?<!\.)(?=\s+\S*\*|$)", r"\1 \2.*", spec.strip())
 
 
 def matches(spec: str, version: str, build: str | None = None) -> bool:

@@ -137,9 +137,8 @@ class _Planner:
                 zip(pending, pool.map(render, pending), strict=True), 1
             ):
                 self._cells[cell] = jobs
-                for warning in (each for each in warnings if each not in self._warned):
-                    self._warned.add(warning)
-                    self._services.report(Notice(str(warning), warning=True))
+                for warning in warnings:
+                    self._warn(warning)
                 if len(pending) >= _WORTH_A_BAR:
                     self._services.report(Progress("Rendering", done, len(pending)))
         except KeyboardInterrupt:
@@ -173,15 +172,32 @@ class _Planner:
                     yield from ((spec, Cell(recipe, job.variant, subdir)) for recipe in self._makers[name])
 
     def _dependencies(self, job: Job, sections: Sequence[str] = SECTIONS) -> list[Job]:
-        found = (
-            dependency
-            for spec, cell in self._candidates(job, sections)
-            for dependency in self._buildable(cell)
-            if dependency.id != job.id
-            and _fit_together(job, dependency)
-            and any(_provides(o, spec, dependency) for o in dependency.outputs)
-        )
-        return list({dependency.id: dependency for dependency in found}.values())
+        found: dict[str, Job] = {}
+        for written, cell in self._candidates(job, sections):
+            # conda-build reads `zlib 1` as `zlib 1.*`.
+            spec = written if job.is_v1 else specs.as_prefix(written)
+            for dependency in self._buildable(cell):
+                if dependency.id == job.id or not _fit_together(job, dependency):
+                    continue
+                if any(_provides(output, spec, dependency) for output in dependency.outputs):
+                    found[dependency.id] = dependency
+                elif dependency.relabel.version and specs.name_of(spec) in {
+                    o.name for o in dependency.outputs
+                }:
+                    self._warn_of_label(job, written, dependency)
+        return list(found.values())
+
+    def _warn_of_label(self, job: Job, spec: str, dependency: Job) -> None:
+        recipe = self._recipes[job.recipe]
+        message = f"`{spec}` does not match {dependency.recipe} under --version {dependency.relabel.version}"
+        hint = "It will come from the source channels. To use the new one, let the requirement match it."
+        line = recipe.line_of("requirements", containing=specs.name_of(spec))
+        self._warn(Diagnostic("relabelled-requirement", recipe.file, line, message, hint, fails=False))
+
+    def _warn(self, warning: Diagnostic) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            self._services.report(Notice(str(warning), warning=True))
 
     def _with_needs(self, chosen: list[Job]) -> list[Job]:
         jobs = {job.id: job for job in chosen}

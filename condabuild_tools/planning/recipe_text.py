@@ -1,7 +1,7 @@
 """Edits to the staged copy of a recipe's text. They hold for every engine, and for `render --export`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from condabuild_tools.core.job import Relabel
 from condabuild_tools.workspace.recipes import key_paths
@@ -106,17 +106,27 @@ def _dated(value: str, labels: Relabel) -> str:
 
 
 def _with_build_number(text: str, number: int) -> str:
-    variables: list[str] = []
+    counters: set[str] = set()
 
     def renumber(value: str) -> str:
-        variables.extend(re.findall(r"\{\{\s*(\w+)\s*\}\}", value))
-        return str(number)
+        """Set the variable behind the number, so that an offset and the build string follow."""
+        found = _counters_behind(" ".join(re.findall(_JINJA, value)), text, set())
+        found = (
+            found
+            if len(found) == 1
+            else {name for name in found if re.search("build|num", name, re.IGNORECASE)}
+        )
+        if len(found) != 1:
+            return str(number)
+        counters.update(found)
+        return value
 
     for keys in (("build", "number"), ("outputs", "build", "number"), ("outputs", "number")):
         text = _replace_values(text, keys, renumber)
-    # The build string often repeats the number through the same variable.
-    for name in variables:
-        text = re.sub(rf"""(\{{%-?\s*set\s+{name}\s*=\s*["']?)\d+""", rf"\g<1>{number}", text)
+    for name in counters:
+        text = re.sub(
+            rf"""(\{{%-?\s*set\s+{name}\s*=\s*["']?)\d+(?=["']?\s*-?%\}})""", rf"\g<1>{number}", text
+        )
         text = _replace_values(text, ("context", name), lambda _: str(number))
     lines = text.split("\n")
     paths = key_paths(lines)
@@ -134,11 +144,46 @@ def _with_build_number(text: str, number: int) -> str:
     return "\n".join([*lines[: start + 1], f"{indent}number: {number}", *lines[start + 1 :]])
 
 
+def _counters_behind(expression: str, text: str, seen: set[str]) -> set[str]:
+    """Find the variables that an expression depends on, and that the recipe sets to one plain number."""
+    lines = text.split("\n")
+    context = [line for line, path in zip(lines, key_paths(lines), strict=True) if path[:1] == ("context",)]
+    counters = set()
+    for name in set(re.findall(r"(?<![\w.])[A-Za-z_]\w*", expression)) - seen:
+        seen.add(name)
+        values = re.findall(rf"\{{%-?\s*set\s+{name}\s*=(.*?)-?%\}}", text)
+        values += re.findall(rf"(?m)^\s+{name}:([^#\n]*)", "\n".join(context))
+        if any(value.strip(" \"'").isdigit() for value in values):
+            counters.add(name)
+        else:
+            counters |= _counters_behind(" ".join(values), text, seen)
+    return counters
+
+
+def without_section(text: str, key: str) -> str:
+    lines = text.split("\n")
+    return "\n".join(line for line, path in zip(lines, key_paths(lines), strict=True) if path[:1] != (key,))
+
+
 def replace_section(text: str, key: str, replacement: str) -> str:
     """Put `replacement` in the place of a top-level section, or add it."""
-    lines = text.split("\n")
-    kept = [line for line, path in zip(lines, key_paths(lines), strict=True) if path[:1] != (key,)]
-    return "\n".join([*kept, f"{key}: {replacement}", ""])
+    return f"{without_section(text, key)}\n{key}: {replacement}\n"
+
+
+def with_items(text: str, keys: tuple[str, ...], items: Sequence[str]) -> str:
+    """Add items to the list at a key path, and the keys that the text lacks."""
+    lines = expand_flow_lists(text).split("\n")
+    paths = key_paths(lines)
+    depth = next((n for n in range(len(keys), 0, -1) if keys[:n] in paths), 0)
+    start = paths.index(keys[:depth]) + 1 if depth else len(lines)
+    below = (
+        line for line, path in zip(lines[start:], paths[start:], strict=True) if path[:depth] == keys[:depth]
+    )
+    child = next((line for line in below if line.strip() and line.lstrip()[0] != "#"), "    " * depth)
+    indent = child[: len(child) - len(child.lstrip())]
+    added = [f"{indent}{'  ' * level}{key}:" for level, key in enumerate(keys[depth:])]
+    added += [f"{indent}{'  ' * len(keys[depth:])}- {item}" for item in items]
+    return "\n".join([*lines[:start], *added, *lines[start:], ""])
 
 
 def _unquoted(value: str) -> str:

@@ -1,6 +1,7 @@
 """Has conda-build or rattler-build render a recipe, unless the same was rendered before."""
 
 import functools
+import json
 import os
 import re
 import tempfile
@@ -11,13 +12,14 @@ from typing import Any, cast
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.diagnostic import Diagnostic, DiagnosticError
-from condabuild_tools.core.errors import InputError, RecipesError
+from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import JobOutput
 from condabuild_tools.core.files import digest, read_entry, read_text, remove, write_entry
 from condabuild_tools.core.job import Relabel, SourceChoice
 from condabuild_tools.core.recipe_source import RecipeSource
 from condabuild_tools.core.secrets import declare_secret, is_secret, mask, mask_data, secrets_in
 from condabuild_tools.planning import text_checks, v1_sources
+from condabuild_tools.planning.render_errors import explained
 from condabuild_tools.planning.source_choices import job_sources
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import CONFIG_FILE, stage, stage_config, staged_folder
@@ -27,7 +29,7 @@ from condabuild_tools.toolchain.driver.messages import Build, RenderResult, Vari
 from condabuild_tools.toolchain.driver_client import TaskError
 from condabuild_tools.toolchain.environments import CONDA_BUILD, PINNING, provision
 from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe
 
 #: That of a cached render. Raise it when `RenderResult` changes shape.
 _ENTRY_FORMAT = 3
@@ -57,7 +59,7 @@ class RenderRequest:
 
     @functools.cached_property
     def passed_names(self) -> list[str]:
-        named = text_checks.named_variables(self.recipe, self.own_config)
+        named = text_checks.named_variables(self.recipe, self.own_config, self.pins)
         return [name for name in named if name not in self.env]
 
 
@@ -78,7 +80,8 @@ def render(request: RenderRequest, services: Services) -> tuple[RenderResult, li
         if rendered["reads_source"]:
             rendered["source_hash"] = _source_hash(rendered, request, services)
         # A secret that a recipe pastes into its text stays off the disk.
-        if mask_data(rendered, secrets_in(variables)) == rendered:
+        # Experimental functions read files and repositories that the key does not cover.
+        if mask_data(rendered, secrets_in(variables)) == rendered and EXPERIMENTAL not in variables:
             write_entry(file, _ENTRY_FORMAT, rendered)
     diagnostics = list(dict.fromkeys(_diagnostics(request, rendered, variables, services)))
     if refusal := next((diagnostic for diagnostic in diagnostics if diagnostic.fails), None):
@@ -117,8 +120,10 @@ def _cached(file: Path, request: RenderRequest, services: Services) -> RenderRes
 
 def _source_hash(rendered: RenderResult, request: RenderRequest, services: Services) -> str:
     """Hash the sources of a recipe that reads them while it is rendered."""
-    sources = rendered["builds"][0]["sources"] if rendered["builds"] else []
-    return digest(_job_sources(sources, request, services).fingerprint(online=True))
+    distinct = {json.dumps(build["sources"]): build["sources"] for build in rendered["builds"]}
+    return digest(
+        [_job_sources(each, request, services).fingerprint(online=True) for each in distinct.values()]
+    )
 
 
 def _job_sources(sources: Sequence[RecipeSource], request: RenderRequest, services: Services) -> JobSources:
@@ -135,25 +140,30 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
         services.report(JobOutput(recipe.name, mask(line)))
 
     # conda-build fetches sources only after `place_sources`, so their handlers are added there.
-    handlers: dict[str, Callable[..., Any]] = {}
+    handlers: dict[str, Callable[..., Any]] = {"recipe_in_source": lambda: None}
+    staged = staged_folder(folder, recipe.file)
+    configs: dict[Path, Path] = {}
 
     def place_sources(sources: Sequence[RecipeSource]) -> Path | None:
-        found = _job_sources(sources, request, services)
+        found = _job_sources(_relative(sources, staged), request, services)
         found.place(folder)
         handlers.update(found.handlers(folder))
         return found.clobber_file(folder)
 
     handlers["place_sources"] = place_sources
     try:
-        staged = stage(recipe, request.files, request.relabel, None, folder)
+        stage(recipe, request.files, request.relabel, None, folder)
+        base = _stage_configs(request.base_files, "base", folder)
+        extra = _stage_configs(request.variant_files, "extra", folder)
+        configs = base | extra
         arguments = {
             "recipe": staged,
             "folder": folder,
             "subdir": request.subdir,
             "build_subdir": request.build_subdir,
             "pins": request.pins,
-            "base": _stage_configs(request.base_files, "base", folder),
-            "files": _stage_configs(request.variant_files, "extra", folder),
+            "base": list(base),
+            "files": list(extra),
         }
 
         def run() -> RenderResult:
@@ -177,53 +187,30 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
             for build, marked in zip(rendered["builds"], run()["builds"], strict=True):
                 build["sources"] = v1_sources.from_marks(marked["sources"])
     except TaskError as error:
-        raise _explained(error, request, variables, folder) from None
+        unset = set(request.passed_names) - variables.keys()
+        raise explained(error, recipe, staged, configs, unset) from None
     finally:
         remove(folder)
     for build in rendered["builds"]:
         # Recipes paste paths such as {{ PYTHON }} into their text, and this folder's name is random.
         build["text"] = digest(build["text"].replace(folder.name, ""))
+        build["sources"] = _relative(build["sources"], staged)
     return rendered
 
 
-def _stage_configs(files: Sequence[Path], kind: str, folder: Path) -> list[Path]:
-    return [
-        stage_config(file, folder / f"{kind}-{number}-{CONFIG_FILE}") for number, file in enumerate(files)
-    ]
+def _stage_configs(files: Sequence[Path], kind: str, folder: Path) -> dict[Path, Path]:
+    """Return the user's files by their staged copies."""
+    return {
+        stage_config(file, folder / f"{kind}-{number}-{CONFIG_FILE}"): file
+        for number, file in enumerate(files)
+    }
 
 
-def _explained(
-    error: TaskError, request: RenderRequest, variables: dict[str, str], folder: Path
-) -> InputError:
-    """Turn the renderer's error into one that names the recipe's line and a next step."""
-    recipe = request.recipe
-    text = error.message.replace(str(staged_folder(folder, recipe.name)), str(recipe.folder))
-    text = re.sub(r"\AFailed to render jinja template in .*:\n", "", text)
-    line, hint = None, "Run with -v to see all that the renderer said."
-    if name := re.search(r"'(\w+)' is undefined|has no attribute '(\w+)'|undefined variable '(\w+)'", text):
-        word = name[1] or name[2] or name[3]
-        lines = enumerate(recipe.text.split("\n"), 1)
-        line = next((n for n, each in lines if re.search(rf"\{{[{{%].*\b{word}\b", each)), None)
-        if word in request.passed_names and word not in variables:
-            text, hint = f"{word} is not set", f"Set {word} in the environment or under the variant's `env`."
-        else:
-            hint = f"Pin `{word}` in the variant, or set it in the recipe."
-    elif number := re.search(r"\bline (\d+)|recipe\.yaml:(\d+)", text):
-        line = int(number[1] or number[2])
-    elif not recipe.is_v1:
-        line = _line_of_wrong_jinja(recipe.text)
-    return DiagnosticError(Diagnostic("render-error", recipe.file, line, text, hint))
-
-
-def _line_of_wrong_jinja(text: str) -> int | None:
-    """Find the line of a Jinja syntax error, which conda-build reports without it."""
-    import jinja2
-
-    try:
-        jinja2.Environment().parse(text)
-    except jinja2.TemplateSyntaxError as error:
-        return error.lineno
-    return None
+def _relative(sources: Sequence[RecipeSource], staged: Path) -> list[RecipeSource]:
+    """Make what the recipe wrote as `{{ RECIPE_DIR }}/path` relative. The staged copy is about to go."""
+    folder = re.escape(json.dumps(str(staged))[1:-1])
+    relative: list[RecipeSource] = json.loads(re.sub(f"(file://)?{folder}", ".", json.dumps(sources)))
+    return relative
 
 
 def _diagnostics(
@@ -231,6 +218,7 @@ def _diagnostics(
 ) -> Iterator[Diagnostic]:
     recipe = request.recipe
     if recipe.is_v1:
+        yield from text_checks.unused_script_diagnostics(recipe, request.files)
         return
     defined = {*rendered["selectors"], *request.passed_names, *keys_in(request.own_config)}
 

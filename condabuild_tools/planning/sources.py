@@ -11,15 +11,16 @@ from typing import Any
 from condabuild_tools.core import git, process
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice
-from condabuild_tools.core.files import confined, copy_atomically, digest, remove, sha256_of
+from condabuild_tools.core.files import confined, copy_atomically, digest, read_text, remove, sha256_of
 from condabuild_tools.core.job import SourceChoice
 from condabuild_tools.core.recipe_source import RecipeSource, git_url, text_of, urls_of
 from condabuild_tools.core.secrets import credentials_in
 from condabuild_tools.fetching import downloads
 from condabuild_tools.fetching.downloads import filename_of, hashes_of
 from condabuild_tools.fetching.git_source import GIT_KEYS, GitSource, at_ref
+from condabuild_tools.planning.recipe_text import without_section
 from condabuild_tools.planning.source_choices import absolute
-from condabuild_tools.planning.staging import check_trusted_path, staged_folder, write_config
+from condabuild_tools.planning.staging import check_trusted_path, config_text, unedited_folder
 from condabuild_tools.planning.tree_hashes import hash_tree
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
@@ -136,7 +137,12 @@ class JobSources:
         """What tells conda-build of `entries`, if they differ from the recipe's."""
         if not any(self._local_path(source) or git_url(source) for source in self._sources):
             return None
-        return write_config(folder / "sources.yaml", {"source": self.entries(folder)})
+        # conda-build reads one clobber file, so this one holds the recipe's own as well.
+        own = confined(unedited_folder(folder) / "recipe_clobber.yaml", folder)
+        text = without_section(read_text(own), "source") if own.is_file() else ""
+        file = confined(folder / "sources.yaml", folder)
+        file.write_text(f"{text}\n{config_text({'source': self.entries(folder)})}", encoding="utf-8")
+        return file
 
     def handlers(self, folder: Path) -> dict[str, Callable[..., Any]]:
         """For the driver's calls. Their arguments come from the recipe's process, and are not trusted."""
@@ -154,7 +160,13 @@ class JobSources:
                     return str(_folder_of(folder, position))
             raise RecipesError("conda-build asked for a git source that is not in the plan")
 
-        return {"download": download, "checkout": checkout}
+        def recipe_in_source() -> Path | None:
+            for position, source in enumerate(self._sources):
+                if (path := self._local_path(source)) and path in self._recipe.folder.parents:
+                    return _folder_of(folder, position) / self._recipe.folder.relative_to(path)
+            return None
+
+        return {"download": download, "checkout": checkout, "recipe_in_source": recipe_in_source}
 
     def _check_out(self, source: GitSource, folder: Path, position: int) -> None:
         """Git runs outside the job's folder, where a sandboxed recipe cannot plant a hook for it."""
@@ -222,10 +234,11 @@ class JobSources:
 
     def _place_of(self, path: Path, folder: Path, position: int) -> Path:
         if is_staged(path, self._recipe):
-            return staged_folder(folder, self._recipe.name) / path.relative_to(self._recipe.folder)
+            return unedited_folder(folder) / path.relative_to(self._recipe.folder)
         return _folder_of(folder, position) / (path.name if path.is_file() else "")
 
     def _copy(self, path: Path, copy: Path) -> None:
+        remove(copy)
         if path.is_file():
             copy_atomically(path, copy)
             return

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, RecipesError
-from condabuild_tools.core.files import read_text, sha256_of
+from condabuild_tools.core.files import link_or_copy, read_text, sha256_of
 from condabuild_tools.core.job import Relabel
 from condabuild_tools.planning import recipe_text
-from condabuild_tools.planning.tree_hashes import HASH_DIGITS, hash_tree
+from condabuild_tools.planning.tree_hashes import HASH_DIGITS, hash_tree, mode_of, without_mode
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.workspace import Workspace
@@ -67,8 +67,14 @@ def check_trusted_path(path: Path, recipe: Recipe, workspace: Workspace) -> None
         raise InputError(f"reads {real}, which the sandbox does not allow", file=recipe.file, hint=hint)
 
 
-def staged_folder(folder: Path, recipe_name: str) -> Path:
-    return folder / "staged" / "recipes" / re.sub(r"[^\w.+-]", "_", recipe_name)
+def staged_folder(folder: Path, recipe_file: Path) -> Path:
+    """It keeps its folder's name, and so takes the place of nothing that the recipe names above itself."""
+    return folder / "staged" / "recipes" / re.sub(r"[^\w.+-]", "_", recipe_file.parent.name)
+
+
+def unedited_folder(folder: Path) -> Path:
+    """Where `stage` leaves the recipe's folder as it is, for the sources that lie in it."""
+    return folder / "sources" / "recipe"
 
 
 def stage(
@@ -79,32 +85,58 @@ def stage(
     folder: Path,
 ) -> Path:
     """`config` takes the place of the recipe's own conda_build_config.yaml."""
-    staged = staged_folder(folder, recipe.name)
-    for name in files:
-        target = Path(os.path.normpath(staged / name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if name.endswith("/"):
-            target.mkdir(exist_ok=True)
-        elif files[name].startswith("-> "):
-            target.symlink_to(files[name].removeprefix("-> "))
-        else:
-            shutil.copyfile(recipe.folder / name, target)
-            if sha256_of(target)[:HASH_DIGITS] != files[name].removesuffix("+x"):
-                # Or the new content would be cached, and shared, under the old one's key.
-                raise RecipesError("changed during the run", file=recipe.folder / name, hint="Run it again.")
-            target.chmod(0o755 if files[name].endswith("+x") else 0o644)
-            if name in ("build.sh", "run_test.sh") and os.name != "nt":
-                _use_unix_line_ends(target)
+    staged = staged_folder(folder, recipe.file)
+    _copy_files(recipe, files, staged)
+    shutil.copytree(staged, unedited_folder(folder), symlinks=True, copy_function=_link)
+    for parent in {posixpath.dirname(name) for name in files if not name.startswith("../")}:
+        # No change to it causes a rebuild, but it is part of a source all the same.
+        if (finder_file := recipe.folder / parent / ".DS_Store").is_file() and not finder_file.is_symlink():
+            shutil.copy(finder_file, unedited_folder(folder) / parent)
+    for name in {"build.sh", "run_test.sh"} & files.keys():
+        if os.name != "nt" and not (staged / name).is_symlink():
+            _replace(
+                staged / name,
+                (staged / name).read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"),
+            )
     text = recipe.text
     if not recipe.is_v1:
         text = recipe_text.quote_output_versions(recipe_text.expand_flow_lists(text))
-    (staged / recipe.file.name).write_text(recipe_text.relabel(text, labels), encoding="utf-8")
+    _replace(staged / recipe.file.name, recipe_text.relabel(text, labels).encode())
     os.utime(staged / recipe.file.name, _FIXED_TIME)
+    (staged / CONFIG_FILE).unlink(missing_ok=True)
     if config is not None and not recipe.is_v1:
         write_config(staged / CONFIG_FILE, config)
     elif CONFIG_FILE in files:
         stage_config(recipe.folder / CONFIG_FILE, staged / CONFIG_FILE)
     return staged
+
+
+def _copy_files(recipe: Recipe, files: Mapping[str, str], staged: Path) -> None:
+    for name, entry in files.items():
+        target = Path(os.path.normpath(staged / name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith("/"):
+            target.mkdir(exist_ok=True)
+        elif entry.startswith("-> "):
+            target.symlink_to(entry.removeprefix("-> "))
+        else:
+            shutil.copyfile(recipe.folder / name, target)
+            if sha256_of(target)[:HASH_DIGITS] != without_mode(entry):
+                # Or the new content would be cached, and shared, under the old one's key.
+                raise RecipesError("changed during the run", file=recipe.folder / name, hint="Run it again.")
+            target.chmod(mode_of(entry))
+
+
+def _link(file: str, target: str) -> None:
+    link_or_copy(Path(file), Path(target))
+
+
+def _replace(file: Path, content: bytes) -> None:
+    """Write a new file, since the unedited folder links to the old one."""
+    mode = file.stat().st_mode
+    file.unlink()
+    file.write_bytes(content)
+    file.chmod(mode)
 
 
 def stage_config(source: Path, target: Path) -> Path:
@@ -113,6 +145,11 @@ def stage_config(source: Path, target: Path) -> Path:
 
 
 def write_config(path: Path, config: Mapping[str, object]) -> Path:
+    path.write_text(config_text(config), encoding="utf-8")
+    return path
+
+
+def config_text(config: Mapping[str, object]) -> str:
     """Every value quoted, and no line ending in a bracket that would be read as a selector."""
 
     def lines(value: object, indent: str) -> list[str]:
@@ -130,10 +167,4 @@ def write_config(path: Path, config: Mapping[str, object]) -> Path:
         first, *rest = lines(value, indent + "  ")
         return [f"{indent}- {first.lstrip()}", *rest]
 
-    path.write_text("\n".join(lines(dict(config), "")) + "\n", encoding="utf-8")
-    return path
-
-
-def _use_unix_line_ends(script: Path) -> None:
-    content = script.read_bytes()
-    script.write_bytes(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+    return "\n".join(lines(dict(config), "")) + "\n"

@@ -1,17 +1,21 @@
-"""Faults in a recipe's text that conda-build passes over in silence."""
+"""Faults in a recipe's text that its engine passes over in silence."""
 
 import ast
+import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import nearest
+from condabuild_tools.core.files import read_text
 from condabuild_tools.planning.recipe_text import SELECTOR, is_flow_list
 from condabuild_tools.toolchain.driver.messages import UnknownKey
-from condabuild_tools.workspace.recipes import Recipe, key_paths
+from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe, key_paths
 
 _VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\(|\benv\.(?:get|exists)\()\s*["'](\w+)["']""")
+_TEMPLATE = re.compile(r"""\{%-?\s*(?:import|include|extends|from)\s+["']([^"']+)["']""")
+_CODE = re.compile(r"\{\{(.*?)\}\}|\{%(.*?)%\}|#\s*\[([^\[\]\n]+)\][ \t]*$", re.MULTILINE)
 _SCRIPT_ENV_ITEM = re.compile(r"[-\[,]\s*[\"']?([A-Za-z_]\w*)[\"']?\s*(?=$|[#,\]\[])")
 _FLOAT_LITERAL = re.compile(r"\{%-?\s*set\s+(\w+)\s*=\s*(\d+\.\d+0)\s*-?%\}")
 # conda-build sets these itself; the user's would only mislead it.
@@ -25,14 +29,50 @@ _ALWAYS_DEFINED = {"undefined", "int", "float", "len", "str", "list", "dict", "t
 _LEGACY = re.compile(r"py\d{2,3}|vc\d*|win(32|64)|armv\w+|ppc64|osx64|linux(32|64)|cuda")
 
 
-def named_variables(recipe: Recipe, config_text: str = "") -> list[str]:
-    """The variables that a recipe asks for, through `environ` or `script_env`."""
+def named_variables(recipe: Recipe, config_text: str = "", pins: Collection[str] = ()) -> list[str]:
+    """The variables that a recipe asks for: through `environ`, `script_env`, or a bare name that is set."""
     lines = recipe.text.split("\n")
-    names = set(_VARIABLE.findall(recipe.text + config_text))
+    text = "\n".join([*_with_templates(recipe.text, recipe.folder, set()), config_text])
+    names = set(_VARIABLE.findall(text))
     for line, path in zip(lines, key_paths(lines), strict=True):
         if path[-1:] in (("script_env",), ("secrets",)) and not line.lstrip().startswith("#"):
             names.update(_SCRIPT_ENV_ITEM.findall(re.sub(r"\s#.*", "", line)))
+    optional = {EXPERIMENTAL} if recipe.is_v1 else _bare_names(text) - set(pins)
+    names |= optional & os.environ.keys()
     return sorted(name for name in names if not _SET_BY_CONDA_BUILD.fullmatch(name))
+
+
+def _with_templates(text: str, folder: Path, seen: set[str]) -> Iterator[str]:
+    """Yield a template, and those of its folder that it imports or includes."""
+    yield text
+    for name in _TEMPLATE.findall(text):
+        if (
+            name not in seen
+            and ".." not in name
+            and not Path(name).is_absolute()
+            and (folder / name).is_file()
+        ):
+            seen.add(name)
+            yield from _with_templates(read_text(folder / name), folder, seen)
+
+
+def _bare_names(text: str) -> set[str]:
+    """The upper-case names that Jinja and selectors look up. conda-build offers them every variable."""
+    code = re.sub(r"""(["']).*?\1""", "", "\n".join(map("".join, _CODE.findall(text))))
+    defined = re.findall(r"\bset\s+(\w+)", code) + re.findall(r"(?m)^(\w+)\s*:", text)
+    return set(re.findall(r"(?<![\w.])[A-Z][A-Z\d_]+\b", code)) - set(defined)
+
+
+def unused_script_diagnostics(recipe: Recipe, files: Collection[str]) -> Iterator[Diagnostic]:
+    """rattler-build runs build.sh unasked only for a recipe.yaml that has no `outputs`."""
+    if "build.sh" in files and (line := recipe.line_of("outputs")):
+        scripts = (recipe.folder / name for name in files if name.endswith(".sh") and name != "build.sh")
+        texts = [recipe.text, *(script.read_text(errors="replace") for script in scripts if script.is_file())]
+        if not any(
+            re.search(r"""\bbuild\.sh|(file|script):\s*["']?build(?![\w.-])""", text) for text in texts
+        ):
+            message, hint = "no output runs build.sh", "Name it as an output's `script`, or remove it."
+            yield Diagnostic("unused-script", recipe.file, line, message, hint, fails=False)
 
 
 def selector_diagnostics(

@@ -20,7 +20,7 @@ _FORMAT = 2
 def hash_tree(
     root: Path, cache: Cache, excluded: frozenset[Path], *, follow_links: bool = False
 ) -> dict[str, str]:
-    """By path: a file's hash (`+x` if executable), `-> target` for a link, `` for an empty `folder/`.
+    """By path: a file's hash with its mode, `-> target` for a link, `` for an empty `folder/`.
 
     With `follow_links`, a link that leads out of the tree counts as what it points to.
     """
@@ -42,10 +42,26 @@ def hash_tree(
                 checksum = sha256_of(path)[:HASH_DIGITS]
             if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
                 settled[name] = [stamp, checksum]
-            hashes[name] = checksum + ("+x" if status.st_mode & stat.S_IXUSR else "")
+            hashes[name] = checksum + _mark_of(status.st_mode)
     if settled != remembered:
         write_entry(memory_file, _FORMAT, {"files": settled})
     return hashes
+
+
+def _mark_of(mode: int) -> str:
+    """Who may write is left out, since it differs between checkouts of one commit."""
+    bits = mode & 0o755 | 0o200
+    return {0o644: "", 0o755: "+x"}.get(bits, f"+{bits:o}")
+
+
+def without_mode(entry: str) -> str:
+    return entry if entry.startswith("-> ") else entry[:HASH_DIGITS]
+
+
+def mode_of(entry: str) -> int:
+    """Return the mode for a copy of the file that has this entry in a tree's hashes."""
+    mark = entry[HASH_DIGITS + 1 :]
+    return 0o755 if mark == "x" else int(mark or "644", 8)
 
 
 def _leads_out(link: Path, root: Path) -> bool:

@@ -26,11 +26,11 @@ def has_sources_in_outputs(text: str) -> bool:
 
 def with_marks(text: str) -> str:
     """Give each source entry its position as a first patch, so that a render shows what became of it."""
-    document = _yaml().load(text)
+    document = round_trip_yaml().load(text)
     for number, entry in enumerate(_entries(document)):
         patches = entry.get("patches") or []
         entry["patches"] = [f"{_MARK}{number}", *(patches if isinstance(patches, list) else [patches])]
-    return _text_of(document)
+    return text_of_yaml(document)
 
 
 def from_marks(marked: Sequence[RecipeSource]) -> list[RecipeSource]:
@@ -51,34 +51,34 @@ def with_sources(text: str, sources: Sequence[RecipeSource], recipe_folder: Path
     """The recipe's text with `sources` in place of its own, and so no path that leads out of its folder."""
     if not has_sources_in_outputs(text):
         return replace_section(text, "source", json.dumps(sources)) if sources else text
-    document = _yaml().load(text)
+    document = round_trip_yaml().load(text)
     replacements = {int(number): source for source in sources for number in list_of(source, WRITTEN_AS)}
     for number, entry in enumerate(_entries(document)):
         if number in replacements:
             _replace(entry, replacements[number])
         elif str(entry.get("path")).startswith(".."):
             entry["path"] = str(recipe_folder / entry["path"])
-    return _text_of(document)
+    return text_of_yaml(document)
 
 
 def with_origins(text: str, origins: Mapping[str, RecipeSource]) -> str:
     """For a package's copy of its recipe: put each origin back in the place of the job's checkout of it."""
-    document = _yaml().load(text)
+    document = round_trip_yaml().load(text)
     for entry in _entries(document):
         if origin := origins.get(entry.get("path")):
             _replace(entry, origin)
-    return _text_of(document)
+    return text_of_yaml(document)
 
 
-def _yaml() -> YAML:
+def round_trip_yaml() -> YAML:
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 1 << 16
     return yaml
 
 
-def _text_of(document: object) -> str:
+def text_of_yaml(document: object) -> str:
     stream = io.StringIO()
-    _yaml().dump(document, stream)
+    round_trip_yaml().dump(document, stream)
     return stream.getvalue()
 
 

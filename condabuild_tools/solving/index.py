@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
@@ -56,6 +56,20 @@ class Index:
                     found[part.source.name] += records
                 pending = {name for _, (_, needs) in rows for name in needs}
         return list(found.values())
+
+    def records(self, packages: Collection[Package]) -> dict[Package, RepodataRecord]:
+        """Return the records of those of the packages that their sources list, and can be asked for."""
+        found: dict[Package, RepodataRecord] = {}
+        for source in self.sources:
+            for subdir in {package.subdir for package in packages if package.channel == source.name}:
+                wanted = {p.filename: p for p in packages if (p.channel, p.subdir) == (source.name, subdir)}
+                names = {package.name for package in wanted.values()}
+                with self._lock, contextlib.suppress(RecipesError):
+                    part = self._subdir(source, subdir)
+                    part.load(names)
+                    listed = (record for name in names for record in part.rows[name][0])
+                    found |= {wanted[record["fn"]]: record for record in listed if record["fn"] in wanted}
+        return found
 
     def url_of(self, package: Package) -> str:
         """Return a package's URL: the one that the index states, if it was read, or else the usual one."""

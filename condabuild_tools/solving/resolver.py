@@ -18,6 +18,10 @@ from condabuild_tools.solving.solver import Request, UnsolvableError
 Packages = tuple[Package, ...]
 
 
+class NotLockedError(RecipesError):
+    """Under --locked, a request that the lock does not answer."""
+
+
 class Resolver:
     def __init__(
         self,
@@ -35,7 +39,7 @@ class Resolver:
         self._dependencies = list(dependencies)
         self.known = known
         self._strict = strict
-        self._as_of = as_of
+        self.as_of = as_of
         self._answered: list[LockedEnvironment] = []
         self._started = now()
         #: The job's own packages, planned at first and then built.
@@ -66,17 +70,9 @@ class Resolver:
 
     def solve(self, role: str, subdir: str, specs: Iterable[str]) -> Packages:
         """Return an environment's packages, and check that each `channel::spec` comes from that channel."""
-        parts = [spec.rpartition("::") for spec in specs]
-        packages = self._answer(role, subdir, (spec for _, _, spec in parts))
-        for channel, _, spec in parts:
-            if not channel:
-                continue
-            found = next((each for each in packages if each.name == name_of(spec)), None)
-            if found is None or found.is_local:
-                continue
-            if channel not in (found.channel, f"{found.channel}/{found.subdir}"):
-                hint = f"Put {channel} before {found.channel} under `sources` in channels.yaml."
-                raise RecipesError(f"`{channel}::{spec}` would come from {found.channel}", hint=hint)
+        wanted = list(specs)
+        packages = self._answer(role, subdir, (spec.rpartition("::")[2] for spec in wanted))
+        check_channels(wanted, packages)
         return packages
 
     def _answer(self, role: str, subdir: str, specs: Iterable[str]) -> Packages:
@@ -94,7 +90,7 @@ class Resolver:
         # conda-build asks for `python` beside `python 3.12.*` in an output, but not at a recipe's top level.
         bounded = {name_of(spec) for spec in wanted if spec != name_of(spec)}
         spellings = {request, self._digest(role, subdir, [spec for spec in wanted if spec not in bounded])}
-        packages = self._from_lock(spellings, wanted, constraints)
+        packages = self._from_lock(role, spellings, wanted, constraints)
         packages = packages or self._solve_afresh(role, subdir, wanted, constraints)
         self.add_to_lock(role, subdir, wanted, packages)
         return packages
@@ -109,23 +105,35 @@ class Resolver:
                 return
         self._answered.append(LockedEnvironment(role, subdir, tuple(wanted), (request,), packages))
 
+    def is_locked(self, role: str, subdir: str, wanted: Sequence[str]) -> bool:
+        """Say whether the known lock has an answer to this request."""
+        request = self._digest(role, subdir, wanted)
+        return any(request in each.requests for each in (self.known.environments if self.known else ()))
+
+    def leave_the_lock(self, missing: str) -> None:
+        """Note that a solver has to be asked. `missing` is what the lock lacks."""
+        if self._strict:
+            raise NotLockedError(
+                f"the lock has no {missing}",
+                hint=f"The recipe or variant changed since. Run `recipes lock --update {self._job.recipe}`.",
+            )
+        self.has_solved = True
+
     def _from_lock(
-        self, requests: set[str], wanted: Sequence[str], constraints: Sequence[Constraint]
+        self, role: str, requests: set[str], wanted: Sequence[str], constraints: Sequence[Constraint]
     ) -> Packages | None:
         """Return the first locked environment that answered one of these requests and still fits."""
-        if self.known is None:
-            return None
-        for locked in self.known.environments:
-            if requests.isdisjoint(locked.requests):
-                continue
+        environments = self.known.environments if self.known else ()
+        candidates = [each for each in environments if not requests.isdisjoint(each.requests)]
+        if self._job.is_v1 and role == "test":
+            # Earlier releases locked one environment for all the tests of a recipe.yaml.
+            local = {artifact.name for artifact in self.local}
+            external = {spec for spec in wanted if name_of(spec) not in local}
+            candidates += [each for each in environments if each.role == role and external <= set(each.specs)]
+        for locked in candidates:
             if packages := self._if_it_fits(locked, wanted, constraints):
                 return packages
         return None
-
-    def solve_tests(self, artifact: Artifact, test_requires: Sequence[str]) -> tuple[Packages, Packages]:
-        """Solve for the package with only its run requirements, and with the test's own as well."""
-        subdir, itself = self._job.subdir, artifact.exact_spec
-        return self.solve("run", subdir, [itself]), self.solve("test", subdir, [itself, *test_requires])
 
     def _constraints(self, role: str) -> list[Constraint]:
         pinned_role = "host" if self._job.specs("host") else "build"
@@ -173,12 +181,7 @@ class Resolver:
     def _solve_afresh(
         self, role: str, subdir: str, wanted: list[str], constraints: list[Constraint]
     ) -> Packages:
-        if self._strict:
-            raise RecipesError(
-                f"the lock has no {role} environment for: {', '.join(wanted)}",
-                hint=f"The recipe or variant changed since. Run `recipes lock --update {self._job.recipe}`.",
-            )
-        self.has_solved = True
+        self.leave_the_lock(f"{role} environment for: {', '.join(wanted)}")
         # A tool in a cross build's build environment must not be taken from the target's packages.
         local = [artifact for artifact in self.local if artifact.package.subdir in (subdir, "noarch")]
         request = Request(
@@ -188,7 +191,7 @@ class Resolver:
             local,
             self._job.virtual_packages,
             role != "run",
-            self._as_of,
+            self.as_of,
         )
         try:
             return self._services.solver.solve(request)
@@ -210,16 +213,32 @@ class Resolver:
                 guilty = rest
         # One that narrowed a package's run requirements cannot be taken back out, but shows in the words.
         guilty = guilty or [each for each in constraints if each.spec in explanation]
-        lines = [f"{each.origin} brings the constraint `{each.spec}`" for each in guilty]
-        named = [spec for spec in request.specs if f"{name_of(spec)} " in explanation]
-        for key, origin in self._job.pin_origins.items():
-            value = str(self._job.pins.get(key, "")).split()[:1]
-            stem = key.removesuffix("_version")
-            package = str(self._job.pins.get(stem, stem)) if stem != key else key
-            starts = (package, package.replace("_", "-"))
-            if value and any(spec.startswith(starts) and f" {value[0]}" in spec for spec in named):
-                lines.append(f"{origin} pins `{key}: {self._job.pins[key]}`")
-        return lines
+        return origins(self._job, guilty, request.specs, explanation)
+
+
+def origins(
+    job: Job, constraints: Iterable[Constraint], wanted: Sequence[str], explanation: str
+) -> list[str]:
+    """Name the variant's lines behind these constraints, and behind the pins in a solver's explanation."""
+    lines = [f"{each.origin} brings the constraint `{each.spec}`" for each in constraints]
+    named = [spec for spec in wanted if f"{name_of(spec)} " in explanation]
+    for key, origin in job.pin_origins.items():
+        value = str(job.pins.get(key, "")).split()[:1]
+        stem = key.removesuffix("_version")
+        package = str(job.pins.get(stem, stem)) if stem != key else key
+        starts = (package, package.replace("_", "-"))
+        if value and any(spec.startswith(starts) and f" {value[0]}" in spec for spec in named):
+            lines.append(f"{origin} pins `{key}: {job.pins[key]}`")
+    return lines
+
+
+def check_channels(specs: Iterable[str], packages: Packages) -> None:
+    """Check that each `channel::spec` was answered from that channel."""
+    for channel, _, spec in (each.rpartition("::") for each in specs if "::" in each):
+        found = next((each for each in packages if each.name == name_of(spec)), None)
+        if found and not found.is_local and channel not in (found.channel, f"{found.channel}/{found.subdir}"):
+            hint = f"Put {channel} before {found.channel} under `sources` in channels.yaml."
+            raise RecipesError(f"`{channel}::{spec}` would come from {found.channel}", hint=hint)
 
 
 def _pins_all(wanted: Sequence[str], packages: Packages) -> bool:

@@ -66,7 +66,7 @@ class Solver:
 
     def solve(self, request: Request) -> tuple[Package, ...]:
         """Return the packages of a solution, in the order of installation. Raises UnsolvableError."""
-        local = {each.package.filename: _local_record(each) for each in request.local}
+        local = {each.package.filename: local_record(each) for each in request.local}
         wanted = (*request.specs, *(spec for each in request.local for spec in each.depends))
         with self._lock:
             catalogue = self._catalogue({name_of(spec) for spec in wanted}, request)
@@ -83,12 +83,7 @@ class Solver:
             raise UnsolvableError(answer["problem"].strip())
         names = [WORKSPACE, *(source.name for source in self._index.sources)]
         channels = [local, *catalogue.records]
-        packages = []
-        for position, filename in answer["packages"]:
-            record = channels[position][filename]
-            checksum = record.get("sha256") or record.get("md5", "")
-            packages.append(Package(names[position], record["subdir"], filename, checksum))
-        return tuple(packages)
+        return tuple(package_of(names[at], name, channels[at][name]) for at, name in answer["packages"])
 
     def _catalogue(self, names: set[str], request: Request) -> _Catalogue:
         """Return a catalogue that covers `names`. It only grows, so libmamba has mostly loaded it."""
@@ -96,11 +91,8 @@ class Solver:
         last = self._catalogues.get(key, _Catalogue(frozenset(), [], []))
         if not last.files or not names <= last.names:
             names = {"pip", *names, *last.names}
-            end = datetime.combine(request.as_of or date.max, time.max, UTC).timestamp()
             reached = self._index.reachable(names, request.subdir)
-            records = [
-                {r["fn"]: r for r in each if _seconds(r.get("timestamp", 0)) <= end} for each in reached
-            ]
+            records = [{r["fn"]: r for r in published_by(request.as_of, each)} for each in reached]
             names.update(record["name"] for each in reached for record in each)
             is_same = bool(last.files) and list(map(len, records)) == list(map(len, last.records))
             files = last.files if is_same else [self._write(each, uuid.uuid4().hex) for each in records]
@@ -131,10 +123,21 @@ class Solver:
         return answer
 
 
-def _local_record(artifact: Artifact) -> RepodataRecord:
+def local_record(artifact: Artifact) -> RepodataRecord:
     record = as_record(artifact.index)
-    record["subdir"], record["sha256"] = artifact.package.subdir, artifact.sha256
+    record["subdir"] = artifact.package.subdir
+    if artifact.path:
+        record["sha256"], record["size"] = artifact.sha256, artifact.path.stat().st_size
     return record
+
+
+def published_by(day: date | None, records: Sequence[RepodataRecord]) -> list[RepodataRecord]:
+    end = datetime.combine(day or date.max, time.max, UTC).timestamp()
+    return [record for record in records if _seconds(record.get("timestamp", 0)) <= end]
+
+
+def package_of(channel: str, filename: str, record: RepodataRecord) -> Package:
+    return Package(channel, record["subdir"], filename, record.get("sha256") or record.get("md5", ""))
 
 
 def _seconds(timestamp: float) -> float:

@@ -5,12 +5,23 @@ import shutil
 from pathlib import Path
 
 from condabuild_tools.core import platforms
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.job import Job
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.solver import Request
 from condabuild_tools.solving.virtual_packages import virtual_packages
 
 _ARCHITECTURES = {"64": "x86_64"}
-_HIDDEN = ".emulated-"
+# The real program stays in its folder, so that $ORIGIN still finds its libraries.
+_EMULATING = """
+for program in {prefixes}/bin/*; do
+  [[ -f $program && ! -L $program ]] && read -rn4 magic <"$program" && [[ $magic == $'\\177ELF' ]] || continue
+  real=${{program%/*}}/.emulated-${{program##*/}}
+  mv "$program" "$real"
+  printf '#!/bin/sh\\nexec %s -0 "$0" %q "$@"\\n' {qemu} "$real" >"$program"
+  chmod 755 "$program"
+done
+"""
 
 
 def emulator_for(subdir: str) -> str | None:
@@ -21,22 +32,19 @@ def emulator_for(subdir: str) -> str | None:
     return shutil.which(f"{name}-static") or shutil.which(name)
 
 
-def emulate(prefix: Path, subdir: str, declared: dict[str, str], build_dir: BuildDirectory) -> None:
-    """Put a script that starts qemu in the place of each of the environment's programs."""
-    glibc = next(version for name, version, _ in virtual_packages(subdir, declared) if name == "__glibc")
+def emulate(prefix: Path, job: Job, build_dir: BuildDirectory) -> None:
+    script = emulating(shlex.quote(str(prefix)), job, build_dir)
+    if build_dir.run(["bash", "-ec", script], cwd=build_dir.folder, variables={}):
+        raise RecipesError("cannot set the test environment up for qemu")
+
+
+def emulating(prefixes: str, job: Job, build_dir: BuildDirectory) -> str:
+    """Return bash text that puts qemu in front of each program. `prefixes` is bash text too."""
+    present = virtual_packages(job.subdir, job.virtual_packages)
+    glibc = next(version for name, version, _ in present if name == "__glibc")
     system = build_dir.folder / "sysroot"
     if not system.exists():
-        request = Request([f"sysroot_{subdir} <={glibc}"], platforms.native())
+        request = Request([f"sysroot_{job.subdir} <={glibc}"], platforms.native())
         build_dir.install(build_dir.services.solver.solve(request), system, platforms.native())
-    qemu = shlex.join([str(emulator_for(subdir)), "-L", str(next(system.glob("*/sysroot")))])
-    for program in list(build_dir.inside(prefix / "bin").glob("[!.]*")):
-        if program.is_file() and not program.is_symlink() and _is_elf(program):
-            # In the same folder, so that $ORIGIN still finds its libraries.
-            real = program.replace(program.with_name(_HIDDEN + program.name))
-            program.write_text(f'#!/bin/sh\nexec {qemu} -0 "$0" {shlex.quote(str(real))} "$@"\n')
-            program.chmod(0o755)
-
-
-def _is_elf(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return stream.read(4) == b"\x7fELF"
+    qemu = shlex.join([str(emulator_for(job.subdir)), "-L", str(next(system.glob("*/sysroot")))])
+    return _EMULATING.format(prefixes=prefixes, qemu=shlex.quote(qemu))

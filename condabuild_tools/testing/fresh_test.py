@@ -1,25 +1,35 @@
 """Installs exactly one package file, first with only its run requirements, and runs its tests."""
 
+import functools
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from condabuild_tools.core import platforms
+from condabuild_tools.core.archive import is_noarch_python
+from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
-from condabuild_tools.core.package import Artifact, Package
+from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.record import CheckResult
-from condabuild_tools.solving.build_directory import ON_WINDOWS, BuildDirectory
+from condabuild_tools.solving.build_directory import BuildDirectory
+from condabuild_tools.solving.resolver import Packages
 from condabuild_tools.solving.virtual_packages import has_gpu
+from condabuild_tools.testing import environments, rattler_tests
 from condabuild_tools.testing.emulation import emulate, emulator_for
-from condabuild_tools.testing.package_tests import Script, read_tests
+from condabuild_tools.testing.package_tests import INTERPRETERS, read_tests
+from condabuild_tools.toolchain.environments import program_in
+from condabuild_tools.toolchain.script_environment import ON_WINDOWS
 
 # A module that calls sys.exit(0) while it is imported has not been imported.
 _IMPORTED = 86
-_LIBRARY_SUFFIXES = {"linux": ".so", "osx": ".dylib", "win": ".dll"}
+_NO_PYTHON = "python is not among its run requirements"
+
+#: Runs one test, and says what is wrong.
+Check = Callable[[], str | None]
 
 
 def can_run(subdir: str) -> bool:
@@ -32,53 +42,99 @@ class FreshTest:
         self._job = job
         self._build_dir = build_dir
         self._name = artifact.package.filename
-        self._tests = read_tests(build_dir.unpacked(artifact))
-        self._alone, self._with_tools = build_dir.resolver.solve_tests(artifact, self._tests.requires)
-        self.prefix = build_dir.folder / "test_env"
+        self._unpacked = build_dir.unpacked(artifact)
+        self._tests = read_tests(self._unpacked)
+        self._foreign = environments.why_foreign(artifact, job, build_dir.resolver.local)
+        # rattler-build tests in a short prefix, so a recipe.yaml need not work in a long one.
+        self.prefix = build_dir.test_prefix(is_long=not (self._unpacked / "info/recipe/recipe.yaml").exists())
+        self._folder = build_dir.folder / "test_tmp"
+        self._installed: Packages = ()
+        self._variables: dict[str, str] = {}
 
-    def install(self) -> None:
-        """Leaves `prefix` holding the package and only its run requirements."""
-        remove(self.prefix)
+    def install(self, *, required: bool) -> str | None:
+        """Install the package with only its run requirements. Returns why that is not possible, if so.
+
+        Unless it is `required`, requirements that cannot be solved are such a reason.
+        """
+        self._build_dir.remove_test_prefix()
+        if self._foreign:
+            return self._foreign
+        try:
+            packages = environments.run_environment(self._artifact, self._job, self._build_dir)
+        except RecipesError as error:
+            if required:
+                raise
+            self._build_dir.log(error.message)
+            return "its run requirements cannot be solved"
         self._build_dir.log(f"--- Installing {self._name} with only its run requirements")
-        self._build_dir.install(self._alone, self.prefix, self._job.subdir)
+        return None if self._install(packages) else _NO_PYTHON
 
     def run(self) -> Iterator[CheckResult]:
         """Call `install` first."""
         tests, subdir = self._tests, self._job.subdir
         gpu_tests = [
-            Script(f"GPU: {command}", command, tests.files)
+            command
             for pattern, commands in self._job.gpu_tests.items()
             for command in commands
             if fnmatchcase(self._artifact.name, pattern)
         ]
-        if not (tests.imports or tests.scripts or gpu_tests or tests.unsupported):
-            yield CheckResult(self._name, "install", "untested", "it installs, but has no tests")
+        if not (tests.imports or tests.scripts or tests.entries or gpu_tests or tests.unsupported):
+            if self._installed:
+                yield CheckResult(self._name, "install", "untested", "it installs, but has no tests")
             return
-        if not can_run(subdir):
-            yield CheckResult(
-                self._name, "tests", "not run", f"{subdir} does not run here, and there is no qemu"
-            )
+        if self._foreign or not can_run(subdir):
+            yield self._not_run("tests", self._foreign or f"{subdir} does not run here, and there is no qemu")
             return
         self._make_runnable()
-        imports = [self._check(f"import {module}", self._importing(module)) for module in tests.imports]
+        imports = [
+            self._check(f"import {name}", functools.partial(self._import, name)) for name in tests.imports
+        ]
         yield from imports
         if any(result.outcome == "failed" for result in imports):
             return
-        scripts = [*tests.scripts, *(gpu_tests if has_gpu() else ())]
-        if scripts and tests.requires:
-            self._build_dir.install(self._with_tools, self.prefix, subdir)
-            self._make_runnable()
-        yield from (self._check(script.name, self._running(script)) for script in scripts)
-        for script in () if has_gpu() else gpu_tests:
-            yield CheckResult(self._name, script.name, "not run", "this machine has no GPU")
+        commands = {
+            name: f'{INTERPRETERS[Path(name).suffix]} "{self._folder / name}"' for name in tests.scripts
+        }
+        commands |= {f"GPU: {command}": command for command in gpu_tests if has_gpu()}
+        yield from self._run_commands(commands)
+        yield from rattler_tests.run(self._artifact, tests.entries, self._job, self._build_dir)
+        for command in () if has_gpu() else gpu_tests:
+            yield self._not_run(f"GPU: {command}", "this machine has no GPU")
         for kind in tests.unsupported:
-            yield CheckResult(self._name, kind, "not run", "`recipes` does not run this kind of test")
+            yield self._not_run(kind, "`recipes` does not run this kind of test")
+
+    def _run_commands(self, commands: dict[str, str]) -> Iterator[CheckResult]:
+        """Run them with the tests' requirements, all in one copy of the tests' files."""
+        if not commands:
+            return
+        if not self._install(
+            environments.test_environment(self._artifact, self._tests, self._job, self._build_dir)
+        ):
+            yield from (self._not_run(name, _NO_PYTHON) for name in commands)
+            return
+        self._make_runnable()
+        self._empty_folder(self._tests.files)
+        for name, text in commands.items():
+            yield self._check(name, functools.partial(self._run_script, text))
+
+    def _install(self, packages: Packages) -> bool:
+        """Make the prefix hold these packages, and say whether that is possible."""
+        has_python = any(package.name == "python" for package in packages)
+        if not has_python and any(map(is_noarch_python, self._build_dir.folders(packages).values())):
+            return False
+        if not set(self._installed) <= set(packages):
+            self._build_dir.remove_test_prefix()
+        if _python_in(packages) != _python_in(self._installed):
+            self._variables = {}
+        self._build_dir.install(packages, self.prefix, self._job.subdir)
+        self._installed = packages
+        return True
 
     def _make_runnable(self) -> None:
-        if self._job.subdir != platforms.native():
-            emulate(self.prefix, self._job.subdir, dict(self._job.virtual_packages), self._build_dir)
+        if self._installed and self._job.subdir != platforms.native():
+            emulate(self.prefix, self._job, self._build_dir)
 
-    def _check(self, name: str, problem_of: Callable[[], str | None]) -> CheckResult:
+    def _check(self, name: str, problem_of: Check) -> CheckResult:
         self._build_dir.log(f"--- Testing {self._name}: {name}")
         started = time.monotonic()
         problem = problem_of()
@@ -86,86 +142,62 @@ class FreshTest:
             self._name, name, "failed" if problem else "passed", problem or "", time.monotonic() - started
         )
 
-    def _importing(self, module: str) -> Callable[[], str | None]:
-        def problem() -> str | None:
-            if not _version_of("python", self._alone):
-                return "python is not among its run requirements"
-            status = self._execute(
-                f'"{self._python}" -s -c "import {module}; raise SystemExit({_IMPORTED})"', None
-            )
-            if status == 0:
-                return "the module ended the process while it was imported"
-            return None if status == _IMPORTED else "with only the run requirements installed"
+    def _not_run(self, name: str, reason: str) -> CheckResult:
+        return CheckResult(self._name, name, "not run", reason)
 
-        return problem
+    def _import(self, module: str) -> str | None:
+        if not _python_in(self._installed):
+            return _NO_PYTHON
+        self._empty_folder(None)
+        python = self.prefix / ("python.exe" if ON_WINDOWS else "bin/python")
+        status = self._execute(f'"{python}" -s -c "import {module}; raise SystemExit({_IMPORTED})"')
+        if status == 0:
+            return "the module ended the process while it was imported"
+        return None if status == _IMPORTED else "with only the run requirements installed"
 
-    def _running(self, script: Script) -> Callable[[], str | None]:
-        return lambda: (
-            f"exit status {status}" if (status := self._execute(script.text, script.files)) else None
-        )
+    def _run_script(self, text: str) -> str | None:
+        if status := self._execute(text):
+            return f"exit status {status}"
+        return "it wrote the file TEST_FAILED" if (self._folder / "TEST_FAILED").exists() else None
 
-    @property
-    def _python(self) -> Path:
-        return self.prefix / ("python.exe" if ON_WINDOWS else "bin/python")
-
-    def _execute(self, text: str, files: Path | None) -> int:
-        folder = self._build_dir.inside(self._build_dir.folder / "test_tmp")
-        remove(folder)
+    def _empty_folder(self, files: Path | None) -> None:
+        remove(self._build_dir.inside(self._folder))
         if files:
-            shutil.copytree(self._build_dir.inside(files), folder, symlinks=True)
-        folder.mkdir(exist_ok=True)
-        return self._build_dir.run_activated(text, self.prefix, cwd=folder, variables=self._variables(folder))
+            shutil.copytree(self._build_dir.inside(files), self._folder, symlinks=True)
+        self._folder.mkdir(exist_ok=True)
 
-    def _variables(self, folder: Path) -> dict[str, str]:
-        """Those that conda-build gives a test."""
-        job, index = self._job, self._artifact.index
-        single = {
-            key: values[0]
-            for key, values in job.config.items()
-            if isinstance(values, list) and len(values) == 1
+    def _execute(self, text: str) -> int:
+        self._variables = self._variables or self._ask_for_variables()
+        return self._build_dir.run_activated(text, self.prefix, cwd=self._folder, variables=self._variables)
+
+    def _ask_for_variables(self) -> dict[str, str]:
+        """Return those that conda-build gives this package's tests, and its `conda` command."""
+        build_dir, services = self._build_dir, self._build_dir.services
+        arguments = {
+            "package": self._unpacked,
+            "prefix": self.prefix,
+            "folder": build_dir.folder,
+            "subdir": self._job.subdir,
+            "build_subdir": platforms.native(),
         }
-        pins = {
-            key: value
-            for key, value in {**single, **job.pins}.items()
-            if isinstance(value, str) and key.islower()
-        }
-        variables = {
-            **pins,
-            "CONDA_BUILD": "1",
-            "CONDA_BUILD_STATE": "TEST",
-            "PYTHONNOUSERSITE": "1",
-            "PREFIX": str(self.prefix),
-            "SRC_DIR": str(folder),
-            "RECIPE_DIR": str(self._build_dir.unpacked(self._artifact) / "info" / "recipe"),
-            "PKG_NAME": index["name"],
-            "PKG_VERSION": index["version"],
-            "PKG_BUILDNUM": str(index.get("build_number", 0)),
-            "PKG_BUILD_STRING": index["build"],
-            "SHLIB_EXT": _LIBRARY_SUFFIXES[platforms.system_of(job.subdir)],
-            "SUBDIR": job.subdir,
-            "ARCH": job.subdir.partition("-")[2],
-            "target_platform": job.subdir,
-            "build_platform": platforms.native(),
-            "CPU_COUNT": self._build_dir.variables.get("CPU_COUNT", str(os.cpu_count())),
-            "PKG_CONFIG_PATH": str(self.prefix / "lib" / "pkgconfig"),
-        }
-        if ON_WINDOWS:
-            library = self.prefix / "Library"
-            variables |= {"LIBRARY_PREFIX": str(library), "SCRIPTS": str(self.prefix / "Scripts")}
-            variables |= {
-                f"LIBRARY_{kind[:3].upper()}": str(library / kind) for kind in ("bin", "include", "lib")
-            }
-        if python := _version_of("python", self._with_tools):
-            minor = ".".join(python.split(".")[:2])
-            library = self.prefix / ("Lib" if ON_WINDOWS else f"lib/python{minor}")
-            variables |= {"PYTHON": str(self._python), "PY_VER": minor, "CONDA_PY": minor.replace(".", "")}
-            variables |= {"STDLIB_DIR": str(library), "SP_DIR": str(library / "site-packages")}
-        if _version_of("r-base", self._with_tools):
-            variables["R"] = str(self.prefix / "bin" / "R")
-        if _version_of("perl", self._with_tools):
-            variables["PERL"] = str(self.prefix / "bin" / "perl")
-        return variables
+        with services.driver.task(
+            "test_variables",
+            arguments,
+            folder=build_dir.folder,
+            variables=build_dir.variables,
+            log=build_dir.log,
+            handlers={},
+            sandbox=services.sandbox,
+        ) as task:
+            variables: dict[str, str] = task.run_to_end()
+        toolchain = services.driver.prefix
+        path = build_dir.variables.get("PATH", os.environ["PATH"])
+        variables["PATH"] = os.pathsep.join([str(toolchain / "condabin"), path])
+        variables["CONDA_EXE"] = str(program_in(toolchain, "conda"))
+        variables["CONDA_PYTHON_EXE"] = str(program_in(toolchain, "python"))
+        # As in the build, the variant's `env` has the last word.
+        return variables | dict(self._job.env)
 
 
-def _version_of(name: str, packages: Sequence[Package]) -> str | None:
-    return next((package.version for package in packages if package.name == name), None)
+def _python_in(packages: Packages) -> str | None:
+    return next((package.version for package in packages if package.name == "python"), None)

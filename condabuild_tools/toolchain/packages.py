@@ -152,25 +152,32 @@ def unpack_file(path: Path, sha256: str, folder: Path) -> Path:
     return folder
 
 
-def link(folders: Mapping[Package, Path], prefix: Path, subdir: str, *, copy: bool = False) -> None:
+def link(
+    folders: Mapping[Package, Path],
+    prefix: Path,
+    subdir: str,
+    *,
+    sources: Path | None = None,
+    copy: bool = False,
+) -> None:
     """Make `prefix` hold exactly these unpacked packages. Link scripts are left to the caller.
 
     py-rattler's own cache is keyed by filename and locked as a whole, so it is shown a private one whose
-    entries point into ours.
+    entries point into ours. That is the folder `sources`, or else a temporary one.
     """
     (prefix / "conda-meta").mkdir(parents=True, exist_ok=True)
     (prefix / "conda-meta" / "history").touch()
-    with tempfile.TemporaryDirectory(dir=prefix.parent, prefix=".links") as private:
-        records = []
+    with tempfile.TemporaryDirectory(dir=prefix.parent, prefix=".links") as temporary:
+        private, records = sources or Path(temporary), []
         for package, folder in folders.items():
-            Path(private, archive.stem(package.filename)).symlink_to(folder, target_is_directory=True)
-            records.append(_record(package, folder))
+            (private / archive.stem(package.filename)).symlink_to(folder, target_is_directory=True)
+            records.append(record_of(package, folder))
         try:
             run_async(
                 rattler.install(
                     records,
                     prefix,
-                    cache_dir=Path(private),
+                    cache_dir=private,
                     platform=rattler.Subdir(subdir),
                     execute_link_scripts=False,
                     show_progress=False,
@@ -182,7 +189,7 @@ def link(folders: Mapping[Package, Path], prefix: Path, subdir: str, *, copy: bo
             raise RecipesError(f"cannot install into {prefix.name[:12]}: {error}") from error
 
 
-def _record(package: Package, folder: Path) -> rattler.RepoDataRecord:
+def record_of(package: Package, folder: Path) -> rattler.RepoDataRecord:
     index = archive.read_unpacked_index(folder)
     noarch: Any = index.get("noarch")
     record = rattler.PackageRecord(
@@ -203,6 +210,7 @@ def _record(package: Package, folder: Path) -> rattler.RepoDataRecord:
 
 if __name__ == "__main__":
     # For the sandbox. It copies, because through a hard link a recipe could write into the shared cache.
-    entries, target, platform = json.loads(Path(sys.argv[1]).read_bytes())
-    link({Package(*fields): Path(folder) for fields, folder in entries}, Path(target), platform, copy=True)
+    entries, target, platform, links = json.loads(Path(sys.argv[1]).read_bytes())
+    unpacked = {Package(*fields): Path(folder) for fields, folder in entries}
+    link(unpacked, Path(target), platform, sources=Path(links), copy=True)
     os._exit(0)

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 
 from condabuild_tools.core.secrets import mask
 
+ON_WINDOWS = sys.platform == "win32"
+SCRIPT_SUFFIX = ".bat" if ON_WINDOWS else ".sh"
 ALLOWED = (
     *("PATH", "HOME", "USER", "LOGNAME", "TERM", "TMPDIR", "TZ"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),

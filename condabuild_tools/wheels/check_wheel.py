@@ -16,8 +16,9 @@ from condabuild_tools.core.package import Package
 from condabuild_tools.core.record import CheckResult
 from condabuild_tools.core.secrets import mask
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.solving.build_directory import ON_WINDOWS, BuildDirectory
+from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.toolchain.environments import program_in
+from condabuild_tools.toolchain.script_environment import ON_WINDOWS
 
 # A module that calls sys.exit(0) while it is imported has not been imported.
 _IMPORTED = 86

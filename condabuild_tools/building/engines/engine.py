@@ -40,6 +40,11 @@ class Engine(Protocol):
         """End whatever is still running."""
 
 
+class ProvisioningEngine(Engine, Protocol):
+    def provision(self, lock: Lock) -> None:
+        """In place of `build`: install the environments and unpack the source, but run no script."""
+
+
 def built_files(folder: Path) -> list[Path]:
     """List the packages that an engine has written so far in a build directory."""
     found = (confined(path, folder) for path in sorted(folder.glob("output/*/*")) if archive.is_package(path))

@@ -10,6 +10,7 @@ from condabuild_tools.building.compiler_cache import CompilerCache
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.core import archive
+from condabuild_tools.core.archive import is_noarch_python
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import read_json
 from condabuild_tools.core.lock import Lock
@@ -18,7 +19,8 @@ from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.planning.staging import staged_folder
 from condabuild_tools.solving.activation import activation
 from condabuild_tools.solving.build_directory import BuildDirectory
-from condabuild_tools.testing.package_tests import with_interpreters
+from condabuild_tools.testing.environments import lock_tests
+from condabuild_tools.testing.package_tests import PackageTests, with_interpreters
 from condabuild_tools.toolchain.driver.messages import PlannedOutput, Proceed, SolvedPackage
 from condabuild_tools.toolchain.driver_client import Handlers, Task, TaskError
 
@@ -48,7 +50,7 @@ class MambaEngine:
         if job.reads_source:
             self._sources.place(build_dir.folder)
         arguments = {
-            "recipe": staged_folder(build_dir.folder, job.recipe),
+            "recipe": staged_folder(build_dir.folder, job.recipe_file),
             "folder": build_dir.folder,
             "subdir": job.subdir,
             "build_subdir": job.build_subdir,
@@ -78,8 +80,7 @@ class MambaEngine:
             self._proceed(provision_only=False)
             return EngineOutput(compiler_cache=cache.statistics(), compilations=self._compilations)
 
-    def provision(self) -> None:
-        """In place of `build`: install the environments and unpack the source, but run no script."""
+    def provision(self, lock: Lock) -> None:
         # sccache needs its server, which would be gone by the time that anything is compiled.
         if self._options.compiler_cache != "sccache":
             self._compiler_cache = self._open_compiler_cache()
@@ -136,7 +137,8 @@ class MambaEngine:
         )
         for artifact, output in zip(self._resolver.outputs, outputs, strict=True):
             requires = with_interpreters(output["test_requires"], artifact.depends, output["test_suffixes"])
-            self._resolver.solve_tests(artifact, requires)
+            tests = PackageTests(requires=requires)
+            lock_tests(artifact, tests, self._job, self._build_dir, required=self._options.test)
 
     def _collect_built_outputs(self) -> None:
         """Give the resolver the outputs built so far, since the next one's environment may need them."""
@@ -152,7 +154,8 @@ class MambaEngine:
         unpacked = self._build_dir.install([self._offered[name] for name in filenames], folder, subdir)
         if self._compiler_cache and folder.name == "_build_env":
             self._compiler_cache.wrap_compilers(folder)
-        noarch = (archive.stem(package.filename) for package in unpacked if package.subdir == "noarch")
+        # An abi3 package is installed as a noarch one is, although it is for one platform.
+        noarch = (archive.stem(each.filename) for each, at in unpacked.items() if is_noarch_python(at))
         records = (read_json(folder / "conda-meta" / f"{name}.json") or {} for name in noarch)
         return [file for record in records for file in record.get("files", ()) if file.endswith(".py")]
 

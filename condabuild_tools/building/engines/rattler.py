@@ -1,24 +1,34 @@
 """rattler-build, unmodified, on the job's locked packages. It builds every recipe.yaml."""
 
-import os
-from collections.abc import Sequence
+import contextlib
+import io
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from condabuild_tools.building.engines.engine import Engine, EngineOutput
-from condabuild_tools.building.engines.locked_channel import write_locked_channel
+from ruamel.yaml import YAML
+
+from condabuild_tools.building.compiler_cache import CompilerCache
+from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
+from condabuild_tools.building.engines.rattler_solving import RattlerSolver, SolvedOutput
 from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import write_json
-from condabuild_tools.core.job import Output
 from condabuild_tools.core.lock import Lock
-from condabuild_tools.core.metadata import IndexJson
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.recipe_source import urls_of
-from condabuild_tools.core.specs import as_prefix, name_of
-from condabuild_tools.planning import v1_sources
+from condabuild_tools.core.specs import name_of
+from condabuild_tools.planning import v1_requirements, v1_sources
 from condabuild_tools.planning.staging import staged_folder
 from condabuild_tools.solving.build_directory import BuildDirectory
-from condabuild_tools.toolchain.environments import program_in
+from condabuild_tools.solving.rattler_build import RattlerBuild, ScriptFailedError
+from condabuild_tools.solving.resolver import check_channels
+from condabuild_tools.solving.run_requirements import for_nightly
+from condabuild_tools.testing.environments import lock_tests
+from condabuild_tools.testing.package_tests import PackageTests
+from condabuild_tools.toolchain.driver.rattler_json import Output
+from condabuild_tools.toolchain.script_environment import ON_WINDOWS
+
+_RENDERED = "info/recipe/rendered_recipe.yaml"
 
 
 def create(prepared: PreparedJob, build_dir: BuildDirectory) -> Engine:
@@ -28,73 +38,82 @@ def create(prepared: PreparedJob, build_dir: BuildDirectory) -> Engine:
 class RattlerEngine:
     def __init__(self, prepared: PreparedJob, build_dir: BuildDirectory) -> None:
         self._job = prepared.job
+        self._options = prepared.options
         self._sources = prepared.sources
         self._build_dir = build_dir
-        self._recipe_file = staged_folder(build_dir.folder, prepared.job.recipe) / "recipe.yaml"
+        self._program = RattlerBuild(prepared.job, build_dir)
+        self._recipe_file = staged_folder(build_dir.folder, prepared.job.recipe_file) / "recipe.yaml"
 
     def solve(self) -> Sequence[str]:
-        """Solve what rattler-build will ask for."""
-        resolver = self._build_dir.resolver
-        for output in self._job.outputs:
-            planned = self._planned(output)
-            resolver.set_outputs([*resolver.outputs, planned])
-        for output, artifact in zip(self._job.outputs, resolver.outputs, strict=True):
-            resolver.solve_tests(artifact, output.requirements["test"])
-        return ()
-
-    def _planned(self, output: Output) -> Artifact:
-        """Solve an output's build and host environments, and describe it well enough to solve against."""
-        wanted = {role: [as_prefix(spec) for spec in specs] for role, specs in output.requirements.items()}
-        from_build = self._run_exports("build", self._job.build_subdir, wanted["build"], [])
-        strong = from_build.get("strong", [])
-        from_host = self._run_exports("host", self._job.subdir, wanted["host"], strong)
-        if output.subdir == "noarch":
-            exported = [*from_build.get("noarch", []), *from_host.get("noarch", [])]
-        else:
-            exported = [*strong, *from_host.get("strong", []), *from_host.get("weak", [])]
-        index: IndexJson = {
-            "name": output.name,
-            "version": output.version,
-            "build": output.build,
-            "build_number": 0,
-            "subdir": output.subdir,
-            "depends": sorted({*wanted["run"], *exported}),
-        }
-        return Artifact(index, {"weak": wanted["run_exports"]})
-
-    def _run_exports(
-        self, role: str, subdir: str, specs: list[str], added: list[str]
-    ) -> dict[str, list[str]]:
-        """Solve one environment. Returns, by kind, the run exports of the packages that `specs` name."""
-        resolver, named = self._build_dir.resolver, {name_of(spec) for spec in specs}
-        exports: dict[str, list[str]] = {}
-        for package in resolver.solve(role, subdir, [*specs, *added]):
-            if package.name in named:
-                for kind, exported in resolver.run_exports(package).items():
-                    exports.setdefault(kind, []).extend(exported)
-        return exports
+        job, build_dir = self._job, self._build_dir
+        self._adapt_requirements()
+        outputs = self._program.render(self._recipe_file, job.config)
+        solved = RattlerSolver(job, build_dir, self._program).solve(outputs)
+        for output in solved:
+            for environment in output.environments:
+                check_channels(job.specs(environment.role), environment.packages)
+        for output, artifact in zip(solved, build_dir.resolver.outputs, strict=True):
+            tests = PackageTests.of_recipe_yaml(output.rendered["recipe"].get("tests", []))
+            lock_tests(artifact, tests, job, build_dir, required=self._options.test)
+        return [_finalised(output) for output in solved]
 
     def build(self, lock: Lock) -> EngineOutput:
-        build_dir, sources = self._build_dir, self._sources
-        prefix = build_dir.services.driver.prefix
-        self._use_local_sources()
-        variables = {
-            f"CONDA_OVERRIDE_{name[2:].upper()}": version
-            for name, version in self._job.virtual_packages.items()
-        }
-        variables["RATTLER_CACHE_DIR"] = str(build_dir.folder / "rattler")
-        variables["PATH"] = os.pathsep.join(
-            [build_dir.variables.get("PATH", os.environ["PATH"]), str(prefix / "bin")]
-        )
-        program = program_in(prefix, "rattler-build")
-        if status := build_dir.run(
-            [program, *self._arguments(lock)], cwd=build_dir.folder, variables=variables
-        ):
-            raise RecipesError(f"rattler-build failed (exit status {status})")
-        return EngineOutput(origins=sources.origins(build_dir.folder), git_info="".join(sources.descriptions))
+        folder, cache = self._build_dir.folder, self._compiler_cache()
+        with cache.running() if cache else contextlib.nullcontext():
+            try:
+                self._run(lock, cache, run_scripts=True)
+            except ScriptFailedError as error:
+                raise RecipesError(f"the build script failed ({error.message})") from None
+            statistics = cache.statistics() if cache else {}
+        for file in built_files(folder):
+            _check_used(file, lock)
+        git_info = "".join(self._sources.descriptions)
+        return EngineOutput(statistics, origins=self._sources.origins(folder), git_info=git_info)
+
+    def provision(self, lock: Lock) -> None:
+        # sccache needs its server, which would be gone by the time that anything is compiled.
+        cache = self._compiler_cache() if self._options.compiler_cache != "sccache" else None
+        with contextlib.suppress(ScriptFailedError):
+            self._run(lock, cache, run_scripts=False)
 
     def close(self) -> None:
         """Nothing runs between the steps."""
+
+    def _compiler_cache(self) -> CompilerCache | None:
+        build_dir = self._build_dir
+        return CompilerCache.for_job(
+            self._job, self._options.compiler_cache, build_dir.folder, build_dir.services
+        )
+
+    def _run(self, lock: Lock, cache: CompilerCache | None, *, run_scripts: bool) -> None:
+        job, build_dir = self._job, self._build_dir
+        self._use_local_sources()
+        arguments = self._program.recipe_arguments(self._recipe_file, job.config)
+        arguments += [f"--output-dir={build_dir.folder / 'output'}", "--no-build-id", "--test=skip"]
+        arguments.append("--package-format=conda")
+        if ON_WINDOWS or "nushell" in map(name_of, job.specs("build")):
+            # bash does not start these scripts, so they get the variant's `env` only by inheriting it.
+            arguments.append("--env-isolation=none")
+        variables: Mapping[str, str] = {}
+        steps = []
+        if cache:
+            variables = cache.variables(build_dir.variables)
+            # Where the two environments are one, the wrappers would be packaged.
+            steps.append(f'[[ $BUILD_PREFIX == "$PREFIX" ]] || {cache.wrapping_command} "$BUILD_PREFIX"')
+        steps.append("true" if run_scripts else "false")
+        offer = self._program.offer(lock.solutions("build", "host"), unpacked=True)
+        self._program.run(arguments, offer, variables=variables, before_script="\n".join(steps))
+
+    def _adapt_requirements(self) -> None:
+        """Let requirements match a nightly's packages, and come from a channel that has no name."""
+        job = self._job
+        own = [Artifact({"name": each.name, "version": each.version}) for each in job.outputs]
+        local = [*own, *self._build_dir.resolver.local]
+        narrowed = {spec: for_nightly(spec, job, local) for spec in job.specs("build", "host", "run", "test")}
+        by_name = {name_of(spec): new for spec, new in narrowed.items() if new != spec}
+        text = self._recipe_file.read_text(encoding="utf-8")
+        if by_name or any("::" in spec for spec in narrowed):
+            self._recipe_file.write_text(v1_requirements.adapted(text, by_name), encoding="utf-8")
 
     def _use_local_sources(self) -> None:
         """Bring each source into the build directory, and point the staged recipe at it."""
@@ -109,16 +128,36 @@ class RattlerEngine:
         text = v1_sources.with_sources(text, entries, self._job.recipe_file.parent)
         self._recipe_file.write_text(text, encoding="utf-8")
 
-    def _arguments(self, lock: Lock) -> list[str | Path]:
-        job, folder = self._job, self._build_dir.folder
-        write_json(folder / "variants.yaml", job.config)
-        configs = [self._recipe_file.with_name("variants.yaml"), folder / "variants.yaml"]
-        arguments: list[str | Path] = ["build", "--recipe", self._recipe_file, "--ignore-recipe-variants"]
-        arguments += [f"--variant-config={path}" for path in configs if path.exists()]
-        arguments += ["--target-platform", job.subdir]
-        arguments += ["--channel", write_locked_channel(job, self._build_dir, lock).as_uri()]
-        arguments += ["--output-dir", folder / "output", "--no-build-id", "--test=skip"]
-        arguments += ["--package-format=conda", "--log-style=simple", "--color=never"]
-        # What it inherits is already only the allow-list.
-        arguments.append("--env-isolation=none")
-        return arguments
+
+def _finalised(output: SolvedOutput) -> str:
+    """Return an output's recipe, with the packages of its environments in the place of its requirements."""
+    requirements: dict[str, object] = {}
+    for role, environment in (("build", output.dependencies["build"]), ("host", output.dependencies["host"])):
+        if environment:
+            files = (archive.split_filename(record["fn"]) for record in environment["resolved"])
+            requirements[role] = sorted(f"{each.name} {each.version} {each.build}" for each in files)
+    artifact = output.artifact
+    requirements |= {"run": artifact.depends, "run_constraints": artifact.index["constrains"]}
+    requirements["run_exports"] = dict(artifact.run_exports)
+    stream = io.StringIO()
+    given = {section: each for section, each in requirements.items() if each}
+    YAML().dump({**output.rendered["recipe"], "requirements": given}, stream)
+    return stream.getvalue()
+
+
+def _check_used(package: Path, lock: Lock) -> None:
+    """Fail unless each environment that rattler-build records in a package is one of the lock's."""
+    rendered: Output = YAML(typ="safe").load(archive.read_info(package, _RENDERED)[_RENDERED])
+    for dependencies in filter(
+        None, (rendered["finalized_dependencies"], rendered.get("finalized_cache_dependencies"))
+    ):
+        for role, environment in (("build", dependencies.get("build")), ("host", dependencies.get("host"))):
+            used = {record["fn"] for record in environment["resolved"]} if environment else set()
+            locked = [{each.filename for each in packages} for packages in lock.solutions(role)]
+            if used and used not in locked:
+                nearest = min(locked, key=lambda each: len(each ^ used), default=set())
+                raise RecipesError(
+                    f"the {role} environment of {package.name} differs from the lock in "
+                    + ", ".join(sorted(used ^ nearest)),
+                    hint="Give the recipe a bound on those packages.",
+                )

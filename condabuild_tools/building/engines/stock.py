@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from condabuild_tools.building.engines.engine import Engine, EngineOutput
-from condabuild_tools.building.engines.locked_channel import write_locked_channel
 from condabuild_tools.building.engines.mamba import MambaEngine
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import digest, link_or_copy, write_json
+from condabuild_tools.core.files import digest, link_or_copy, read_text, write_atomically, write_json
 from condabuild_tools.core.git import git, link_tree
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.recipe_source import urls_of
 from condabuild_tools.fetching import downloads
+from condabuild_tools.planning.recipe_text import with_items
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import staged_folder, write_config
 from condabuild_tools.solving.build_directory import BuildDirectory
+from condabuild_tools.solving.job_channels import add_files, locked_records, workspace_records, write_index
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.environments import CONDA_BUILD, Tool, program_in, provision
 
@@ -67,16 +68,32 @@ class StockEngine:
     def _arguments(self, lock: Lock) -> list[str | Path]:
         job, build_dir, folder = self._prepared.job, self._build_dir, self._build_dir.folder
         passed = sorted(build_dir.variables.keys() - {"PATH", "CPU_COUNT"})
-        arguments: list[str | Path] = [staged_folder(folder, job.recipe), "--croot", folder, "--no-build-id"]
+        arguments: list[str | Path] = [
+            staged_folder(folder, job.recipe_file),
+            "--croot",
+            folder,
+            "--no-build-id",
+        ]
         arguments += ["--output-folder", folder / "output"]
-        arguments += ["--override-channels", "-c", write_locked_channel(job, build_dir, lock).as_uri()]
+        arguments += ["--override-channels", "-c", _write_locked_channel(job, build_dir, lock).as_uri()]
         arguments += ["--no-test", "--no-anaconda-upload", "--suppress-variables"]
         arguments += ["--exclusive-config-file", write_config(folder / "no_pins.yaml", {})]
-        appended = write_config(folder / "variables.yaml", {"build": {"script_env": passed}})
-        arguments += ["--append-file", appended]
+        # conda-build reads one such file, so ours holds the recipe's own as well.
+        own = build_dir.inside(staged_folder(folder, job.recipe_file) / "recipe_append.yaml")
+        appended = with_items(read_text(own) if own.is_file() else "", ("build", "script_env"), passed)
+        write_atomically(folder / "appended.yaml", appended)
+        arguments += ["--append-file", folder / "appended.yaml"]
         if clobber := self._prepared.sources.clobber_file(folder):
             arguments += ["--clobber-file", clobber]
         return arguments
+
+
+def _write_locked_channel(job: Job, build_dir: BuildDirectory, lock: Lock) -> Path:
+    channel, environments = build_dir.folder / "channel", lock.solutions("build", "host")
+    records = locked_records(environments, build_dir) | workspace_records(environments, build_dir)
+    write_index(channel, records, (job.subdir, job.build_subdir))
+    add_files(channel, list(records), build_dir)
+    return channel
 
 
 def _seed_source_cache(job: Job, build_dir: BuildDirectory, sources: JobSources) -> None:

@@ -11,6 +11,7 @@ from conda_build import build, environ, render, utils
 
 from . import patches
 from .configuration import make_config
+from .corrections import correct_conda_build
 from .link import Link
 from .messages import PlannedOutput, Proceed
 from .requirements import requirements_of
@@ -30,6 +31,7 @@ def run(
     warnings.simplefilter("ignore", UserWarning)
     logging.disable(logging.INFO)
     patches.speed_up_rendering()
+    correct_conda_build()
     patches.fetch_sources_through(link)
     patches.solve_and_link_through(link)
     config = make_config(

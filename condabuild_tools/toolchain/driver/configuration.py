@@ -6,9 +6,11 @@ from typing import Any
 
 from conda.base.context import reset_context
 from conda_build.config import CondaPkgFormat, Config
+from conda_build.metadata import get_selectors, select_lines
 from conda_build.utils import ensure_list
 from conda_build.variants import parse_config_file
 
+from .errors import reading_yaml
 from .messages import VariantConfig
 
 
@@ -43,8 +45,14 @@ def merge_layers(layers: list[VariantConfig | Path | str], config: Any) -> Varia
         if isinstance(layer, dict):
             merged = overlay(merged, layer)
         elif Path(layer).is_file():
-            merged = overlay(merged, parse_config_file(str(layer), config))
+            merged = overlay(merged, read_config_file(Path(layer), config), by_position=True)
     return merged
+
+
+def read_config_file(file: Path, config: Any, *loader: type) -> Any:
+    selected = select_lines(file.read_text(encoding="utf-8"), get_selectors(config), variants_in_place=False)
+    with reading_yaml(selected, str(file)):
+        return parse_config_file(str(file), config, *loader)
 
 
 def zip_groups(pins: VariantConfig) -> list[list[str]]:
@@ -55,10 +63,11 @@ def zip_groups(pins: VariantConfig) -> list[list[str]]:
     return [list(group) for group in groups]
 
 
-def overlay(base: VariantConfig, top: VariantConfig) -> VariantConfig:
+def overlay(base: VariantConfig, top: VariantConfig, *, by_position: bool = False) -> VariantConfig:
     """Merge two configs, letting `top` win. conda-build would refuse to override part of a zipped group.
 
     Where the new values pick rows of such a group, its other keys follow; otherwise they leave the group.
+    With `by_position`, as many values as the group has rows replace those in the rows, as under conda-build.
     """
     merged = {**base, **top}
     for key in base.keys() & top.keys():
@@ -70,11 +79,12 @@ def overlay(base: VariantConfig, top: VariantConfig) -> VariantConfig:
     for whole_group in zip_groups(base):
         group = [key for key in whole_group if key in base and key not in regrouped]
         wanted = {key: ensure_list(top[key]) for key in group if key in top}
-        picked = _rows_with(wanted, group, base)
+        fills_rows = by_position and all(len(wanted[key]) == len(ensure_list(base[key])) for key in wanted)
+        picked = None if fills_rows else _rows_with(wanted, group, base)
         if picked is not None:
             for key in group:
                 merged[key] = [row[key] for row in picked]
-        else:
+        elif not fills_rows:
             group = [key for key in group if key not in wanted]
         if len(group) > 1:
             groups.append(group)

@@ -12,7 +12,7 @@ from typing import NoReturn
 from .link import Link
 from .messages import PROTOCOL
 
-TASKS = {"render": "rendering", "render_v1": "rendering_v1", "build": "building"}
+TASKS = {"render": "rendering", "render_v1": "rendering_v1", "build": "building", "test_variables": "testing"}
 
 
 def main() -> None:
@@ -69,12 +69,13 @@ def _run_task() -> NoReturn:
         os.environ.update(request["env"])
         os.chdir(request["cwd"])
         module = importlib.import_module(f".{TASKS[request['task']]}", __package__)
-        outcome = {"result": module.run(link, **request["arguments"])}
+        outcome: object = {"result": module.run(link, **request["arguments"])}
     except BaseException as error:  # conda-build's modules call sys.exit.
-        kind = type(error).__name__
-        if kind != "BuildScriptException":
+        from .errors import failure_of
+
+        outcome = failure = failure_of(error)
+        if failure["kind"] != "BuildScriptException":
             traceback.print_exc()
-        outcome = {"error": str(error).strip() or kind, "kind": kind}
     sys.stdout.flush()
     link.send(outcome)
     os._exit(0)

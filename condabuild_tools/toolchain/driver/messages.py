@@ -24,6 +24,23 @@ class TaskRequest(TypedDict):
     cwd: str
 
 
+class YamlMistake(TypedDict):
+    #: The staged file; None for the recipe itself.
+    file: str | None
+    #: What Jinja and selectors made of it, and the line in that, from 0.
+    text: str
+    line: int
+
+
+class Failure(TypedDict):
+    """The last message of a task that raised an exception."""
+
+    error: str
+    #: The exception's name.
+    kind: str
+    mistake: NotRequired[YamlMistake]
+
+
 class RenderedOutput(TypedDict):
     """One package of a rendered build."""
 

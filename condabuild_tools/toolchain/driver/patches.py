@@ -105,6 +105,13 @@ def fetch_sources_through(link: Link) -> None:
         )
         return shutil.which("git")
 
+    @replace(jinja_context, "load_setup_py_data", "m setup_file from_recipe_dir recipe_dir")
+    def load_setup_py(original: Function, *arguments: Any, recipe_dir: str, **keywords: Any) -> Any:
+        """Run a setup.py above the recipe in the source's copy, where its modules are."""
+        if keywords.get("from_recipe_dir") and str(keywords.get("setup_file")).startswith(".."):
+            recipe_dir = link.call("recipe_in_source") or recipe_dir
+        return original(*arguments, recipe_dir=recipe_dir, **keywords)
+
     @replace(source, "git_info", "src_dir build_prefix git verbose fo")
     def describe(original: Function, folder: str, build_prefix: str, **options: Any) -> None:
         """Write all of info/git. Unless it is verbose, conda-build writes only the headings."""

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 from conda_build.utils import ensure_list
-from conda_build.variants import parse_config_file
 
-from .configuration import zip_groups
+from .configuration import read_config_file, zip_groups
+from .errors import reading_yaml
 from .messages import VariantConfig
 from .rattler_cli import Renderer
 from .rattler_json import VariantValue
@@ -26,7 +26,7 @@ class _Unquoted(str):
     __slots__ = ()
 
 
-class _Loader(yaml.BaseLoader):
+class _Loader(yaml.BaseLoader):  # type: ignore[misc]
     """Leaves numbers as text, as both engines do in a conda_build_config.yaml."""
 
     typed = _BOOLEAN
@@ -77,10 +77,11 @@ def read_config(file: Path, config: Any, renderer: Renderer) -> VariantConfig:
     if not file.is_file():
         return {}
     if file.name == "variants.yaml":
-        with file.open(encoding="utf-8") as stream:
-            pins = yaml.load(stream, _VariantsLoader) or {}
+        text = file.read_text(encoding="utf-8")
+        with reading_yaml(text, str(file)):
+            pins = yaml.load(text, _VariantsLoader) or {}
     else:
-        pins = parse_config_file(str(file), config, _Loader)
+        pins = read_config_file(file, config, _Loader)
     if not isinstance(pins, dict):
         raise ValueError(f"{file.name} must hold `key: [values]` lines")
     pins = {key: values for key, values in pins.items() if key not in _LEFT_OUT}

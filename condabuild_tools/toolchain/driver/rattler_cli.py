@@ -24,11 +24,25 @@ class Renderer:
         pins_file.write_text(json.dumps(pins, ensure_ascii=False), encoding="utf-8")
         search_path = os.pathsep.join(str(Path(sys.prefix, name)) for name in ("bin", "Library/bin"))
         program = shutil.which("rattler-build", path=search_path) or "rattler-build"
-        command = [program, "build", "--render-only", "--color=never", "--log-style=plain"]
-        command += [f"--recipe={recipe}", "--ignore-recipe-variants", f"--variant-config={pins_file}"]
-        command += [f"--target-platform={self.subdir}", f"--build-platform={self.build_subdir}"]
+        command = [program, *recipe_arguments(recipe, pins_file, self.subdir, self.build_subdir)]
+        command += ["--render-only", "--color=never", "--log-style=plain"]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
         if done.returncode:
             raise ValueError(done.stderr[max(done.stderr.find("Error"), 0) :])
-        outputs: list[Output] = json.loads(done.stdout or "[]")
-        return outputs
+        return outputs_in(done.stdout)
+
+
+def recipe_arguments(recipe: Path, pins_file: Path, subdir: str, build_subdir: str) -> list[str]:
+    pins = ["--ignore-recipe-variants", f"--variant-config={pins_file}"]
+    return [
+        "build",
+        f"--recipe={recipe}",
+        *pins,
+        f"--target-platform={subdir}",
+        f"--build-platform={build_subdir}",
+    ]
+
+
+def outputs_in(printed: str) -> list[Output]:
+    outputs: list[Output] = json.loads(printed or "[]")
+    return outputs

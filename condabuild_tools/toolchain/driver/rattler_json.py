@@ -31,6 +31,8 @@ class Test(TypedDict, total=False):
     """One entry of `tests`, as rendered and in a package's tests.yaml. One key gives its kind."""
 
     script: object
+    #: In a package: the folder with the script's files.
+    cwd: str
     requirements: dict[str, list[str]]
     python: PythonTest
     perl: dict[str, list[str]]
@@ -80,10 +82,13 @@ class Configuration(TypedDict):
     subpackages: dict[str, dict[str, str]]
 
 
-class FinalSpec(TypedDict):
+class FinalSpec(TypedDict, total=False):
+    """It has `source` if the recipe wrote it so, and else `spec`."""
+
+    source: str
     spec: str
     #: The package that exported it, if any.
-    run_export: NotRequired[str]
+    run_export: str
 
 
 class SolvedRecord(TypedDict):

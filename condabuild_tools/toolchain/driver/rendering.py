@@ -8,11 +8,12 @@ from typing import Any
 
 from conda_build import render
 from conda_build.metadata import FIELDS, MetaData, get_selectors
-from conda_build.utils import ensure_list, expand_reqs
+from conda_build.utils import ensure_list, expand_reqs, rm_rf
 from conda_build.variants import get_package_variants
 
 from . import patches
 from .configuration import make_config, merge_layers, overlay
+from .corrections import correct_conda_build
 from .link import Link
 from .messages import Build, RenderedOutput, RenderResult, UnknownKey, VariantConfig
 from .requirements import requirements_of
@@ -39,33 +40,53 @@ def run(
     """Render a meta.yaml. Pins come, weakest first, from `base`, its own file, the variant and `files`."""
     patches.speed_up_rendering()
     patches.render_without_solving()
+    correct_conda_build()
     patches.fetch_sources_through(link)
     config = make_config(folder, subdir, build_subdir)
     own_file = Path(recipe, "conda_build_config.yaml")
     merged = merge_layers([*base, own_file, pins, *files, {"target_platform": [subdir]}], config)
-    own_file.write_text(json.dumps(merged, indent=1).replace("]\n", "] #\n"))
+    _write_config(own_file, merged)
 
     draft = MetaData(recipe, config=config)
     variants = get_package_variants(draft)
     reads_source = bool(draft.needs_source_for_render and draft.get_section("source"))
-    if reads_source:
-        draft.config.variant = variants[0]
-        draft.parse_again(permit_undefined_jinja=True, allow_no_other_outputs=True, bypass_env_check=True)
-        sources = draft.get_section("source")
-        config.clobber_sections_file = link.call("place_sources", sources=sources)
-    rendered = [each.metadata for each in render.render_recipe(recipe, config=config, bypass_env_check=True)]
     builds = []
-    for metadata in rendered:
-        if build := _describe(metadata, merged):
-            if reads_source:
+    for row, sources in _sources_by_row(draft, variants) if reads_source else [({}, None)]:
+        narrowed = config.copy()
+        if row:
+            _write_config(own_file, overlay(merged, row))
+            rm_rf(config.work_dir)
+        if sources:
+            narrowed.clobber_sections_file = link.call("place_sources", sources=sources)
+        rendered = [
+            each.metadata for each in render.render_recipe(recipe, config=narrowed, bypass_env_check=True)
+        ]
+        for metadata in rendered:
+            if build := _describe(metadata, merged):
                 # The recipe's own, and not the local copies that the clobber file put in their place.
-                build["sources"] = sources
-            builds.append(build)
+                build["sources"] = sources or build["sources"]
+                builds.append(build)
     return {
         "builds": builds,
         "reads_source": reads_source,
         "selectors": sorted(get_selectors(rendered[0].config)),
     }
+
+
+def _write_config(file: Path, pins: VariantConfig) -> None:
+    file.write_text(json.dumps(pins, indent=1).replace("]\n", "] #\n"))
+
+
+def _sources_by_row(draft: Any, variants: list[dict[str, Any]]) -> list[tuple[VariantConfig, Any]]:
+    """Give the sources for each combination of the top level's pins, or once if they are all the same."""
+    draft.config.variant, draft.config.variants, draft.config.input_variants = variants[0], variants, variants
+    axes = draft.get_used_loop_vars()
+    found: list[tuple[VariantConfig, Any]] = []
+    for variant in draft.get_reduced_variant_set(axes):
+        draft.config.variant = variant
+        draft.parse_again(permit_undefined_jinja=True, allow_no_other_outputs=True, bypass_env_check=True)
+        found.append(({key: [variant[key]] for key in axes}, draft.get_section("source")))
+    return found if any(sources != found[0][1] for _, sources in found) else [({}, found[0][1])]
 
 
 def _describe(top: Any, merged: VariantConfig) -> Build | None:

@@ -33,11 +33,12 @@ def run(
     config = make_config(folder, subdir, build_subdir)
     renderer = Renderer(Path(folder), subdir, build_subdir)
     weaker = [*map(Path, base), Path(recipe, "conda_build_config.yaml"), Path(recipe, "variants.yaml")]
-    layers = [read_config(file, config, renderer) for file in weaker]
-    layers += [layer_from(pins), *(read_config(Path(file), config, renderer) for file in files)]
     merged: VariantConfig = {}
-    for layer in layers:
-        merged = overlay(merged, layer)
+    for file in weaker:
+        merged = overlay(merged, read_config(file, config, renderer), by_position=True)
+    merged = overlay(merged, layer_from(pins))
+    for file in map(Path, files):
+        merged = overlay(merged, read_config(file, config, renderer), by_position=True)
 
     outputs = renderer.render(Path(recipe), typed(merged))
     rows = _rows(outputs, merged)

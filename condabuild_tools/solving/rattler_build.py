@@ -1,0 +1,178 @@
+"""Runs rattler-build in a job's folder, on the packages that it is offered and no others."""
+
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from condabuild_tools.core import archive
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import write_json
+from condabuild_tools.core.job import Job
+from condabuild_tools.solving.activation import export
+from condabuild_tools.solving.build_directory import BuildDirectory
+from condabuild_tools.solving.job_channels import add_files, locked_records, workspace_records, write_index
+from condabuild_tools.solving.resolver import Packages
+from condabuild_tools.toolchain import script_environment
+from condabuild_tools.toolchain.driver import rattler_cli
+from condabuild_tools.toolchain.driver.rattler_json import Output
+from condabuild_tools.toolchain.environments import program_in
+from condabuild_tools.toolchain.script_environment import ON_WINDOWS
+
+# rattler-build empties the environment of each script, and then starts it with the first `bash` on PATH.
+# This one adds to the script's build_env.sh, and leaves no trace of itself on PATH.
+_BASH = """#!{bash}
+own={folder}:
+PATH=${{PATH//"$own"/}}
+if [[ $1 == */conda_build.sh ]]; then
+  setup=${{1%/*}}/build_env.sh
+  text=$(<"$setup")
+  printf '%s\\n' {exports} "${{text//"$own"/}}" >"$setup"
+  (set -e; {before_script}
+  )
+  (($? == 0)) || exit 1
+fi
+exec bash "$@"
+"""
+_LINES_OF_AN_ERROR = 200
+
+
+class RattlerBuildError(RecipesError):
+    """The message is rattler-build's own."""
+
+
+class ScriptFailedError(RattlerBuildError):
+    """The message is the script's exit status."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A folder that holds a channel, and a package cache with that channel's packages."""
+
+    folder: Path
+    #: The entries of our own cache that it points to.
+    unpacked: tuple[Path, ...]
+
+    @property
+    def channel(self) -> Path:
+        return self.folder / "channel"
+
+
+class RattlerBuild:
+    def __init__(self, job: Job, build_dir: BuildDirectory) -> None:
+        self._job = job
+        self._build_dir = build_dir
+        self._prefix = build_dir.services.driver.prefix
+        self._program = program_in(self._prefix, "rattler-build")
+
+    def recipe_arguments(self, recipe: Path, pins: Mapping[str, object]) -> list[str]:
+        file = self._build_dir.folder / "pins.yaml"
+        write_json(file, pins)
+        return rattler_cli.recipe_arguments(recipe, file, self._job.subdir, self._job.build_subdir)
+
+    def render(self, recipe: Path, pins: Mapping[str, object], channels: Sequence[Path] = ()) -> list[Output]:
+        """Return the outputs in the order of building. With `channels`, their environments are solved."""
+        folder = self._build_dir.folder
+        command = [str(self._program), *self.recipe_arguments(recipe, pins), "--render-only"]
+        (folder / "solving").mkdir(exist_ok=True)
+        command += [f"--output-dir={folder / 'solving'}"]
+        if channels:
+            command += ["--with-solve", *(f"--channel={channel.as_uri()}" for channel in channels)]
+        done = self._build_dir.capture(command, variables=self._variables(folder / "solving"))
+        if done.returncode:
+            raise RattlerBuildError(_cause_in(done.stderr))
+        return rattler_cli.outputs_in(done.stdout)
+
+    def offer(self, environments: Sequence[Packages], *, unpacked: bool) -> Offer:
+        """Offer the packages of these environments: as files, or where possible `unpacked` in our cache."""
+        build_dir = self._build_dir
+        folder = Path(tempfile.mkdtemp(prefix="offer-", dir=build_dir.folder))
+        records = locked_records(environments, build_dir) | workspace_records(environments, build_dir)
+        # Its cache knows a package by its filename, which one for another platform or of ours can share.
+        everything = {*records, *(artifact.package for artifact in build_dir.resolver.local)}
+        stems = Counter(archive.stem(package.filename) for package in everything)
+        linked = [p for p in records if unpacked and not p.is_local and stems[archive.stem(p.filename)] == 1]
+        places = {package: place.resolve() for package, place in build_dir.download(linked).items()}
+        (folder / "pkgs").mkdir()
+        for package, place in places.items():
+            (folder / "pkgs" / archive.stem(package.filename)).symlink_to(place, target_is_directory=True)
+            records[package]["run_exports"] = build_dir.resolver.run_exports(package)
+        offer = Offer(folder, tuple(places.values()))
+        write_index(offer.channel, records, (self._job.subdir, self._job.build_subdir))
+        add_files(offer.channel, list(records.keys() - places.keys()), build_dir)
+        return offer
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        offer: Offer,
+        *,
+        variables: Mapping[str, str],
+        before_script: str = ":",
+    ) -> None:
+        """Run a command of rattler-build's, and raise its error. Its scripts get `variables` as well.
+
+        The shell text `before_script` runs each time that an environment is ready for a script.
+        """
+        build_dir = self._build_dir
+        own = {**self._variables(offer.folder), **variables}
+        if not ON_WINDOWS:
+            own["PATH"] = f"{self._write_bash(offer.folder / 'bin', variables, before_script)}:{own['PATH']}"
+        command = [str(self._program), *arguments, f"--channel={offer.channel.as_uri()}"]
+        command += ["--log-style=simple", "--color=never"]
+        last_lines: deque[str] = deque(maxlen=_LINES_OF_AN_ERROR)
+
+        def log(line: str) -> None:
+            build_dir.log(line)
+            last_lines.append(line)
+
+        running = replace(build_dir, log=log, readable=(*build_dir.readable, *offer.unpacked))
+        if status := running.run(command, cwd=build_dir.folder, variables=own):
+            text = "\n".join(["", *last_lines])
+            if failed := re.search(r"Script failed with status (-?\d+)", text):
+                raise ScriptFailedError(f"exit status {failed[1]}")
+            is_explained = "\nError:" in text
+            raise RattlerBuildError(
+                _cause_in(text) if is_explained else f"rattler-build ended with status {status}"
+            )
+
+    def _variables(self, cache: Path) -> dict[str, str]:
+        # A GPU counts only if declared, as in our own solves.
+        declared = {"__cuda": "", **self._job.virtual_packages}
+        variables = {f"CONDA_OVERRIDE_{name[2:].upper()}": version for name, version in declared.items()}
+        path = self._build_dir.variables.get("PATH", os.environ["PATH"])
+        return {
+            **variables,
+            "RATTLER_CACHE_DIR": str(cache),
+            "PATH": os.pathsep.join([path, str(self._prefix / "bin")]),
+        }
+
+    def _write_bash(self, folder: Path, variables: Mapping[str, str], before_script: str) -> Path:
+        everyones = {**script_environment.allowed(), **self._build_dir.variables, **variables}
+        # The recipe itself hands on those of the user's variables that a script is to see.
+        exported = {
+            name: each for name, each in everyones.items() if name not in (*self._job.passed_env, "PATH")
+        }
+        folder.mkdir(exist_ok=True)
+        (folder / "bash").write_text(
+            _BASH.format(
+                bash=shutil.which("bash"),
+                folder=shlex.quote(str(folder)),
+                exports=shlex.quote(export(exported)),
+                before_script=before_script,
+            ),
+            encoding="utf-8",
+        )
+        (folder / "bash").chmod(0o755)
+        return folder
+
+
+def _cause_in(text: str) -> str:
+    """Return rattler-build's last error, without the signs that it draws around one."""
+    error = text[max(text.rfind("\nError:"), 0) :].strip().removeprefix("Error:")
+    return re.sub(r"(?m)^ {0,3}(× |[├╰]─▶ |│ {1,3}| {3})", "", error).strip()  # noqa: RUF001

@@ -1,0 +1,82 @@
+"""Has rattler-build run a recipe.yaml's tests, one at a time and each on its own locked packages."""
+
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+
+from condabuild_tools.core import platforms
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.record import CheckResult
+from condabuild_tools.solving.build_directory import BuildDirectory
+from condabuild_tools.solving.rattler_build import RattlerBuild, RattlerBuildError
+from condabuild_tools.solving.resolver import Packages
+from condabuild_tools.testing.emulation import emulating
+from condabuild_tools.testing.environments import entry_environments
+from condabuild_tools.testing.package_tests import python_versions
+from condabuild_tools.toolchain.driver.rattler_json import Test
+
+
+def run(
+    artifact: Artifact, entries: Sequence[Test], job: Job, build_dir: BuildDirectory
+) -> Iterator[CheckResult]:
+    filename, has_failed = artifact.package.filename, False
+    for position, entry in enumerate(entries):
+        if "package_contents" in entry:
+            yield CheckResult(filename, "package contents", "passed", "checked when it was packaged")
+        elif name := _name_of(entry, position):
+            environments = entry_environments(artifact.exact_spec, entry, job, build_dir)
+            if not environments:
+                yield CheckResult(filename, name, "not run", "it cannot be installed with this package")
+                continue
+            build_dir.log(f"--- Testing {filename}: {name}")
+            started = time.monotonic()
+            problem = _problem_in(artifact, position, environments, job, build_dir)
+            if problem and not has_failed:
+                # rattler-build removes its own, and `recipes shell` is to enter one.
+                build_dir.remove_test_prefix()
+                build_dir.install(environments[0], build_dir.test_prefix(is_long=False), job.subdir)
+                has_failed = True
+            yield CheckResult(
+                filename, name, "failed" if problem else "passed", problem, time.monotonic() - started
+            )
+
+
+def _name_of(entry: Test, position: int) -> str | None:
+    """Return None for imports alone, which have been tried by now."""
+    if "python" in entry:
+        versions, has_pip_check = python_versions(entry["python"]), entry["python"].get("pip_check", True)
+        if versions:
+            return f"imports{' and pip check' if has_pip_check else ''} with python {', '.join(versions)}"
+        return "pip check" if has_pip_check else None
+    if "perl" in entry:
+        return f"use {', '.join(entry['perl']['uses'])}"
+    if "r" in entry:
+        return f"library {', '.join(entry['r']['libraries'])}"
+    if "ruby" in entry:
+        return f"require {', '.join(entry['ruby']['requires'])}"
+    return f"downstream {entry['downstream']}" if "downstream" in entry else f"script {position}"
+
+
+def _problem_in(
+    artifact: Artifact, position: int, environments: Sequence[Packages], job: Job, build_dir: BuildDirectory
+) -> str:
+    program = RattlerBuild(job, build_dir)
+    # For tests it takes nothing from a package cache.
+    offer = program.offer(environments, unpacked=False)
+    # It makes its environments under TMPDIR.
+    scratch = offer.folder / "tmp"
+    scratch.mkdir()
+    before_script = ":"
+    if job.subdir != platforms.native():
+        prefixes = f"{shlex.quote(str(scratch))}/.tmp*/test_*/test_{{,run_}}env"
+        before_script = emulating(prefixes, job, build_dir)
+    file = offer.channel / artifact.package.subdir / artifact.package.filename
+    arguments = ["test", f"--package-file={file}", f"--test-index={position}", f"--output-dir={scratch}"]
+    try:
+        program.run(arguments, offer, variables={"TMPDIR": str(scratch)}, before_script=before_script)
+    except RattlerBuildError as error:
+        return error.message
+    finally:
+        build_dir.services.discard(offer.folder)
+    return ""

@@ -1,0 +1,47 @@
+"""Turns conda-build's exceptions into causes."""
+
+import contextlib
+from collections.abc import Iterator
+
+import yaml
+
+from .messages import Failure, YamlMistake
+
+
+class WrongYamlError(Exception):
+    def __init__(self, problem: str, mistake: YamlMistake) -> None:
+        super().__init__(problem)
+        self.mistake = mistake
+
+
+@contextlib.contextmanager
+def reading_yaml(text: str, file: str | None = None) -> Iterator[None]:
+    """Raise WrongYamlError for a mistake in `text`, which is what Jinja and selectors made of a file."""
+    try:
+        yield
+    except Exception as error:
+        # conda-build fails while it makes an exception of its own for this.
+        cause = error if isinstance(error, yaml.YAMLError) else error.__context__
+        if not isinstance(cause, yaml.MarkedYAMLError):
+            raise
+        mark = cause.problem_mark
+        if cause.context_mark and ("simple key" in cause.context or "scanning a quoted" in cause.context):
+            # The parser notices these only on a later line.
+            mark = cause.context_mark
+        problem = ", ".join(filter(None, (cause.context, cause.problem)))
+        raise WrongYamlError(
+            f"is not valid YAML: {problem}", {"file": file, "text": text, "line": mark.line}
+        ) from None
+
+
+def failure_of(error: BaseException) -> Failure:
+    kind = type(error).__name__
+    try:
+        message = str(error)
+    except Exception:
+        # Some lack the attributes that conda's base class prints.
+        message = "\n".join(map(str, error.args))
+    failure: Failure = {"error": message.strip() or kind, "kind": kind}
+    if isinstance(error, WrongYamlError):
+        failure["mistake"] = error.mistake
+    return failure

@@ -1,0 +1,51 @@
+"""Asks conda-build which variables a package's tests get."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+from conda_build import environ
+from conda_build.metadata import MetaData
+from conda_build.variants import get_package_variants, set_language_env_vars
+
+from . import patches
+from .configuration import make_config
+from .link import Link
+
+
+def run(
+    link: Link, *, package: str, prefix: str, folder: str, subdir: str, build_subdir: str
+) -> dict[str, str]:
+    """`package` is where it is unpacked, and `prefix` where it is installed."""
+    warnings.simplefilter("ignore", UserWarning)
+    patches.speed_up_rendering()
+    metadata = _metadata(Path(package, "info"), subdir, make_config(folder, subdir, build_subdir))
+    variables = environ.get_dict(m=metadata, prefix=prefix)
+    variables |= {**set_language_env_vars(metadata.config.variant), "CONDA_BUILD_STATE": "TEST"}
+    return {name: str(value) for name, value in variables.items()}
+
+
+def _metadata(info: Path, subdir: str, config: Any) -> Any:
+    """Read a package's recipe as conda-build does before a test, without indexing a channel first."""
+    index = json.loads((info / "index.json").read_bytes())
+    hash_input = info / "hash_input.json"
+    config.host_subdir = index.get("subdir", subdir)
+    config.variant = json.loads(hash_input.read_bytes()) if hash_input.exists() else {}
+    config.used_vars = list(config.variant)
+    if (info / "recipe" / "meta.yaml").exists():
+        metadata = MetaData(str(info / "recipe"), config=config)
+        metadata.config.variants = get_package_variants(metadata)
+        metadata.config.variant = metadata.config.variants[0]
+    else:
+        # As host requirements too, so that PYTHON is set where the package needs Python.
+        requirements = dict.fromkeys(("host", "run"), index.get("depends", []))
+        build = {"number": index.get("build_number", 0), "string": index["build"]}
+        package = {"name": index["name"], "version": index["version"]}
+        metadata = MetaData.fromdict(
+            {"package": package, "build": build, "requirements": requirements}, config=config
+        )
+        metadata.final = True
+    if metadata.noarch:
+        metadata.config.variant["target_platform"] = "noarch"
+    return metadata

@@ -44,14 +44,14 @@ def diff_packages(old_file: Path, new_file: Path) -> PackageDiff:
     old, new = Metadata.read(old_file), Metadata.read(new_file)
     files = [
         Difference(change.name, _size(old, change.name), _size(new, change.name))
-        for change in _changes(_hashes(old), _hashes(new))
+        for change in differences(_hashes(old), _hashes(new))
     ]
     return PackageDiff(
         old_file.name,
         new_file.name,
-        fields=_changes(_fields(old), _fields(new)),
-        depends=_changes(old.requirements, new.requirements),
-        constrains=_changes(_constraints(old), _constraints(new)),
+        fields=differences(_fields(old), _fields(new)),
+        depends=differences(old.requirements, new.requirements),
+        constrains=differences(_constraints(old), _constraints(new)),
         files=sorted(files, key=lambda change: -abs((change.new or 0) - (change.old or 0))),
         sizes=[
             Difference("download", old_file.stat().st_size, new_file.stat().st_size),
@@ -60,7 +60,7 @@ def diff_packages(old_file: Path, new_file: Path) -> PackageDiff:
     )
 
 
-def _changes(old: Mapping[str, Value], new: Mapping[str, Value]) -> list[Difference[Value]]:
+def differences(old: Mapping[str, Value], new: Mapping[str, Value]) -> list[Difference[Value]]:
     changes = (Difference(name, old.get(name), new.get(name)) for name in sorted({*old, *new}))
     return [change for change in changes if change.old != change.new]
 

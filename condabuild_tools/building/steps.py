@@ -18,6 +18,7 @@ from condabuild_tools.core.process import Log
 from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.secrets import secrets_in
 from condabuild_tools.planning.collapsing import check_shared_solve
+from condabuild_tools.planning.host_tools import tool_variables
 from condabuild_tools.planning.staging import stage
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Resolver
@@ -35,18 +36,12 @@ def set_up(
         services, job, prepared.dependencies, known=known, strict=options.locked, as_of=options.as_of
     )
     roots = tuple(tool.root for tool in prepared.tools)
-    variables = {**_script_variables(prepared), "CPU_COUNT": str(cpu_count)}
+    variables = (
+        prepared.variables
+        | tool_variables(prepared.tools, prepared.variables)
+        | {"CPU_COUNT": str(cpu_count)}
+    )
     return BuildDirectory(services, resolver, folder, log, variables, roots)
-
-
-def _script_variables(prepared: PreparedJob) -> dict[str, str]:
-    variables = dict(prepared.variables)
-    for tool in prepared.tools:
-        path = variables.get("PATH", os.environ["PATH"])
-        variables["PATH"] = os.pathsep.join([str(tool.program.parent), path])
-        if tool.root_env:
-            variables[tool.root_env] = str(tool.root)
-    return variables
 
 
 def lock(prepared: PreparedJob, build_dir: BuildDirectory, history: SolveHistory) -> BuildRecord:

@@ -105,19 +105,32 @@ recipe_names = click.argument(
 )
 recipe_name = click.argument("recipe", shell_complete=completing("recipes"))
 
+_variant = _many(
+    "--variant", "variants", metavar="GLOB", shell_complete=completing("variants"), help="Variants to use."
+)
+_python = _many("--python", "pythons", metavar="X.Y", help="Only these of the variant's Pythons.")
+_release = click.option(
+    "--release", metavar="NAME", help="A row of recipes/releases.yaml; the newest by default."
+)
+_no_deps = click.option(
+    "--no-deps", is_flag=True, help="Take other recipes' packages from the source channels."
+)
+_variant_file = _many(
+    "-m", "variant_files", metavar="FILE", type=_FILE, help="Pins that win over the variant's."
+)
+_channel = _many(
+    "-c", "--channel", "channels", metavar="CHANNEL", help="A source before those in channels.yaml."
+)
+
+#: Those that a plain engine can be given as well.
+choosing_pins = _stack(_variant, _python, _release, _no_deps, _variant_file, _channel)
 choosing_jobs = _stack(
-    _many(
-        "--variant",
-        "variants",
-        metavar="GLOB",
-        shell_complete=completing("variants"),
-        help="Variants to use.",
-    ),
-    _many("--python", "pythons", metavar="X.Y", help="Only these of the variant's Pythons."),
+    _variant,
+    _python,
     _many("--platform", "platforms", metavar="SUBDIR", help="Platforms to build for; this one by default."),
     click.option("--changed-since", metavar="REV", help="Only what changed since REV, and its dependents."),
-    click.option("--release", metavar="NAME", help="A row of recipes/releases.yaml; the newest by default."),
-    click.option("--no-deps", is_flag=True, help="Take other recipes' packages from the source channels."),
+    _release,
+    _no_deps,
     _many(
         "--source",
         "sources",
@@ -134,8 +147,8 @@ choosing_jobs = _stack(
     ),
     click.option("--version", metavar="VERSION", callback=_version, help="Give the packages this version."),
     click.option("--build-number", type=click.IntRange(0), metavar="N", help="Give them this build number."),
-    _many("-m", "variant_files", metavar="FILE", type=_FILE, help="Pins that win over the variant's."),
-    _many("-c", "--channel", "channels", metavar="CHANNEL", help="A source before those in channels.yaml."),
+    _variant_file,
+    _channel,
     click.option("--sandbox", is_flag=True, help="Do not trust the recipes: no network, secrets or home."),
 )
 solving_jobs = _stack(

@@ -26,6 +26,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "fetch": "fetch:fetch",
         "test": "test:test",
         "shell": "shell:shell",
+        "compare": "compare:compare",
     },
     "Inspect packages": {
         # Looking inside what was built.

@@ -32,6 +32,8 @@ def _export(job: Job, folder: Path, services: Services) -> str:
         top = staged.parents[1] if any(name.startswith("../") for name in job.files) else staged
         shutil.copytree(top, folder, symlinks=True, dirs_exist_ok=True)
         folder /= staged.relative_to(top)
+        if top != staged and not folder.with_name(job.recipe).exists():
+            folder = folder.rename(folder.with_name(job.recipe))
     channels = [
         word
         for source in services.sources
@@ -44,7 +46,8 @@ def _export(job: Job, folder: Path, services: Services) -> str:
     if job.is_v1:
         _relocate_v1_sources(job, folder / job.recipe_file.name)
         (folder / "pins.yaml").write_text(json.dumps(job.config, indent=2))
-        command = ["rattler-build", "build", "-r", str(folder), "-m", str(folder / "pins.yaml"), *channels]
+        command = ["rattler-build", "build", "-r", str(folder), "--ignore-recipe-variants"]
+        command += ["-m", str(folder / "pins.yaml"), *channels]
     else:
         _write_additions(job, folder)
         command = ["conda-build", str(folder), "--override-channels", *channels]

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,17 @@ class FoundTool:
     root_env: str | None
     #: All that it printed of its version, which is what the cache key holds.
     banner: str
+
+
+def tool_variables(tools: Sequence[FoundTool], given: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that lead a script to these tools. A PATH among those `given` is extended."""
+    variables: dict[str, str] = {}
+    for tool in tools:
+        path = variables.get("PATH") or given.get("PATH", os.environ["PATH"])
+        variables["PATH"] = os.pathsep.join([str(tool.program.parent), path])
+        if tool.root_env:
+            variables[tool.root_env] = str(tool.root)
+    return variables
 
 
 def find_tool(name: str, declared: RequiredTool) -> FoundTool:

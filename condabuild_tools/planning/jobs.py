@@ -31,6 +31,7 @@ from condabuild_tools.workspace.releases import NotInReleaseError, VersionSet, v
 from condabuild_tools.workspace.variants import Resolved, Variant
 from condabuild_tools.workspace.yaml_file import Boolean, Document
 
+SKIPS_ITSELF = "the recipe skips it"
 _NEWER_THAN_ANY = "999.0.0"
 
 
@@ -41,6 +42,10 @@ class Cell:
     recipe: Recipe
     variant: str
     subdir: str
+
+    def holds(self, job: Job) -> bool:
+        is_of_variant = self.variant in (job.variant, *job.shared_with)
+        return is_of_variant and (job.recipe, job.subdir) == (self.recipe.name, self.subdir)
 
     def skipped(self, reason: str) -> Job:
         job_id = f"{self.recipe.name}/{self.variant}/{self.subdir}"
@@ -138,12 +143,44 @@ def _jobs(
 ) -> tuple[list[Job], list[Diagnostic]]:
     recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
     settings = _settings(cell, release, on_branches, selection, services)
+    request = _request(cell, files, settings, release, selection, labels, services)
+    rendered, warnings = render(request, services)
+    jobs = []
+    for build in rendered["builds"]:
+        job = _job(cell, build, request, settings, variant)
+        bound, escaped = _bind_escaping_pins(job, settings, recipe)
+        jobs.append(
+            replace(job, constraints=(*job.constraints, *bound), reads_source=rendered["reads_source"])
+        )
+        warnings += escaped
+    return jobs or [cell.skipped(SKIPS_ITSELF)], warnings
+
+
+def render_request(cell: Cell, selection: Selection, services: Services) -> RenderRequest:
+    """Return what the cell's jobs were rendered from."""
+    files, labels = recipe_files(cell.recipe, services), selection.relabel
+    release = _release_of(cell, selection, labels, services)
+    on_branches, _ = _versions_on_branches(cell, files, release, selection, labels, services)
+    settings = _settings(cell, release, on_branches, selection, services)
+    return _request(cell, files, settings, release, selection, labels, services)
+
+
+def _request(
+    cell: Cell,
+    files: Mapping[str, str],
+    settings: Resolved,
+    release: VersionSet | None,
+    selection: Selection,
+    labels: Relabel,
+    services: Services,
+) -> RenderRequest:
+    recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
     pins: VariantConfig = {**settings.pins, "variant_name": [variant.name]}
     if recipe.is_v1:
         pins |= {key: [_typed(value) for value in values] for key, values in settings.pins.items()}
     if settings.zip_keys:
         pins["zip_keys"] = settings.zip_keys
-    request = RenderRequest(
+    return RenderRequest(
         recipe,
         files,
         cell.subdir,
@@ -155,16 +192,6 @@ def _jobs(
         variant_files=selection.variant_files,
         machines=selection.machines,
     )
-    rendered, warnings = render(request, services)
-    jobs = []
-    for build in rendered["builds"]:
-        job = _job(cell, build, request, settings, variant)
-        bound, escaped = _bind_escaping_pins(job, settings, recipe)
-        jobs.append(
-            replace(job, constraints=(*job.constraints, *bound), reads_source=rendered["reads_source"])
-        )
-        warnings += escaped
-    return jobs or [cell.skipped("the recipe skips it")], warnings
 
 
 def _settings(

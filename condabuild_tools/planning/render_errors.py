@@ -8,7 +8,7 @@ from pathlib import Path
 from condabuild_tools.core.diagnostic import Diagnostic, DiagnosticError
 from condabuild_tools.core.files import read_text
 from condabuild_tools.toolchain.driver_client import TaskError
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.recipes import Recipe, key_paths
 
 _YAML_HINT = "Indent with spaces, and put a value in quotes if it holds `: ` or starts with a sign."
 _ALIKE = 0.5
@@ -18,29 +18,53 @@ def explained(
     error: TaskError, recipe: Recipe, staged: Path, configs: Mapping[Path, Path], unset: Collection[str]
 ) -> DiagnosticError:
     """`configs` gives the user's file for each staged one. `unset` are variables that the recipe lacks."""
-    if mistake := error.mistake:
+    text = error.message.replace(str(staged), str(recipe.folder)).removeprefix("Error: ")
+    file, line, hint = (
+        recipe.file,
+        error.failure.get("line"),
+        "Run with -v to see all that the renderer said.",
+    )
+    if mistake := error.failure.get("mistake"):
         copy = Path(mistake["file"] or recipe.file.name)
         file = configs.get(copy, recipe.folder / copy.name)
         line = _line_behind(mistake["text"], mistake["line"], read_text(file))
-        return DiagnosticError(Diagnostic("render-error", file, line, error.message, _YAML_HINT))
-    text = error.message.replace(str(staged), str(recipe.folder))
-    text = re.sub(r"\AFailed to render jinja template in .*:\n", "", text)
-    line, hint = None, "Run with -v to see all that the renderer said."
-    if name := re.search(r"'(\w+)' is undefined|has no attribute '(\w+)'|undefined variable '(\w+)'", text):
-        word = name[1] or name[2] or name[3]
-        lines = enumerate(recipe.text.split("\n"), 1)
-        line = next((n for n, each in lines if re.search(rf"\{{[{{%].*\b{word}\b", each)), None)
-        if word in unset:
-            text, hint = f"{word} is not set", f"Set {word} in the environment or under the variant's `env`."
-        else:
+        hint = _YAML_HINT if "YAML" in text else "Correct the expression on that line."
+    elif recipe.is_v1:
+        if "--experimental" in text:
+            hint = "Set `experimental: true` under `extra: recipes:`."
+        elif "undefined value" in text:
+            hint = "Pin the name in the variant, or set it under `context`."
+    elif jinja := re.match(r"(?s)Failed to render jinja template in .*?:\n(.*)", text):
+        text, line = jinja[1], _line_of_wrong_jinja(recipe.text)
+        if name := re.search(r"'(\w+)' is undefined|has no attribute '(\w+)'", text):
+            word = name[1] or name[2]
+            lines = enumerate(recipe.text.split("\n"), 1)
+            line = next((n for n, each in lines if re.search(rf"\{{[{{%].*\b{word}\b", each)), None)
             hint = f"Pin `{word}` in the variant, or set it in the recipe."
-    elif number := re.search(r"\bline (\d+)|recipe\.yaml:(\d+)", text):
-        line = int(number[1] or number[2])
-    elif not recipe.is_v1:
-        line = _line_of_wrong_jinja(recipe.text) or _line_with_quoted(text, recipe)
-    if recipe.is_v1 and "--experimental" in text:
-        hint = "Set `experimental: true` under `extra: recipes:`."
-    return DiagnosticError(Diagnostic("render-error", recipe.file, line, text, hint))
+            if word in unset:
+                text, hint = (
+                    f"{word} is not set",
+                    f"Set {word} in the environment or under the variant's `env`.",
+                )
+    elif error.kind in ("AttributeError", "TypeError") and (shape := _wrong_shape(recipe)):
+        line, text, hint = shape
+    else:
+        line = _line_named_in(text, recipe)
+    return DiagnosticError(Diagnostic("render-error", file, line, text, hint))
+
+
+def _wrong_shape(recipe: Recipe) -> tuple[int, str, str] | None:
+    """Find a mapping where conda-build takes a list or text for granted."""
+    lines = recipe.text.split("\n")
+    paths = key_paths(lines)
+    for position, (line, path) in enumerate(zip(lines, paths, strict=True)):
+        is_mapping_item = re.match(r"\s*-\s+[\w.-]+:(\s|$)", line)
+        if is_mapping_item and ("requirements" in path[:-2] or path[-2:-1] == ("requires",)):
+            return position + 1, "a requirement must be text", "Write it as `name version`, with no colon."
+        is_first_key = len(path) == 2 and paths[position - 1] == ("outputs",)
+        if is_first_key and not line.lstrip().startswith("-") and lines[position - 1].strip() != "-":
+            return position + 1, "`outputs` must be a list", "Start each output with `- `."
+    return None
 
 
 def _line_behind(rendered: str, position: int, written: str) -> int | None:
@@ -69,14 +93,17 @@ def _line_of_wrong_jinja(text: str) -> int | None:
     return None
 
 
-def _line_with_quoted(message: str, recipe: Recipe) -> int | None:
-    """Find the only line that holds what a message quotes, or ends with."""
+def _line_named_in(message: str, recipe: Recipe) -> int | None:
+    """Find the line that a message numbers, the only one with what it quotes, or the key that it names."""
+    if number := re.search(r"\bline (\d+)", message):
+        return int(number[1])
     lines = recipe.text.split("\n")
     for quoted in (
-        *re.findall(r"""['"`]([^'"`\n]{3,})['"`]""", message),
+        *re.findall(r"""['"`]([^'"`\n]{2,})['"`]""", message),
         message.rpartition(": ")[2].rstrip("."),
     ):
         found = [number for number, line in enumerate(lines, 1) if quoted and quoted in line]
         if len(found) == 1:
             return found[0]
-    return None
+    key = re.search(r"\b(package|source|build|requirements|test|about|outputs)[/ ](\w+)", message.lower())
+    return recipe.line_of(key[1], key[2]) or recipe.line_of(key[1]) if key else None

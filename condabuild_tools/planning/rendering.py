@@ -32,7 +32,7 @@ from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
 from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe
 
 #: That of a cached render. Raise it when `RenderResult` changes shape.
-_ENTRY_FORMAT = 3
+_ENTRY_FORMAT = 4
 
 
 @dataclass(frozen=True)

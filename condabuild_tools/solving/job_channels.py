@@ -7,7 +7,7 @@ from condabuild_tools.core import specs
 from condabuild_tools.core.archive import read_unpacked_index, repodata_section
 from condabuild_tools.core.files import link_or_copy, write_json
 from condabuild_tools.core.metadata import RepodataRecord, as_record
-from condabuild_tools.core.package import Package
+from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Packages
 from condabuild_tools.solving.solver import local_record
@@ -38,10 +38,14 @@ def add_files(channel: Path, packages: Sequence[Package], build_dir: BuildDirect
 
 
 def workspace_records(environments: Sequence[Packages], build_dir: BuildDirectory) -> Records:
-    """Return the records of the workspace's packages in these environments, if they are built yet."""
+    """Return the records of the workspace's packages in these environments."""
     local = {package for packages in environments for package in packages if package.is_local}
-    artifacts = map(build_dir.resolver.artifact, local)
-    return {artifact.package: local_record(artifact) for artifact in artifacts if artifact.path}
+    return records_of(map(build_dir.resolver.artifact, local))
+
+
+def records_of(artifacts: Iterable[Artifact]) -> Records:
+    """Return the records of those that are built."""
+    return {a.package: local_record(a) | {"size": a.path.stat().st_size} for a in artifacts if a.path}
 
 
 def locked_records(environments: Sequence[Packages], build_dir: BuildDirectory) -> Records:

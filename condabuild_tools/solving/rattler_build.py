@@ -85,7 +85,7 @@ class RattlerBuild:
             command += ["--with-solve", *(f"--channel={channel.as_uri()}" for channel in channels)]
         done = self._build_dir.capture(command, variables=self._variables(folder / "solving"))
         if done.returncode:
-            raise RattlerBuildError(_cause_in(done.stderr))
+            raise RattlerBuildError(rattler_cli.cause_in(done.stderr))
         return rattler_cli.outputs_in(done.stdout)
 
     def offer(self, environments: Sequence[Packages], *, unpacked: bool) -> Offer:
@@ -138,7 +138,7 @@ class RattlerBuild:
                 raise ScriptFailedError(f"exit status {failed[1]}")
             is_explained = "\nError:" in text
             raise RattlerBuildError(
-                _cause_in(text) if is_explained else f"rattler-build ended with status {status}"
+                rattler_cli.cause_in(text) if is_explained else f"rattler-build ended with status {status}"
             )
 
     def _variables(self, cache: Path) -> dict[str, str]:
@@ -170,9 +170,3 @@ class RattlerBuild:
         )
         (folder / "bash").chmod(0o755)
         return folder
-
-
-def _cause_in(text: str) -> str:
-    """Return rattler-build's last error, without the signs that it draws around one."""
-    error = text[max(text.rfind("\nError:"), 0) :].strip().removeprefix("Error:")
-    return re.sub(r"(?m)^ {0,3}(× |[├╰]─▶ |│ {1,3}| {3})", "", error).strip()  # noqa: RUF001

@@ -126,8 +126,8 @@ class Solver:
 def local_record(artifact: Artifact) -> RepodataRecord:
     record = as_record(artifact.index)
     record["subdir"] = artifact.package.subdir
-    if artifact.path:
-        record["sha256"], record["size"] = artifact.sha256, artifact.path.stat().st_size
+    if artifact.sha256:
+        record["sha256"] = artifact.sha256
     return record
 
 

@@ -77,6 +77,7 @@ def entry_environments(itself: str, entry: Test, job: Job, build_dir: BuildDirec
     if "downstream" in entry:
         return _downstream_environments(itself, entry["downstream"], job, build_dir)
     if "package_contents" in entry:
+        # It is checked during the build, and left out of the package.
         return []
     requirements = entry.get("requirements", {})
     interpreters = [package for kind, package in _INTERPRETERS.items() if kind in entry]

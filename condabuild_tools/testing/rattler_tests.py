@@ -22,9 +22,7 @@ def run(
 ) -> Iterator[CheckResult]:
     filename, has_failed = artifact.package.filename, False
     for position, entry in enumerate(entries):
-        if "package_contents" in entry:
-            yield CheckResult(filename, "package contents", "passed", "checked when it was packaged")
-        elif name := _name_of(entry, position):
+        if name := _name_of(entry, position):
             environments = entry_environments(artifact.exact_spec, entry, job, build_dir)
             if not environments:
                 yield CheckResult(filename, name, "not run", "it cannot be installed with this package")

@@ -19,7 +19,7 @@ from condabuild_tools.core import process
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
 from condabuild_tools.toolchain import script_environment
-from condabuild_tools.toolchain.driver.messages import PROTOCOL, TaskRequest, YamlMistake
+from condabuild_tools.toolchain.driver.messages import PROTOCOL, Failure, TaskRequest
 from condabuild_tools.toolchain.environments import CONDA_BUILD, program_in, provision
 from condabuild_tools.toolchain.sandbox import Sandbox
 from condabuild_tools.workspace.cache import Cache
@@ -34,10 +34,10 @@ Streams = tuple[IO[bytes], IO[bytes], IO[bytes]]
 class TaskError(RecipesError):
     """conda-build refused or failed. `kind` is the name of its exception."""
 
-    def __init__(self, message: str, kind: str = "", mistake: YamlMistake | None = None) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.mistake = mistake
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure["error"])
+        self.kind = failure["kind"]
+        self.failure = failure
 
 
 class Task:
@@ -73,11 +73,13 @@ class Task:
         for line in self._replies:
             message = json.loads(line)
             if "error" in message:
-                raise TaskError(message["error"], message["kind"], message.get("mistake"))
+                raise TaskError(message)
             if message.get("call") == stop_at:
                 return message
             self.answer(self._handlers[message["call"]](**message["arguments"]))
-        raise TaskError("conda-build ended without a result; it may have run out of memory")
+        raise TaskError(
+            {"error": "conda-build ended without a result; it may have run out of memory", "kind": ""}
+        )
 
 
 class Driver:

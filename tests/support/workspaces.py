@@ -2,16 +2,19 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from condabuild_tools.core.archive import members
 from tests.support.programs import CACHE
 
 REPOSITORY = Path(__file__).parents[2]
-CHANNELS = "sources: [conda-forge]\ntargets:\n  local: {type: directory, path: channel}\n"
+TARGETS = "targets:\n  local: {type: directory, path: channel}\n"
+CHANNELS = f"sources: [conda-forge]\n{TARGETS}"
 # Those of the benchmark, so that all tests share one compiler and two Pythons.
 PINS = "pins:\n  c_compiler: gcc\n  cxx_compiler: gxx\n  c_compiler_version: 13\n  cxx_compiler_version: 13\n"
 # For the `recipes` processes; pyproject.toml has the same for pytest's own.
@@ -26,6 +29,11 @@ def private_cache(folder):
         if not (folder / shared.name).exists():
             (folder / shared.name).symlink_to(shared, target_is_directory=True)
     return folder
+
+
+def payload_of(package):
+    """The text of each file in a package."""
+    return {member.name: content.read().decode() for member, content in members(package, "pkg") if content}
 
 
 @dataclass
@@ -55,6 +63,16 @@ class Outcome:
     def packages(self):
         return [Path(path) for job in self.json["jobs"] for path in job["packages"]]
 
+    @property
+    def tests(self):
+        """Each test's outcome, by its package's name and its own."""
+        found = (test for job in self.json["jobs"] for test in job["tests"])
+        return {(test["package"].rsplit("-", 2)[0], test["name"]): test["outcome"] for test in found}
+
+    def package(self, name):
+        (only,) = (path for path in self.packages if path.name.rsplit("-", 2)[0] == name)
+        return only
+
 
 @dataclass
 class Sandpit:
@@ -81,6 +99,14 @@ class Sandpit:
         """A meta.yaml that begins with its `package` section, on lines 1 to 3."""
         header = f'package:\n  name: {name}\n  version: "{version}"\n'
         return self.write(f"recipes/{name}/meta.yaml", header + textwrap.dedent(text).lstrip("\n"))
+
+    def recipe_yaml(self, name, text="", version="1.0"):
+        """A recipe.yaml whose lines 1 to 3 give its name and version."""
+        text = textwrap.dedent(text).lstrip("\n")
+        section = "recipe" if re.search(r"(?m)^outputs:", text) else "package"
+        return self.write(
+            f"recipes/{name}/recipe.yaml", f'{section}:\n  name: {name}\n  version: "{version}"\n{text}'
+        )
 
     def edit(self, name, old, new):
         text = (self.root / name).read_text()

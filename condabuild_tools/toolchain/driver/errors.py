@@ -1,22 +1,27 @@
 """Turns conda-build's exceptions into causes."""
 
 import contextlib
+import traceback
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import yaml
+from conda_build.metadata import get_selectors, select_lines
 
-from .messages import Failure, YamlMistake
+from .messages import Failure, Mistake
+from .rattler_cli import WrongRecipeError
 
 
-class WrongYamlError(Exception):
-    def __init__(self, problem: str, mistake: YamlMistake) -> None:
+class MistakeError(Exception):
+    def __init__(self, problem: str, mistake: Mistake) -> None:
         super().__init__(problem)
         self.mistake = mistake
 
 
 @contextlib.contextmanager
 def reading_yaml(text: str, file: str | None = None) -> Iterator[None]:
-    """Raise WrongYamlError for a mistake in `text`, which is what Jinja and selectors made of a file."""
+    """Raise MistakeError for a mistake in `text`, which is what Jinja and selectors made of a file."""
     try:
         yield
     except Exception as error:
@@ -29,9 +34,27 @@ def reading_yaml(text: str, file: str | None = None) -> Iterator[None]:
             # The parser notices these only on a later line.
             mark = cause.context_mark
         problem = ", ".join(filter(None, (cause.context, cause.problem)))
-        raise WrongYamlError(
+        raise MistakeError(
             f"is not valid YAML: {problem}", {"file": file, "text": text, "line": mark.line}
         ) from None
+
+
+@contextlib.contextmanager
+def running_jinja(file: Path, config: Any) -> Iterator[None]:
+    """Raise MistakeError for an exception from an expression in `file`, such as a division by zero."""
+    try:
+        yield
+    except Exception as error:
+        # Jinja gives a template frames of its own.
+        lines = [
+            line
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_code.co_filename == str(file)
+        ]
+        if not lines:
+            raise
+        text = select_lines(file.read_text(encoding="utf-8"), get_selectors(config), variants_in_place=True)
+        raise MistakeError(str(error), {"file": None, "text": text, "line": lines[-1] - 1}) from error
 
 
 def failure_of(error: BaseException) -> Failure:
@@ -42,6 +65,8 @@ def failure_of(error: BaseException) -> Failure:
         # Some lack the attributes that conda's base class prints.
         message = "\n".join(map(str, error.args))
     failure: Failure = {"error": message.strip() or kind, "kind": kind}
-    if isinstance(error, WrongYamlError):
+    if isinstance(error, MistakeError):
         failure["mistake"] = error.mistake
+    elif isinstance(error, WrongRecipeError):
+        failure["line"] = error.line
     return failure

@@ -24,10 +24,12 @@ class TaskRequest(TypedDict):
     cwd: str
 
 
-class YamlMistake(TypedDict):
+class Mistake(TypedDict):
+    """Where a file is wrong."""
+
     #: The staged file; None for the recipe itself.
     file: str | None
-    #: What Jinja and selectors made of it, and the line in that, from 0.
+    #: What selectors and Jinja had made of it by then, and the line in that, from 0.
     text: str
     line: int
 
@@ -38,7 +40,9 @@ class Failure(TypedDict):
     error: str
     #: The exception's name.
     kind: str
-    mistake: NotRequired[YamlMistake]
+    mistake: NotRequired[Mistake]
+    #: The recipe's line, if rattler-build names one.
+    line: NotRequired[int | None]
 
 
 class RenderedOutput(TypedDict):
@@ -87,6 +91,8 @@ class RenderResult(TypedDict):
 
     #: Without those that the recipe skips.
     builds: list[Build]
+    #: All layers of pins, merged.
+    pins: VariantConfig
     #: Whether the recipe reads its source while it is rendered.
     reads_source: bool
     #: The names that its selectors can use.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .rattler_json import Output
+
+
+class WrongRecipeError(Exception):
+    def __init__(self, cause: str, line: int | None) -> None:
+        super().__init__(cause)
+        self.line = line
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,8 @@ class Renderer:
         command += ["--render-only", "--color=never", "--log-style=plain"]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
         if done.returncode:
-            raise ValueError(done.stderr[max(done.stderr.find("Error"), 0) :])
+            line = re.search(r"YAML: (\d+):\d+", done.stderr) or re.search(r"recipe\.yaml:(\d+)", done.stderr)
+            raise WrongRecipeError(cause_in(done.stderr), int(line[1]) if line else None)
         return outputs_in(done.stdout)
 
 
@@ -46,3 +54,14 @@ def recipe_arguments(recipe: Path, pins_file: Path, subdir: str, build_subdir: s
 def outputs_in(printed: str) -> list[Output]:
     outputs: list[Output] = json.loads(printed or "[]")
     return outputs
+
+
+def cause_in(printed: str) -> str:
+    """Return rattler-build's last error, without the signs and the excerpt that it draws."""
+    error = f"\n{printed}".rpartition("\nError:")[2]
+    excerpt = re.search(r"(?ms)^ *╭─\[.*^ *╰────\n?", error)
+    if excerpt:
+        said = re.sub(r"[\s│]", "", error.replace(excerpt[0], ""))
+        labels = (each for each in re.findall(r"╰─+ (.+)", excerpt[0]) if each.replace(" ", "") not in said)
+        error = error.replace(excerpt[0], "".join(f"{label}\n" for label in labels))
+    return re.sub(r"(?m)^ {0,3}(\N{MULTIPLICATION SIGN} |[├╰]─▶ |│ {0,3}| {3})", "", error).strip()

@@ -14,6 +14,7 @@ from conda_build.variants import get_package_variants
 from . import patches
 from .configuration import make_config, merge_layers, overlay
 from .corrections import correct_conda_build
+from .errors import running_jinja
 from .link import Link
 from .messages import Build, RenderedOutput, RenderResult, UnknownKey, VariantConfig
 from .requirements import requirements_of
@@ -47,6 +48,11 @@ def run(
     merged = merge_layers([*base, own_file, pins, *files, {"target_platform": [subdir]}], config)
     _write_config(own_file, merged)
 
+    with running_jinja(Path(recipe, "meta.yaml"), config):
+        return _render(link, recipe, config, merged)
+
+
+def _render(link: Link, recipe: str, config: Any, merged: VariantConfig) -> RenderResult:
     draft = MetaData(recipe, config=config)
     variants = get_package_variants(draft)
     reads_source = bool(draft.needs_source_for_render and draft.get_section("source"))
@@ -54,7 +60,7 @@ def run(
     for row, sources in _sources_by_row(draft, variants) if reads_source else [({}, None)]:
         narrowed = config.copy()
         if row:
-            _write_config(own_file, overlay(merged, row))
+            _write_config(Path(recipe, "conda_build_config.yaml"), overlay(merged, row))
             rm_rf(config.work_dir)
         if sources:
             narrowed.clobber_sections_file = link.call("place_sources", sources=sources)
@@ -68,6 +74,7 @@ def run(
                 builds.append(build)
     return {
         "builds": builds,
+        "pins": merged,
         "reads_source": reads_source,
         "selectors": sorted(get_selectors(rendered[0].config)),
     }

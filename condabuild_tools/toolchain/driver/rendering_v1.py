@@ -53,7 +53,7 @@ def run(
             group = renderer.render(Path(recipe), typed(narrowed))
         if group:
             builds.append(_describe(group, narrowed, row))
-    return {"builds": _without_repeats(builds), "reads_source": False, "selectors": []}
+    return {"builds": _without_repeats(builds), "pins": typed(merged), "reads_source": False, "selectors": []}
 
 
 def _name(output: Output) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from conda_build import environ
 from conda_build.metadata import MetaData
-from conda_build.variants import get_package_variants, set_language_env_vars
+from conda_build.variants import get_package_variants
 
 from . import patches
 from .configuration import make_config
@@ -22,7 +22,7 @@ def run(
     patches.speed_up_rendering()
     metadata = _metadata(Path(package, "info"), subdir, make_config(folder, subdir, build_subdir))
     variables = environ.get_dict(m=metadata, prefix=prefix)
-    variables |= {**set_language_env_vars(metadata.config.variant), "CONDA_BUILD_STATE": "TEST"}
+    variables["CONDA_BUILD_STATE"] = "TEST"
     return {name: str(value) for name, value in variables.items()}
 
 

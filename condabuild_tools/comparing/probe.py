@@ -1,0 +1,88 @@
+"""Records what each shell test sees, under either engine and with no edit to the recipe."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from condabuild_tools.comparing.package_facts import Facts, Normalise
+from condabuild_tools.core.files import remove, write_atomically
+from condabuild_tools.solving.activation import export
+
+_RECORD = """record() {{
+  local name={seen}/$PKG_NAME-$PKG_VERSION-$PKG_BUILD_STRING number=0
+  while [[ -e $name.$number ]]; do number=$((number + 1)); done
+  mkdir -p "$name.$number"
+  env -0 >"$name.$number/variables"
+  ls "$PREFIX/conda-meta" >"$name.$number/packages"
+  ls -A >"$name.$number/files"
+}}
+"""
+# Every bash reads the file that BASH_ENV names, and conda-build lets that variable through.
+_BASH_ENV = "if [[ $CONDA_BUILD_STATE == TEST && $0 == *run_test.sh ]]; then record; fi\nunset -f record\n"
+# rattler-build lets no variable through, but starts each script with the first `bash` on PATH.
+_BASH = """#!{bash}
+{record}
+if [[ $1 == */conda_build.sh ]]; then
+  {exports}
+  [[ $PREFIX != */test_run_env ]] || (. "${{1%/*}}/build_env.sh"; record) >/dev/null 2>&1
+fi
+exec {bash} "$@"
+"""
+# Variables that describe the machine, the engine's process or conda's own state.
+_PASSED_OVER = re.compile(
+    r"_|PATH|HOME|USERPROFILE|TMPDIR|(OLD)?PWD|SHLVL|PS1|CPU_COUNT|SOURCE_DATE_EPOCH|RATTLER_CACHE_DIR"
+    r"|XML_CATALOG_FILES"
+    r"|RECIPE_DIR|SYS_PYTHON|PYTHON(UNBUFFERED|HASHSEED)|_CE_\w+|_CONDA_\w+|CONDA_ENV_SHLVL_\w+"
+    r"|CONDA_(SHLVL|PREFIX_\d+|PROMPT_MODIFIER|ROOT|ALLOW_SOFTLINKS|PKGS_DIRS|OFFLINE|REGISTER_ENVS|NUMBER_\w+|OVERRIDE_\w+)"
+)
+_ENGINES_FILES = re.compile(r"conda_test_\w+\.sh|conda_build\.(sh|log)|build_env\.sh")
+
+
+class Probe:
+    def __init__(self, folder: Path, variant_env: Mapping[str, str]) -> None:
+        self._folder = folder
+        self._seen = folder / "seen"
+        record = _RECORD.format(seen=shlex.quote(str(self._seen)))
+        write_atomically(folder / "bash_env", record + _BASH_ENV)
+        wrapper = _BASH.format(bash=shutil.which("bash"), record=record, exports=export(variant_env))
+        write_atomically(folder / "bin" / "bash", wrapper)
+        (folder / "bin" / "bash").chmod(0o755)
+
+    def variables(self, path: str, *, is_v1: bool) -> dict[str, str]:
+        """Return those that put the probe in place. `path` is what PATH would be without it."""
+        if is_v1:
+            return {"PATH": os.pathsep.join([str(self._folder / "bin"), path])}
+        return {"BASH_ENV": str(self._folder / "bash_env")}
+
+    def take_facts(self, normalise: Normalise) -> Facts:
+        """Return what was recorded since the last call."""
+        facts: Facts = {}
+        for folder in sorted(self._seen.glob("*")):
+            package, _, number = folder.name.rpartition(".")
+            for name, value in _facts_in(folder, normalise).items():
+                facts[f"{package}: shell test {int(number) + 1}: {name}"] = value
+        remove(self._seen)
+        return facts
+
+
+def _facts_in(folder: Path, normalise: Normalise) -> Facts:
+    text = (folder / "variables").read_text(errors="replace")
+    variables = {
+        name: value for name, _, value in (entry.partition("=") for entry in text.split("\0") if entry)
+    }
+    prefix = variables["PREFIX"]
+    facts = {"length of $PREFIX": str(len(prefix))} if "_placehold" in prefix else {}
+    for name, value in variables.items():
+        if not _PASSED_OVER.fullmatch(name):
+            inside = value.replace(prefix, "$PREFIX").replace(variables["PWD"], "$PWD")
+            facts[f"${name}"] = re.sub(r"_placehold\w*", "_placehold", normalise(inside.encode()).decode())
+    for record in (folder / "packages").read_text().split():
+        if record.endswith(".json"):
+            name, version, build = record.removesuffix(".json").rsplit("-", 2)
+            facts[f"package {name}"] = f"{version} {build}"
+    files = (folder / "files").read_text(errors="replace").splitlines()
+    facts["files"] = ", ".join(sorted(name for name in files if not _ENGINES_FILES.fullmatch(name)))
+    return facts

@@ -1,0 +1,123 @@
+"""`recipes compare` finds each kind of difference, and none in recipes of awkward shapes."""
+
+import pytest
+
+#: Only the plain engines read a recipe where it lies.
+PLAIN = "[[ $RECIPE_DIR != */staged/* ]]"
+
+
+def differences(outcome):
+    (found,) = outcome.json["comparisons"]
+    return {
+        each["name"].partition(": ")[2] or each["name"]: (each["plain"], each["ours"])
+        for each in found["differences"]
+    }
+
+
+def test_it_finds_other_files_contents_modes_requirements_and_test_environments(small):
+    small.write("variants/cpu.yaml", "constraints: [liba 1.0, checker 1.*]")
+    small.write(
+        "recipes/thing/build.sh",
+        f"""
+        cd $PREFIX; cp share/liba.txt content; touch mode same
+        if {PLAIN}; then chmod 755 mode; touch extra; fi
+        """,
+    )
+    tests = "tests:\n  - requirements: {run: [checker]}\n    script: 'true'\n"
+    small.recipe_yaml("thing", "requirements: {host: [liba]}\n" + tests)
+    found = differences(small.run("compare", "--json", status=1))
+    assert found["content"] == ('"2.0"', '"1.0"')
+    assert found["extra"] == ('""', None)
+    assert found["mode: mode"] == ("755", "644")
+    assert found["info/index.json: depends"] == ('["liba >=2.0,<3"]', '["liba 1.0.*", "liba >=1.0,<2"]')
+    assert found["shell test 1: package checker"] == ("2.0 0", "1.0 0")
+    assert not any("same" in name for name in found)
+    assert list(small.root.glob(".recipes/jobs/*--plain/packages/linux-64/thing-*.conda"))
+
+
+def test_a_recipe_that_fails_under_either_is_no_success(small):
+    small.recipe_yaml("one", f"build:\n  script: '{PLAIN}'\n")
+    small.recipe_yaml("both", "tests:\n  - script: 'false'\n")
+    assert differences(small.run("compare", "one", "--json", status=1))["outcome"][0] == "passed"
+    assert "fails under rattler-build too" in small.run("compare", "both", status=1).out
+
+
+def test_tests_get_conda_builds_variables_with_each_outputs_own_pins(small):
+    small.write("variants/cpu.yaml", "pins: {numpy: '1.26', flavour: [fast, lean]}\nenv: {FROM_VARIANT: x}")
+    small.recipe(
+        "thing",
+        """
+        outputs:
+          - name: part
+            build:
+              script_env:
+                - MODE=fast
+            requirements:
+              run:
+                - data  # [flavour == "fast"]
+            test:
+              commands:
+                - test $MODE = fast -a $NPY_VER = 1.26 -a $(echo $PREFIX | wc -c) -gt 200
+                - '[[ $PKG_BUILD_STRING == ${PKG_HASH:?}_0 ]]'
+                - if [ $flavour = fast ]; then test -e $PREFIX/share/data.txt; fi
+        """,
+    )
+    assert "the same 2 packages as under conda-build" in small.run("compare").out
+
+
+SHAPES = {
+    "a skipped recipe": "build:\n  skip: true  # [linux]\n",
+    "a pin that only the top level's script uses": """
+        build:
+          script: echo {{ flavour }} > $PREFIX/made
+        outputs:
+          - name: part
+            files:
+              - made
+        """,
+    "an output that is named as the recipe": """
+        requirements:
+          host:
+            - liba
+        outputs:
+          - name: thing
+          - name: part
+            requirements:
+              run:
+                - {{ pin_subpackage("thing", exact=True) }}
+        """,
+    "requirements with no host section": """
+        build:
+          script: ls $PREFIX/conda-meta > $PREFIX/seen
+        requirements:
+          build:
+            - libb
+        """,
+    "features and pinned run requirements": """
+        build:
+          pin_depends: strict
+          track_features:
+            - slow
+        requirements:
+          run:
+            - libb 1
+        """,
+    "a file of the host that is always included": """
+        build:
+          always_include_files:
+            - share/liba.txt
+          no_link:
+            - share/liba.txt
+        requirements:
+          host:
+            - liba
+        """,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", SHAPES)
+def test_an_awkward_shape_shows_no_difference(small, shape):
+    small.write("variants/cpu.yaml", "pins: {liba: ['1', '2'], flavour: [fast, lean]}")
+    small.recipe("thing", SHAPES[shape])
+    assert "thing/cpu: the same" in small.run("compare").out

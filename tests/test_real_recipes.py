@@ -5,9 +5,17 @@ import json
 import pytest
 
 from condabuild_tools.core import archive
+from condabuild_tools.core.files import link_or_copy, sha256_of
+from condabuild_tools.fetching.mirrors import archive_name
 from tests.pytorch.debian import Debian
 from tests.support.programs import CACHE
-from tests.support.published import add_published_recipe, download_metadata, published_record, sdist
+from tests.support.published import (
+    SOURCE_MIRROR,
+    add_published_recipe,
+    download_metadata,
+    mirror_sdists,
+    published_record,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -45,33 +53,75 @@ def test_it_imports_and_plans_to_its_published_name_and_version(pit, name):
     assert (name, str(record.version)) in outputs
 
 
-def debian_source(package):
-    return Debian(CACHE.root / "test-programs" / "debian").source(package)
+#: A published package, and where its sources are to be had: PyPI projects, or a Debian source package.
+REBUILT = {
+    # recipe.yaml
+    "six 1.17.0 pyhe01879c_1": "six",
+    "attrs 26.1.0 pyhcf101f3_0": "attrs",
+    "platformdirs 4.3.7 pyh29332c3_0": "platformdirs",
+    "cycler 0.12.1 pyhcf101f3_2": "cycler",
+    "tabulate 0.10.0 pyhcf101f3_0": "tabulate",
+    "pluggy 1.7.0 pyh5ded981_0": "pluggy",  # runs its own test suite, from the source's files
+    "typing_extensions 4.16.0 pyhcf101f3_0": "typing_extensions",  # several outputs
+    "uvicorn 0.54.0 pyh53cf698_0": "uvicorn",  # several outputs, and noarch for one system
+    "ciso8601 2.3.3 py314h31f8a6b_1": "ciso8601",
+    "crc32c 2.8 py313h54dd161_1": "crc32c",
+    "markupsafe 3.0.4 py313h2af15c8_1": "markupsafe",
+    "setproctitle 1.3.7 py314h0f05182_0": "setproctitle",
+    "tree-sitter-c 0.24.2 py310h88ea430_0": "tree-sitter-c",  # abi3
+    "libev 4.33 h280c20c_3": "libev/trixie",  # staging
+    "blake3 1.0.10 py312hc767a74_0": "blake3",  # Rust
+    # meta.yaml
+    "iniconfig 2.0.0 pyhd8ed1ab_1": "iniconfig",
+    "blinker 1.9.0 pyhff2d567_0": "blinker",
+    "colorama 0.4.6 pyhd8ed1ab_1": "colorama",
+    "mdurl 0.1.2 pyhd8ed1ab_1": "mdurl",
+    "pyflakes 3.4.0 pyhd8ed1ab_0": "pyflakes",
+    "wheel 0.48.0 pyhd8ed1ab_0": "wheel",
+    "loguru 0.7.3 pyh707e725_0": "loguru",  # noarch for one system
+    "typing-extensions 4.11.0 hd8ed1ab_0": "typing_extensions",  # several outputs
+    "certifi 2026.10.18 pyhd8ed1ab_1": "certifi setuptools pip wheel",  # several sources
+    "psutil 5.9.8 py312*": "psutil",
+    "immutables 0.21 py314h89acca1_3": "immutables",
+    "simplejson 4.2.0 py312h5cc1888_0": "simplejson",
+    "argon2-cffi-bindings 26.1.0 py313h995f894_2": "argon2-cffi-bindings",
+    "mapbox_earcut 2.1.0 py312h4bd2ff9_1": "mapbox_earcut",  # C++ bindings
+    "bzip2 1.0.8 hda65f42_10": "bzip2/bookworm",  # patches
+}
 
 
-@pytest.mark.parametrize(
-    ("spec", "source"),
-    [
-        pytest.param("psutil 5.9.8 py312*", lambda: sdist("psutil", "5.9.8"), id="C extension"),
-        pytest.param("iniconfig 2.0.0 pyhd8ed1ab_1", lambda: sdist("iniconfig", "2.0.0"), id="noarch"),
-        pytest.param(
-            "platformdirs 4.3.7 pyh29332c3_0",
-            lambda: sdist("platformdirs", "4.3.7"),
-            id="noarch recipe.yaml",
-        ),
-        pytest.param("bzip2 1.0.8 hda65f42_10", lambda: debian_source("bzip2/bookworm"), id="C with patches"),
-        pytest.param(
-            "typing-extensions 4.11.0 hd8ed1ab_0",
-            lambda: sdist("typing_extensions", "4.11.0"),
-            id="several outputs",
-        ),
-    ],
-)
-def test_it_rebuilds_to_its_published_filename(pit, spec, source):
+def mirror_sources(recipe_folder, origins):
+    text = "".join(file.read_text() for file in recipe_folder.rglob("*.yaml"))
+    for origin in origins.split():
+        if "/" not in origin:
+            mirror_sdists(origin, text)
+            continue
+        file = Debian(CACHE.root / "test-programs" / "debian").source(origin)
+        if not (copy := SOURCE_MIRROR / archive_name("sha256", sha256_of(file))).exists():
+            link_or_copy(file, copy)
+
+
+def files_and_requirements(package):
+    index = archive.read_index(package)
+    paths = json.loads(archive.read_info(package, "info/paths.json")["info/paths.json"])["paths"]
+    return {
+        "files": sorted(each["_path"] for each in paths),
+        "depends": sorted(index["depends"]),
+        "constrains": sorted(index.get("constrains", [])),
+    }
+
+
+@pytest.mark.parametrize("spec", REBUILT)
+def test_it_rebuilds_to_its_published_files_and_requirements(pit, spec):
     name, record = add_published_recipe(pit.root, spec)
-    # An old noarch package would otherwise be tested with a Python that came years after it.
-    pit.edit("variants/published.yaml", '"pins"', '"constraints": ["python <3.13"], "pins"')
+    mirror_sources(pit.root / "recipes" / name, REBUILT[spec])
+    pit.write("channels.yaml", f"sources: [conda-forge]\nsource_mirrors: [{json.dumps(str(SOURCE_MIRROR))}]")
 
-    built = pit.build(name, "--variant", "published", "--source", f"{name}={source()}")
+    # As of its day, since newer compilers export other requirements.
+    built = pit.build(name, "--variant", "published", "--as-of", f"{record.timestamp:%Y-%m-%d}")
 
-    assert archive.stem(record.file_name) in [archive.stem(package.name) for package in built.packages]
+    package = built.package(record.name.source)
+    assert files_and_requirements(package) == files_and_requirements(download_metadata(record))
+    assert "passed" in built.tests.values()
+    if (pit.root / "recipes" / name / "recipe" / "meta.yaml").exists():
+        assert archive.stem(package.name) == archive.stem(record.file_name)

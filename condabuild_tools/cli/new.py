@@ -1,6 +1,7 @@
 """`recipes new`, `recipes import` and `recipes export`."""
 
 import json
+import re
 from pathlib import Path
 
 import click
@@ -73,7 +74,9 @@ def import_(session: Session, where: str, name: str | None, ref: str | None) -> 
             "with `conda_forge_pinning: VERSION`. Its origin had:\n\npins:"
         )
         for key, values in lacking.items():
-            session.show(f"  {key}: {json.dumps(values)}" if values else f"  # {key}: not recorded")
+            # To a recipe.yaml, a quoted "false" would be true.
+            listed = re.sub(r'"(true|false)"', r"\1", json.dumps(values))
+            session.show(f"  {key}: {listed}" if values else f"  # {key}: not recorded")
     session.show(f"\nNext: recipes plan {recipe.name} --solve")
 
 

@@ -1,6 +1,7 @@
 """Real conda-forge packages and the recipes inside them, fetched on first need and kept in the cache."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -12,13 +13,16 @@ from rattler import Gateway, MatchSpec
 
 from condabuild_tools.authoring.importing import import_recipe
 from condabuild_tools.authoring.needed_pins import needed_pins
+from condabuild_tools.authoring.package_index import sdists
 from condabuild_tools.core.concurrency import run_async
 from condabuild_tools.core.files import replacing, write_atomically
+from condabuild_tools.fetching.mirrors import archive_name
 from condabuild_tools.workspace.channels_file import ChannelsFile
 from condabuild_tools.workspace.workspace import Workspace
 from tests.support.programs import CACHE
 
 _DOWNLOADS = CACHE.root / "test-programs" / "published"
+SOURCE_MIRROR = _DOWNLOADS / "source-mirror"
 _gateway = Gateway(CACHE.root / "test-programs" / "index")
 
 
@@ -31,9 +35,20 @@ def published_record(spec):
 
 
 def download(record):
-    file = _DOWNLOADS / record.file_name
+    return _download(record.url, _DOWNLOADS / record.file_name)
+
+
+def mirror_sdists(project, recipe_text):
+    """Put those of a project's source releases whose hash the recipe names into SOURCE_MIRROR."""
+    named = [each for each in sdists(project) if each.sha256 and each.sha256 in recipe_text]
+    assert named, f"the recipe names no source release of {project}"
+    for each in named:
+        _download(each.url, SOURCE_MIRROR / archive_name("sha256", each.sha256))
+
+
+def _download(url, file):
     if not file.exists():
-        with requests.get(record.url, stream=True, timeout=120) as response, replacing(file) as partial:
+        with requests.get(url, stream=True, timeout=120) as response, replacing(file) as partial:
             response.raise_for_status()
             with partial.open("wb") as stream:
                 stream.writelines(response.iter_content(1 << 20))
@@ -66,7 +81,8 @@ def add_published_recipe(root, spec):
     imported = import_recipe(Workspace(root, ChannelsFile(), CACHE), str(download_metadata(record)), None)
     needed = needed_pins(imported.recipe, imported.origin_pins) | {"channel_targets", "channel_sources"}
     pins = {key: values for key, values in imported.origin_pins.items() if key in needed}
-    write_atomically(root / "variants" / "published.yaml", json.dumps({"pins": pins}, indent=1))
+    text = re.sub(r'"(true|false)"', r"\1", json.dumps({"pins": pins}, indent=1))
+    write_atomically(root / "variants" / "published.yaml", text)
     return imported.recipe.name, record
 
 

@@ -13,7 +13,7 @@ from tests.support.published import (
     SOURCE_MIRROR,
     add_published_recipe,
     download_metadata,
-    mirror_sdists,
+    mirror_pypi_files,
     published_record,
 )
 
@@ -85,20 +85,20 @@ REBUILT = {
     "immutables 0.21 py314h89acca1_3": "immutables",
     "simplejson 4.2.0 py312h5cc1888_0": "simplejson",
     "argon2-cffi-bindings 26.1.0 py313h995f894_2": "argon2-cffi-bindings",
-    "mapbox_earcut 2.1.0 py312h4bd2ff9_1": "mapbox_earcut",  # C++ bindings
-    "bzip2 1.0.8 hda65f42_10": "bzip2/bookworm",  # patches
+    "mapbox_earcut 1.0.3 py312*": "mapbox_earcut",  # pybind11
+    "lzo 2.10 hd590300_1001": "lzo2/trixie",
 }
 
 
-def mirror_sources(recipe_folder, origins):
-    text = "".join(file.read_text() for file in recipe_folder.rglob("*.yaml"))
+def mirror_sources(origins, hashes):
     for origin in origins.split():
         if "/" not in origin:
-            mirror_sdists(origin, text)
+            mirror_pypi_files(origin, hashes)
             continue
         file = Debian(CACHE.root / "test-programs" / "debian").source(origin)
         if not (copy := SOURCE_MIRROR / archive_name("sha256", sha256_of(file))).exists():
             link_or_copy(file, copy)
+    assert all((SOURCE_MIRROR / archive_name("sha256", each)).exists() for each in hashes)
 
 
 def files_and_requirements(package):
@@ -114,7 +114,8 @@ def files_and_requirements(package):
 @pytest.mark.parametrize("spec", REBUILT)
 def test_it_rebuilds_to_its_published_files_and_requirements(pit, spec):
     name, record = add_published_recipe(pit.root, spec)
-    mirror_sources(pit.root / "recipes" / name, REBUILT[spec])
+    jobs = pit.plan(name, "--variant", "published").jobs.values()
+    mirror_sources(REBUILT[spec], {source["sha256"] for job in jobs for source in job["sources"]})
     pit.write("channels.yaml", f"sources: [conda-forge]\nsource_mirrors: [{json.dumps(str(SOURCE_MIRROR))}]")
 
     # As of its day, since newer compilers export other requirements.

@@ -9,11 +9,12 @@ import zipfile
 import requests
 import zstandard
 from conda_package_streaming.lazy_wheel import LazyConda
+from pypi_simple import PyPISimple
 from rattler import Gateway, MatchSpec
 
 from condabuild_tools.authoring.importing import import_recipe
 from condabuild_tools.authoring.needed_pins import needed_pins
-from condabuild_tools.authoring.package_index import sdists
+from condabuild_tools.authoring.package_index import index_url
 from condabuild_tools.core.concurrency import run_async
 from condabuild_tools.core.files import replacing, write_atomically
 from condabuild_tools.fetching.mirrors import archive_name
@@ -38,12 +39,12 @@ def download(record):
     return _download(record.url, _DOWNLOADS / record.file_name)
 
 
-def mirror_sdists(project, recipe_text):
-    """Put those of a project's source releases whose hash the recipe names into SOURCE_MIRROR."""
-    named = [each for each in sdists(project) if each.sha256 and each.sha256 in recipe_text]
-    assert named, f"the recipe names no source release of {project}"
-    for each in named:
-        _download(each.url, SOURCE_MIRROR / archive_name("sha256", each.sha256))
+def mirror_pypi_files(project, hashes):
+    """Put those of a project's files that have one of these hashes into SOURCE_MIRROR."""
+    with PyPISimple(index_url()) as index:
+        for file in index.get_project_page(project).packages:
+            if (checksum := file.digests.get("sha256")) in hashes:
+                _download(file.url, SOURCE_MIRROR / archive_name("sha256", checksum))
 
 
 def _download(url, file):

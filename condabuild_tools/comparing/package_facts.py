@@ -26,8 +26,6 @@ _PASSED_OVER = re.compile(
     r"info/(git|recipe/(parent/)?(meta\.yaml\.template|recipe\.yaml|conda_build_config\.yaml|recipe_log\.\w+))"
     r"|info/recipe/parent/meta\.yaml"
 )
-# It holds the time of the source file.
-_PYC_HEADER = 16
 _LONGEST_SHOWN = 200
 
 
@@ -62,7 +60,8 @@ def _facts_in(member: tarfile.TarInfo, content: bytes) -> Iterator[tuple[str, st
     else:
         if not name.startswith("info/"):
             yield f"{name}: mode", f"{member.mode:o}"
-        yield name, _summary(content[_PYC_HEADER:] if name.endswith(".pyc") else content)
+        # It holds its source's time, and the name of a temporary folder.
+        yield name, "bytecode" if name.endswith(".pyc") else _summary(content)
 
 
 def _keys_of(name: str, document: Any) -> Iterator[tuple[str, str]]:

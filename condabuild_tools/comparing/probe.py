@@ -38,7 +38,7 @@ _PASSED_OVER = re.compile(
     r"|RECIPE_DIR|SYS_PYTHON|PYTHON(UNBUFFERED|HASHSEED)|_CE_\w+|_CONDA_\w+|CONDA_ENV_SHLVL_\w+"
     r"|CONDA_(SHLVL|PREFIX_\d+|PROMPT_MODIFIER|ROOT|ALLOW_SOFTLINKS|PKGS_DIRS|OFFLINE|REGISTER_ENVS|NUMBER_\w+|OVERRIDE_\w+)"
 )
-_ENGINES_FILES = re.compile(r"conda_test_\w+\.sh|conda_build\.(sh|log)|build_env\.sh")
+_ENGINES_FILES = re.compile(r"conda_test_\w+\.sh|conda_build\.(sh|log)|build_env\.sh|parent")
 
 
 class Probe:

@@ -153,7 +153,20 @@ def _jobs(
             replace(job, constraints=(*job.constraints, *bound), reads_source=rendered["reads_source"])
         )
         warnings += escaped
+    if recipe.is_v1:
+        jobs = _with_each_output_once(jobs)
     return jobs or [cell.skipped(SKIPS_ITSELF)], warnings
+
+
+def _with_each_output_once(jobs: list[Job]) -> list[Job]:
+    """Leave an output to the first job that has it. Two builds of it could not both be published."""
+    taken: list[Output] = []
+    kept = []
+    for job in jobs:
+        if own := tuple(output for output in job.outputs if output not in taken):
+            kept.append(replace(job, outputs=own))
+        taken += own
+    return kept
 
 
 def render_request(cell: Cell, selection: Selection, services: Services) -> RenderRequest:

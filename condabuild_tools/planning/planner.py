@@ -177,13 +177,13 @@ class _Planner:
             # conda-build reads `zlib 1` as `zlib 1.*`.
             spec = written if job.is_v1 else specs.as_prefix(written)
             for dependency in self._buildable(cell):
-                if dependency.id == job.id or not _fit_together(job, dependency):
-                    continue
-                if any(_provides(output, spec, dependency) for output in dependency.outputs):
+                outputs = [each for each in dependency.outputs if each.name == specs.name_of(spec)]
+                fitting = [
+                    each for each in outputs if dependency.id != job.id and _fits(each, dependency, job)
+                ]
+                if any(_provides(output, spec, dependency) for output in fitting):
                     found[dependency.id] = dependency
-                elif dependency.relabel.version and specs.name_of(spec) in {
-                    o.name for o in dependency.outputs
-                }:
+                elif fitting and dependency.relabel.version:
                     self._warn_of_label(job, written, dependency)
         return list(found.values())
 
@@ -241,8 +241,6 @@ class _Planner:
 
 
 def _provides(output: Output, spec: str, dependency: Job) -> bool:
-    if output.name != specs.name_of(spec):
-        return False
     undated = output.version.removesuffix(f".dev{dependency.relabel.nightly_date}")
     try:
         return any(specs.matches(spec, version) for version in {output.version, undated})
@@ -250,10 +248,13 @@ def _provides(output: Output, spec: str, dependency: Job) -> bool:
         return True
 
 
-def _fit_together(job: Job, dependency: Job) -> bool:
-    """Whether they agree on the axes that both use, so that a 3.11 job does not wait for a 3.12 one."""
+def _fits(output: Output, dependency: Job, job: Job) -> bool:
+    """Whether a job agrees with an output on the axes that both use: a 3.11 job waits for no 3.12 one."""
     if "noarch" in (job.platform, dependency.platform) or job.subdir != dependency.subdir:
         return True
     shared = (job.pins.keys() & dependency.pins.keys()) - {"target_platform"}
+    if dependency.is_v1:
+        # Its job is the only one to build an output that does not use the axis.
+        shared &= output.pins.keys()
     differing = [key for key in shared if job.pins[key] != dependency.pins[key]]
     return not any(key == "python" or f"{key}=" in dependency.id for key in differing)

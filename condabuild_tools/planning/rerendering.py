@@ -52,4 +52,6 @@ def with_sources_from_here(job: Job, services: Services) -> Job:
 def _is_as_planned(build: Build, job: Job) -> bool:
     rendered = {(output["name"], output["version"], output["build"]) for output in build["outputs"]}
     planned = {(output.name, output.version, output.build) for output in job.outputs}
-    return rendered == planned and len(build["sources"]) == len(job.sources)
+    # A job of a recipe.yaml leaves some outputs to another.
+    has_outputs = rendered >= planned if job.is_v1 else rendered == planned
+    return has_outputs and len(build["sources"]) == len(job.sources)

@@ -14,10 +14,12 @@ from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import write_json
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Artifact
 from condabuild_tools.solving.activation import export
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.job_channels import add_files, locked_records, workspace_records, write_index
 from condabuild_tools.solving.resolver import Packages
+from condabuild_tools.solving.solver import local_record
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.driver import rattler_cli
 from condabuild_tools.toolchain.driver.rattler_json import Output
@@ -88,8 +90,13 @@ class RattlerBuild:
             raise RattlerBuildError(rattler_cli.cause_in(done.stderr))
         return rattler_cli.outputs_in(done.stdout)
 
-    def offer(self, environments: Sequence[Packages], *, unpacked: bool) -> Offer:
-        """Offer the packages of these environments: as files, or where possible `unpacked` in our cache."""
+    def offer(
+        self, environments: Sequence[Packages], *, unpacked: bool, listing: Sequence[Artifact] = ()
+    ) -> Offer:
+        """Offer the packages of these environments: as files, or where possible `unpacked` in our cache.
+
+        The index has the packages of `listing` as well, but they cannot be installed.
+        """
         build_dir = self._build_dir
         folder = Path(tempfile.mkdtemp(prefix="offer-", dir=build_dir.folder))
         records = locked_records(environments, build_dir) | workspace_records(environments, build_dir)
@@ -103,7 +110,9 @@ class RattlerBuild:
             (folder / "pkgs" / archive.stem(package.filename)).symlink_to(place, target_is_directory=True)
             records[package]["run_exports"] = build_dir.resolver.run_exports(package)
         offer = Offer(folder, tuple(places.values()))
-        write_index(offer.channel, records, (self._job.subdir, self._job.build_subdir))
+        offered = {package.filename for package in records}
+        listed = {a.package: local_record(a) for a in listing if a.package.filename not in offered}
+        write_index(offer.channel, listed | records, (self._job.subdir, self._job.build_subdir))
         add_files(offer.channel, list(records.keys() - places.keys()), build_dir)
         return offer
 

@@ -49,7 +49,9 @@ class Resolver:
 
     @property
     def local(self) -> list[Artifact]:
-        return [*self.outputs, *self._dependencies]
+        """The workspace's packages. The job's own hide those of the same name from other jobs."""
+        own = {(each.name, each.package.subdir) for each in self.outputs}
+        return [*self.outputs, *(a for a in self._dependencies if (a.name, a.package.subdir) not in own)]
 
     @property
     def lock(self) -> Lock:
@@ -61,7 +63,8 @@ class Resolver:
         self.outputs = [replace(a, index=final_index(a.index, self._job, self.local)) for a in self.outputs]
 
     def artifact(self, package: Package) -> Artifact:
-        return next(each for each in self.local if each.package.filename == package.filename)
+        every = (*self.outputs, *self._dependencies)
+        return next(each for each in every if each.package.filename == package.filename)
 
     def run_exports(self, package: Package) -> dict[str, list[str]]:
         if package.is_local:

@@ -61,6 +61,29 @@ def test_each_value_of_a_pin_is_a_job_with_all_its_outputs(small):
     assert "cpu.yaml:1 pins `liba: 7`" in built.err
 
 
+def test_an_output_that_several_jobs_have_is_built_once_and_can_be_published(small):
+    small.write("variants/cpu.yaml", "pins: {liba: ['1', '2']}")
+    small.recipe_yaml(
+        "thing",
+        """
+        outputs:
+          - package: {name: common}
+            build: {noarch: generic, script: date +%N > $PREFIX/common}
+          - package: {name: docs}
+            build: {noarch: generic}
+          - package: {name: core}
+            requirements: {host: [liba, common], run: ["${{ pin_subpackage('common', exact=True) }}"]}
+          - package: {name: tools}
+            requirements: {host: [liba, core], run: [core]}
+            tests: [{script: test -e $PREFIX/common}]
+        """,
+    )
+    first, second = small.build("--publish", "local").jobs.values()
+    assert [output["name"] for output in second["outputs"]] == ["core", "tools"]
+    assert second["needs"] == [first["id"]]
+    assert len(list(small.root.glob("channel/*/*.conda"))) == 6
+
+
 def test_each_environment_holds_what_was_solved_for_it_and_a_lock_keeps_it(small):
     small.write("variants/cpu.yaml", "constraints: [liba !=1.1]")
     small.recipe_yaml("thing", LISTING + "requirements:\n  build: [liba 2.*]\n  host: [libb 1.*]\n")

@@ -83,15 +83,16 @@ def test_ref_reaches_the_git_source_of_an_output(pit, tmp_path):
 
 
 def test_a_source_that_differs_within_one_job_is_refused(pit):
-    pit.write("variants/cpu.yaml", "pins:\n  flavour: [a, b]\n")
+    pit.write("variants/cpu.yaml", "pins:\n  python: ['3.11', '3.12']\n")
     pit.write(
         "recipes/thing/recipe.yaml",
         """
         recipe: {name: thing, version: "1.0"}
         outputs:
+          - package: {name: core}
           - package: {name: thing}
             source:
-              path: ${{ flavour }}
+              path: ${{ python }}
         """,
     )
     assert "source 1 cannot be replaced" in pit.plan("--source=thing=variants", status=2).err

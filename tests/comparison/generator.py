@@ -204,7 +204,7 @@ class _Generator:
         build = package["build"]
         if (is_output and not self.is_v1) or self.chance(0.4):
             filename = f"make-{name}.sh" if is_output else "build.sh"
-            self.file(filename, "\n".join(script) + "\n")
+            self.file(filename, "\n".join(script).replace("${{ flavour }}", "$flavour") + "\n")
             if is_output:
                 (build if self.is_v1 else package)["script"] = filename
         else:

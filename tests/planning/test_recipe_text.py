@@ -51,7 +51,7 @@ def test_a_nightly_dates_every_package():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (SPLIT, SPLIT.replace("build = 0", "build = 3").replace("{{ build }}", "3")),
+        (SPLIT, SPLIT.replace("build = 0", "build = 3")),
         ("build:\n    script: x\n", "build:\n    number: 3\n    script: x\n"),
         ("package: {}", "package: {}\nbuild:\n  number: 3\n"),
         ("build: {noarch: python}", "build: {number: 3, noarch: python}"),

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 
 from condabuild_tools.building.compiler_cache import CompilerCache
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
-from condabuild_tools.building.engines.rattler_solving import RattlerSolver, SolvedOutput
+from condabuild_tools.building.engines.rattler_solving import RattlerSolver, SolvedOutput, identity_of
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
@@ -43,11 +43,14 @@ class RattlerEngine:
         self._build_dir = build_dir
         self._program = RattlerBuild(prepared.job, build_dir)
         self._recipe_file = staged_folder(build_dir.folder, prepared.job.recipe_file) / "recipe.yaml"
+        self._left_to_others: list[Artifact] = []
 
     def solve(self) -> Sequence[str]:
         job, build_dir = self._job, self._build_dir
         self._adapt_requirements()
-        outputs = self._program.render(self._recipe_file, job.config)
+        rendered, own = self._program.render(self._recipe_file, job.config), {o.name for o in job.outputs}
+        outputs = [each for each in rendered if identity_of(each)["name"] in own]
+        self._left_to_others = [Artifact(identity_of(each)) for each in rendered if each not in outputs]
         solved = RattlerSolver(job, build_dir, self._program).solve(outputs)
         for output in solved:
             for environment in output.environments:
@@ -91,6 +94,9 @@ class RattlerEngine:
         arguments = self._program.recipe_arguments(self._recipe_file, job.config)
         arguments += [f"--output-dir={build_dir.folder / 'output'}", "--no-build-id", "--test=skip"]
         arguments.append("--package-format=conda")
+        if self._left_to_others:
+            # It has no other way to leave an output out.
+            arguments.append("--skip-existing=all")
         if ON_WINDOWS or "nushell" in map(name_of, job.specs("build")):
             # bash does not start these scripts, so they get the variant's `env` only by inheriting it.
             arguments.append("--env-isolation=none")
@@ -101,7 +107,9 @@ class RattlerEngine:
             # Where the two environments are one, the wrappers would be packaged.
             steps.append(f'[[ $BUILD_PREFIX == "$PREFIX" ]] || {cache.wrapping_command} "$BUILD_PREFIX"')
         steps.append("true" if run_scripts else "false")
-        offer = self._program.offer(lock.solutions("build", "host"), unpacked=True)
+        offer = self._program.offer(
+            lock.solutions("build", "host"), unpacked=True, listing=self._left_to_others
+        )
         self._program.run(arguments, offer, variables=variables, before_script="\n".join(steps))
 
     def _adapt_requirements(self) -> None:

@@ -218,14 +218,20 @@ def _inherited(output: Output, staging_name: str, staging: Dependencies) -> list
     ]
 
 
-def _planned(output: Output, dependencies: Dependencies) -> Artifact:
-    recipe, run = output["recipe"], dependencies["run"]
-    index: IndexJson = {
+def identity_of(output: Output) -> IndexJson:
+    recipe = output["recipe"]
+    return {
         "name": _name(output),
         "version": str(recipe["package"]["version"]),
         "build": recipe["build"]["string"],
         "build_number": recipe["build"].get("number", 0),
         "subdir": output["build_configuration"]["target_platform"],
+    }
+
+
+def _planned(output: Output, dependencies: Dependencies) -> Artifact:
+    run = dependencies["run"]
+    index = identity_of(output) | {
         "depends": _texts(run["depends"]),
         "constrains": _texts(run["constraints"]),
     }

@@ -3,13 +3,12 @@
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from condabuild_tools.comparing.package_facts import Facts, Normalise
 from condabuild_tools.core.files import remove, write_atomically
-from condabuild_tools.solving.activation import export
+from condabuild_tools.solving.script_hook import write_hook
 
 _RECORD = """record() {{
   local name={seen}/$PKG_NAME-$PKG_VERSION-$PKG_BUILD_STRING number=0
@@ -22,15 +21,7 @@ _RECORD = """record() {{
 """
 # Every bash reads the file that BASH_ENV names, and conda-build lets that variable through.
 _BASH_ENV = "if [[ $CONDA_BUILD_STATE == TEST && $0 == *run_test.sh ]]; then record; fi\nunset -f record\n"
-# rattler-build lets no variable through, but starts each script with the first `bash` on PATH.
-_BASH = """#!{bash}
-{record}
-if [[ $1 == */conda_build.sh ]]; then
-  {exports}
-  [[ $PREFIX != */test_run_env ]] || (. "${{1%/*}}/build_env.sh"; record) >/dev/null 2>&1
-fi
-exec {bash} "$@"
-"""
+_BEFORE_SCRIPT = '[[ $PREFIX != */test_run_env ]] || (set +e; . "$setup"; record) >/dev/null 2>&1'
 # Variables that describe the machine, the engine's process or conda's own state.
 _PASSED_OVER = re.compile(
     r"_|PATH|HOME|USERPROFILE|TMPDIR|(OLD)?PWD|SHLVL|PS1|CPU_COUNT|SOURCE_DATE_EPOCH|RATTLER_CACHE_DIR"
@@ -47,9 +38,7 @@ class Probe:
         self._seen = folder / "seen"
         record = _RECORD.format(seen=shlex.quote(str(self._seen)))
         write_atomically(folder / "bash_env", record + _BASH_ENV)
-        wrapper = _BASH.format(bash=shutil.which("bash"), record=record, exports=export(variant_env))
-        write_atomically(folder / "bin" / "bash", wrapper)
-        (folder / "bin" / "bash").chmod(0o755)
+        write_hook(folder / "bin", defaults={}, overrides=variant_env, before_script=record + _BEFORE_SCRIPT)
 
     def variables(self, path: str, *, is_v1: bool) -> dict[str, str]:
         """Return those that put the probe in place. `path` is what PATH would be without it."""

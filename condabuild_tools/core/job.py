@@ -150,6 +150,11 @@ class Job:
         return self.recipe_file.name == "recipe.yaml"
 
     @property
+    def used_pins(self) -> set[str]:
+        """The pins that the recipe or any of its outputs uses."""
+        return {*self.pins, *(key for output in self.outputs for key in output.pins)}
+
+    @property
     def wheel_variants(self) -> list[str]:
         """Those of its variants that get wheels. Only Linux has a tool here to embed libraries."""
         if not self.platform.startswith(("noarch", "linux-")):

@@ -91,5 +91,7 @@ def _exported_sources(job: Job) -> list[RecipeSource]:
 
 def _relocate_v1_sources(job: Job, file: Path) -> None:
     if _has_sources_elsewhere(job):
-        text = with_sources(file.read_text(encoding="utf-8"), _exported_sources(job), job.recipe_file.parent)
+        text = with_sources(
+            file.read_text(encoding="utf-8"), _exported_sources(job), job.recipe_file.parent, job.used_pins
+        )
         file.write_text(text, encoding="utf-8")

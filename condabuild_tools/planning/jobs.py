@@ -348,7 +348,7 @@ def _bind_escaping_pins(
     """
     section = "host" if job.specs("host") else "build"
     own = {output.name for output in job.outputs}
-    used = {*job.pins, *(key for output in job.outputs for key in output.pins)}
+    used = job.used_pins
     constraints, warnings = [], []
     for spec in job.specs(section):
         name = specs.name_of(spec)

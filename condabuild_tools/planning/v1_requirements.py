@@ -1,5 +1,6 @@
 """Edits the requirements in the text of a recipe.yaml, which rattler-build has no other way to change."""
 
+import re
 from collections.abc import Mapping
 
 from condabuild_tools.core.specs import name_of
@@ -8,17 +9,28 @@ from condabuild_tools.planning.v1_sources import round_trip_yaml, text_of_yaml
 _SECTIONS = ("build", "host", "run")
 
 
-def adapted(text: str, by_name: Mapping[str, str]) -> str:
-    """Put each spec of `by_name` in the place of those of its name, and take channels off the others.
+def adapted(
+    text: str,
+    context: Mapping[str, object],
+    replaced: Mapping[str, str],
+    added: Mapping[str, Mapping[str, str]],
+) -> str:
+    """Change requirements by their names, which may use the recipe's `context`, and take channels off them.
 
-    A package's own run requirements keep their channels.
+    A spec of `replaced` takes the place of each bound on its name. One of `added` joins those of its name in
+    that section. A package's own run requirements keep their channels.
     """
 
-    def adapt(spec: str, path: tuple[str, ...]) -> str:
-        if name_of(spec) in by_name and spec != name_of(spec):
-            return by_name[name_of(spec)]
-        is_in_package = "run" in path and "tests" not in path
-        return spec if is_in_package else spec.rpartition("::")[2]
+    def adapt(spec: str, path: tuple[str, ...]) -> object:
+        plain = re.sub(
+            r"\$\{\{\s*(\w+)[\s|\w]*\}\}", lambda found: str(context.get(found[1], found[0])), spec
+        )
+        name, in_tests = name_of(plain), "tests" in path
+        if name in replaced and plain.lower() != name:
+            return replaced[name]
+        spec = spec if "run" in path and not in_tests else spec.rpartition("::")[2]
+        further = [by_name[name] for section, by_name in added.items() if section in path and name in by_name]
+        return {"if": "true", "then": [spec, *further]} if further and not in_tests else spec
 
     def walk(node: object, path: tuple[str, ...]) -> None:
         if isinstance(node, dict | list):

@@ -2,8 +2,9 @@
 
 import io
 import json
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from condabuild_tools.workspace.recipes import key_paths
 #: It is None where one of them also renders to another source of the job, so that it cannot be replaced.
 WRITTEN_AS = "written_as"
 _MARK = "source-entry-"
+_EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}")
 
 
 def has_sources_in_outputs(text: str) -> bool:
@@ -47,25 +49,53 @@ def from_marks(marked: Sequence[RecipeSource]) -> list[RecipeSource]:
     ]
 
 
-def with_sources(text: str, sources: Sequence[RecipeSource], recipe_folder: Path) -> str:
-    """The recipe's text with `sources` in place of its own, and so no path that leads out of its folder."""
-    if not has_sources_in_outputs(text):
-        return replace_section(text, "source", json.dumps(sources)) if sources else text
+def with_sources(
+    text: str, sources: Sequence[RecipeSource], recipe_folder: Path, pins: Collection[str]
+) -> str:
+    """The recipe's text with `sources` in place of its own, and so no path that leads out of its folder.
+
+    Those of the job's `pins` that a source used stay in use, and so in the package's hash.
+    """
     document = round_trip_yaml().load(text)
+    if not has_sources_in_outputs(text):
+        if not sources:
+            return text
+        first = _using(sources[0], document.get("source"), pins)
+        return replace_section(text, "source", json.dumps([first, *sources[1:]]))
     replacements = {int(number): source for source in sources for number in list_of(source, WRITTEN_AS)}
     for number, entry in enumerate(_entries(document)):
         if number in replacements:
-            _replace(entry, replacements[number])
+            _replace(entry, _using(replacements[number], entry, pins))
         elif str(entry.get("path")).startswith(".."):
             entry["path"] = str(recipe_folder / entry["path"])
     return text_of_yaml(document)
+
+
+def _using(source: RecipeSource, written: object, pins: Collection[str]) -> RecipeSource:
+    """Start the source's location with an empty expression for each pin that `written` uses."""
+    code = " ".join(_expressions(written))
+    used = set(re.findall(r"(?<![\w.])\w+", re.sub(r"""(["']).*?\1""", "", code))) & set(pins)
+    uses = "".join(f"${{{{ ({pin} | string)[:0] }}}}" for pin in sorted(used))
+    key = next(key for key in ("path", "url", "git") if key in source)
+    first, *mirrors = list_of(source, key)
+    return {**source, key: [uses + first, *mirrors] if mirrors else uses + first} if uses else source
+
+
+def _expressions(node: object) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield str(node.get("if", ""))
+    if isinstance(node, dict | list):
+        for each in node.values() if isinstance(node, dict) else node:
+            yield from _expressions(each)
+    else:
+        yield from _EXPRESSION.findall(str(node))
 
 
 def with_origins(text: str, origins: Mapping[str, RecipeSource]) -> str:
     """For a package's copy of its recipe: put each origin back in the place of the job's checkout of it."""
     document = round_trip_yaml().load(text)
     for entry in _entries(document):
-        if origin := origins.get(entry.get("path")):
+        if origin := origins.get(_EXPRESSION.sub("", str(entry.get("path")))):
             _replace(entry, origin)
     return text_of_yaml(document)
 

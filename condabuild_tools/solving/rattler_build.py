@@ -2,8 +2,6 @@
 
 import os
 import re
-import shlex
-import shutil
 import tempfile
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
@@ -15,10 +13,10 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import write_json
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
-from condabuild_tools.solving.activation import export
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.job_channels import add_files, locked_records, workspace_records, write_index
 from condabuild_tools.solving.resolver import Packages
+from condabuild_tools.solving.script_hook import write_hook
 from condabuild_tools.solving.solver import local_record
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.driver import rattler_cli
@@ -26,21 +24,6 @@ from condabuild_tools.toolchain.driver.rattler_json import Output
 from condabuild_tools.toolchain.environments import program_in
 from condabuild_tools.toolchain.script_environment import ON_WINDOWS
 
-# rattler-build empties the environment of each script, and then starts it with the first `bash` on PATH.
-# This one adds to the script's build_env.sh, and leaves no trace of itself on PATH.
-_BASH = """#!{bash}
-own={folder}:
-PATH=${{PATH//"$own"/}}
-if [[ $1 == */conda_build.sh ]]; then
-  setup=${{1%/*}}/build_env.sh
-  text=$(<"$setup")
-  printf '%s\\n' {exports} "${{text//"$own"/}}" >"$setup"
-  (set -e; {before_script}
-  )
-  (($? == 0)) || exit 1
-fi
-exec bash "$@"
-"""
 _LINES_OF_AN_ERROR = 200
 
 
@@ -131,7 +114,13 @@ class RattlerBuild:
         build_dir = self._build_dir
         own = {**self._variables(offer.folder), **variables}
         if not ON_WINDOWS:
-            own["PATH"] = f"{self._write_bash(offer.folder / 'bin', variables, before_script)}:{own['PATH']}"
+            given = {**script_environment.allowed(), **build_dir.variables, **variables}
+            # The recipe itself hands on those of the user's variables that a script is to see.
+            defaults = {name: value for name, value in given.items() if name not in self._job.passed_env}
+            write_hook(
+                offer.folder / "bin", defaults=defaults, overrides=self._job.env, before_script=before_script
+            )
+            own["PATH"] = f"{offer.folder / 'bin'}:{own['PATH']}"
         command = [str(self._program), *arguments, f"--channel={offer.channel.as_uri()}"]
         command += ["--log-style=simple", "--color=never"]
         last_lines: deque[str] = deque(maxlen=_LINES_OF_AN_ERROR)
@@ -160,22 +149,3 @@ class RattlerBuild:
             "RATTLER_CACHE_DIR": str(cache),
             "PATH": os.pathsep.join([path, str(self._prefix / "bin")]),
         }
-
-    def _write_bash(self, folder: Path, variables: Mapping[str, str], before_script: str) -> Path:
-        everyones = {**script_environment.allowed(), **self._build_dir.variables, **variables}
-        # The recipe itself hands on those of the user's variables that a script is to see.
-        exported = {
-            name: each for name, each in everyones.items() if name not in (*self._job.passed_env, "PATH")
-        }
-        folder.mkdir(exist_ok=True)
-        (folder / "bash").write_text(
-            _BASH.format(
-                bash=shutil.which("bash"),
-                folder=shlex.quote(str(folder)),
-                exports=shlex.quote(export(exported)),
-                before_script=before_script,
-            ),
-            encoding="utf-8",
-        )
-        (folder / "bash").chmod(0o755)
-        return folder

@@ -108,10 +108,16 @@ class Resolver:
                 return
         self._answered.append(LockedEnvironment(role, subdir, tuple(wanted), (request,), packages))
 
-    def is_locked(self, role: str, subdir: str, wanted: Sequence[str]) -> bool:
-        """Say whether the known lock has an answer to this request."""
-        request = self._digest(role, subdir, wanted)
-        return any(request in each.requests for each in (self.known.environments if self.known else ()))
+    def is_locked(self, role: str, subdir: str, wanted: Sequence[str], packages: Packages) -> bool:
+        """Say whether the known lock answers this request, and with these packages."""
+        request, meaning = self._digest(role, subdir, wanted), _meaning(wanted)
+        chosen = {package for package in packages if not package.is_local}
+        for each in self.known.environments if self.known else ():
+            # Earlier releases spelt some specs in another way.
+            is_alike = (each.role, each.subdir, _meaning(each.specs)) == (role, subdir, meaning)
+            if (request in each.requests or is_alike) and chosen <= set(each.packages):
+                return True
+        return False
 
     def leave_the_lock(self, missing: str) -> None:
         """Note that a solver has to be asked. `missing` is what the lock lacks."""
@@ -242,6 +248,10 @@ def check_channels(specs: Iterable[str], packages: Packages) -> None:
         if found and not found.is_local and channel not in (found.channel, f"{found.channel}/{found.subdir}"):
             hint = f"Put {channel} before {found.channel} under `sources` in channels.yaml."
             raise RecipesError(f"`{channel}::{spec}` would come from {found.channel}", hint=hint)
+
+
+def _meaning(specs: Iterable[str]) -> set[str]:
+    return {str(match_specs.parse(spec)) for spec in specs}
 
 
 def _pins_all(wanted: Sequence[str], packages: Packages) -> bool:

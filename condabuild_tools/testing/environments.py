@@ -12,9 +12,10 @@ from condabuild_tools.solving.resolver import NotLockedError, Packages
 from condabuild_tools.solving.solver import UnsolvableError
 from condabuild_tools.solving.virtual_packages import virtual_packages
 from condabuild_tools.testing.package_tests import PackageTests, python_versions, read_tests
-from condabuild_tools.toolchain.driver.rattler_json import Test
+from condabuild_tools.toolchain.driver.rattler_json import Test, specs_of
 
-_SYSTEMS = {"__linux", "__osx", "__unix", "__win"}
+#: Virtual packages that tell machines apart. A GPU counts where the variant declares one.
+_MACHINES = {"__cuda", "__linux", "__osx", "__unix", "__win"}
 #: What rattler-build adds to the environment of a test of each kind.
 _INTERPRETERS = {"perl": "perl", "r": "r-base", "ruby": "ruby"}
 
@@ -44,7 +45,7 @@ def why_foreign(artifact: Artifact, job: Job, local: Sequence[Artifact]) -> str 
     while more := set().union(*(_required_by_all(name, local) for name in required)) - required:
         required |= more
     present = {name for name, _, _ in virtual_packages(job.subdir, job.virtual_packages)}
-    missing = sorted(required & _SYSTEMS - present)
+    missing = sorted(required & _MACHINES - present)
     return f"it requires {missing[0]}" if missing else None
 
 
@@ -79,10 +80,9 @@ def entry_environments(itself: str, entry: Test, job: Job, build_dir: BuildDirec
     if "package_contents" in entry:
         # It is checked during the build, and left out of the package.
         return []
-    requirements = entry.get("requirements", {})
     interpreters = [package for kind, package in _INTERPRETERS.items() if kind in entry]
-    run = solve(itself, *interpreters, *requirements.get("run", []))
-    return [run, solve(*requirements.get("build", []), subdir=job.build_subdir)]
+    run = solve(itself, *interpreters, *specs_of(entry, "run"))
+    return [run, solve(*specs_of(entry, "build"), subdir=job.build_subdir)]
 
 
 def _downstream_environments(itself: str, spec: str, job: Job, build_dir: BuildDirectory) -> list[Packages]:

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from condabuild_tools.core.archive import read_unpacked_index
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.toolchain.driver.rattler_json import PythonTest, Test
+from condabuild_tools.toolchain.driver.rattler_json import PythonTest, Test, specs_of
 from condabuild_tools.toolchain.script_environment import ON_WINDOWS, SCRIPT_SUFFIX
 
 _IMPORT = re.compile(r"""^print\("import: u?'([\w.]+)'"\)$""", re.MULTILINE)
@@ -38,7 +38,7 @@ class PackageTests:
     def of_recipe_yaml(cls, entries: Sequence[Test]) -> "PackageTests":
         pythons = [entry["python"] for entry in entries if "python" in entry]
         imports = [name for test in pythons if not python_versions(test) for name in test.get("imports", [])]
-        requires = [spec for entry in entries for spec in entry.get("requirements", {}).get("run", [])]
+        requires = [spec for entry in entries for spec in specs_of(entry, "run")]
         return cls(imports, entries=entries, requires=requires)
 
 

@@ -1,12 +1,15 @@
 """recipe.yaml: its pins, environments, locks, scripts and tests."""
 
 import json
+import re
 import shutil
 
 import pytest
 
 from condabuild_tools.core.archive import read_index
+from condabuild_tools.core.files import sha256_of
 from tests.comparison.generator import PATCH
+from tests.support.small_channel import small_channel
 from tests.support.workspaces import payload_of
 
 LISTING = "build:\n  script: ls $PREFIX/conda-meta > $PREFIX/host\n"
@@ -29,6 +32,8 @@ outputs:
       run: ["${{ pin_compatible('liba', upper_bound='x.x', lower_bound=None) }}"]
     tests:
       - script: grep 1.1 $PREFIX/share/core
+        requirements:
+          run: ["${{ pin_subpackage('core', exact=True) }}"]
 """
 
 
@@ -111,6 +116,38 @@ def test_staging_outputs_and_run_exports_are_planned_as_they_are_built(small):
     assert all(f"- {spec}\n" in rendered for spec in [*depends, "liba 1.1 0"])
 
 
+def test_a_lock_is_refused_where_one_environment_would_get_anothers_packages(small):
+    outputs = "outputs:\n  - package: {name: a}\n    requirements: {host: [checker]}\n"
+    small.recipe_yaml(
+        "thing", outputs + "  - package: {name: b}\n    requirements: {host: [checker, data]}\n"
+    )
+    small.run("lock")
+    (lock,) = small.root.glob("locks/thing/*.yaml")
+    older = next(small_channel().glob("linux-64/checker-1.0-*"))
+    lock.write_text(
+        re.sub(r"checker-2.0-0.conda \w+", f"{older.name} {sha256_of(older)}", lock.read_text(), count=1)
+    )
+    assert "the lock has no" in small.build("--locked", status=1).job["reason"]
+
+
+def test_a_pin_binds_a_bounded_host_requirement_and_not_the_build_environment(small):
+    small.write("variants/cpu.yaml", "pins: {liba: '1'}")
+    small.recipe_yaml("thing", LISTING + "requirements:\n  build: [libb 2.*]\n  host: [liba >=1]\n")
+    assert host_of(small.build().package("thing")) == ["liba-1.1"]
+
+
+def test_a_pin_that_only_a_source_uses_is_in_the_hash(small):
+    small.write("variants/cpu.yaml", "pins: {flavour: [fast, lean]}")
+    small.write("recipes/one/src/greeting.txt", "hello\n")
+    small.write("recipes/one/greeting.patch", PATCH)
+    patches = "  patches:\n    - if: flavour == 'fast'\n      then: greeting.patch\n"
+    small.recipe_yaml("one", f"source:\n  path: src\n{patches}build:\n  script: cp greeting.txt $PREFIX\n")
+    small.recipe_yaml("two", "outputs:\n  - package: {name: two}\n    source:\n      path: ${{ flavour }}\n")
+    for flavour in ("fast", "lean"):
+        small.write(f"recipes/two/{flavour}/file", "")
+    assert small.run("compare").out.count("the same 2 packages") == 2
+
+
 def test_an_output_does_not_hide_the_published_package_that_it_is_built_with(small):
     small.recipe_yaml("liba", LISTING + "requirements:\n  host: [tool]\n", version="9.0")
     assert host_of(small.build().package("liba")) == ["liba-2.0", "tool-1.0"]
@@ -171,7 +208,7 @@ def test_a_python_test_runs_under_each_python_that_it_names(small):
 
 def test_scripts_get_the_variants_env_as_text_and_only_the_secrets_that_they_ask_for(small, tmp_path):
     awkward = 'a "b" $(touch owned) `c` \\ $HOME'
-    small.write("variants/cpu.yaml", f"env: {{FROM_VARIANT: {json.dumps(awkward)}}}")
+    small.write("variants/cpu.yaml", f"env: {{FROM_VARIANT: {json.dumps(awkward)}, CMAKE_GENERATOR: Ninja}}")
     small.recipe_yaml(
         "spy",
         f"""
@@ -186,7 +223,7 @@ def test_scripts_get_the_variants_env_as_text_and_only_the_secrets_that_they_ask
     small.build(env={"ASKED_TOKEN": "asked-value", "OTHER_TOKEN": "other-value"})
     for stage, tokens in (("build", {"ASKED_TOKEN"}), ("test", set())):
         seen = dict(entry.split("=", 1) for entry in (tmp_path / stage).read_text().split("\0") if entry)
-        assert seen["FROM_VARIANT"] == awkward
+        assert (seen["FROM_VARIANT"], seen["CMAKE_GENERATOR"]) == (awkward, "Ninja")
         assert {name for name in seen if "TOKEN" in name} == tokens
     # A configure script would write this path into the package.
     assert (tmp_path / "bash").read_text().strip() == shutil.which("bash")
@@ -204,7 +241,7 @@ def test_shell_sets_a_recipe_up_without_running_its_script(small, tmp_path):
 
 def test_a_nightly_satisfies_requirements_that_only_its_date_would_fail(small):
     small.recipe_yaml("base", version="2.0")
-    needs = "requirements:\n  host:\n    - base >=2.0\n  run:\n    - if: unix\n      then: base >=2.0\n"
+    needs = "context: {stem: ase}\nrequirements:\n  host:\n    - b${{ stem }} >=2.0\n  run:\n    - if: unix\n      then: base >=2.0\n"
     small.recipe_yaml("top", needs + "tests:\n  - script: 'true'\n")
     small.run("nightly", "--to", "local", "--date", "20260102")
     (top,) = small.root.glob("channel/linux-64/top-1.0.dev20260102-*.conda")

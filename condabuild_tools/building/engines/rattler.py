@@ -13,6 +13,7 @@ from condabuild_tools.building.engines.rattler_solving import RattlerSolver, Sol
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.job import SECTIONS
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.recipe_source import urls_of
@@ -47,8 +48,10 @@ class RattlerEngine:
 
     def solve(self) -> Sequence[str]:
         job, build_dir = self._job, self._build_dir
-        self._adapt_requirements()
-        rendered, own = self._program.render(self._recipe_file, job.config), {o.name for o in job.outputs}
+        rendered = self._program.render(self._recipe_file, job.config)
+        if rendered and self._adapt_requirements(rendered[0]["recipe"].get("context", {})):
+            rendered = self._program.render(self._recipe_file, job.config)
+        own = {output.name for output in job.outputs}
         outputs = [each for each in rendered if identity_of(each)["name"] in own]
         self._left_to_others = [Artifact(identity_of(each)) for each in rendered if each not in outputs]
         solved = RattlerSolver(job, build_dir, self._program).solve(outputs)
@@ -68,7 +71,12 @@ class RattlerEngine:
             except ScriptFailedError as error:
                 raise RecipesError(f"the build script failed ({error.message})") from None
             statistics = cache.statistics() if cache else {}
+        planned = {artifact.package.filename for artifact in self._build_dir.resolver.outputs}
         for file in built_files(folder):
+            if file.name not in planned:
+                raise RecipesError(
+                    f"rattler-build wrote {file.name}, which is not among the planned packages"
+                )
             _check_used(file, lock)
         git_info = "".join(self._sources.descriptions)
         return EngineOutput(statistics, origins=self._sources.origins(folder), git_info=git_info)
@@ -112,16 +120,21 @@ class RattlerEngine:
         )
         self._program.run(arguments, offer, variables=variables, before_script="\n".join(steps))
 
-    def _adapt_requirements(self) -> None:
-        """Let requirements match a nightly's packages, and come from a channel that has no name."""
+    def _adapt_requirements(self, context: Mapping[str, object]) -> bool:
+        """Edit the staged recipe's requirements where the job asks for that, and say whether it does."""
         job = self._job
         own = [Artifact({"name": each.name, "version": each.version}) for each in job.outputs]
         local = [*own, *self._build_dir.resolver.local]
-        narrowed = {spec: for_nightly(spec, job, local) for spec in job.specs("build", "host", "run", "test")}
-        by_name = {name_of(spec): new for spec, new in narrowed.items() if new != spec}
+        narrowed = {spec: for_nightly(spec, job, local) for spec in job.specs(*SECTIONS)}
+        replaced = {name_of(spec): new for spec, new in narrowed.items() if new != spec}
+        pinned = {each.name: each.spec for each in job.constraints if each.from_pin}
+        if not (replaced or pinned or any("::" in spec for spec in narrowed)):
+            return False
+        section = "host" if job.specs("host") else "build"
         text = self._recipe_file.read_text(encoding="utf-8")
-        if by_name or any("::" in spec for spec in narrowed):
-            self._recipe_file.write_text(v1_requirements.adapted(text, by_name), encoding="utf-8")
+        text = v1_requirements.adapted(text, context, replaced, {section: pinned})
+        self._recipe_file.write_text(text, encoding="utf-8")
+        return True
 
     def _use_local_sources(self) -> None:
         """Bring each source into the build directory, and point the staged recipe at it."""
@@ -133,7 +146,7 @@ class RattlerEngine:
                 path, _ = self._sources.handlers(folder)["download"](entry)
                 entries[position] = {**entry, "url": Path(path).as_uri()}
         text = self._recipe_file.read_text(encoding="utf-8")
-        text = v1_sources.with_sources(text, entries, self._job.recipe_file.parent)
+        text = v1_sources.with_sources(text, entries, self._job.recipe_file.parent, self._job.used_pins)
         self._recipe_file.write_text(text, encoding="utf-8")
 
 

@@ -70,7 +70,9 @@ class Pool:
     def _within_constraints(self, records: Records) -> Records:
         bounds: dict[str, list[str]] = {}
         for constraint in self._job.constraints:
-            bounds.setdefault(constraint.name, []).append(constraint.spec)
+            # One that stands in for a pin binds a single environment, and so has joined the recipe.
+            if not constraint.from_pin:
+                bounds.setdefault(constraint.name, []).append(constraint.spec)
         return {
             package: record | {"run_exports": self._run_exports.get(package, {})}
             for package, record in records.items()

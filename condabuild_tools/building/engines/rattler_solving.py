@@ -79,7 +79,9 @@ class RattlerSolver:
         except UnsolvableError:
             return None
         environments = (each for output in solved for each in output.environments)
-        is_locked = all(self._resolver.is_locked(e.role, e.subdir, e.wanted) for e in environments)
+        is_locked = all(
+            self._resolver.is_locked(e.role, e.subdir, e.wanted, e.packages) for e in environments
+        )
         return solved if is_locked else None
 
     def _only(self, environments: Sequence[Packages]) -> Channels:
@@ -143,7 +145,10 @@ class RattlerSolver:
 
     def _environment(self, role: str, solved: Environment, pool: Pool) -> SolvedEnvironment:
         packages = pool.packages([(record["subdir"], record["fn"]) for record in solved["resolved"]])
-        return SolvedEnvironment(role, self._subdirs[role], sorted(_texts(solved["specs"])), packages)
+        # A lock is of what the recipe asks for, as it is for a meta.yaml.
+        ours = {str(specs.parse(each.spec)) for each in self._job.constraints if each.from_pin}
+        wanted = sorted(spec for spec in _texts(solved["specs"]) if spec not in ours)
+        return SolvedEnvironment(role, self._subdirs[role], wanted, packages)
 
     def _unsolvable(self, output: Output, explanation: str) -> UnsolvableError:
         job = self._job

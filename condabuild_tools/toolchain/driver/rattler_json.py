@@ -33,7 +33,7 @@ class Test(TypedDict, total=False):
     script: object
     #: In a package: the folder with the script's files.
     cwd: str
-    requirements: dict[str, list[str]]
+    requirements: dict[str, list[Requirement]]
     python: PythonTest
     perl: dict[str, list[str]]
     r: dict[str, list[str]]
@@ -65,6 +65,7 @@ class Inheritance(TypedDict):
 
 
 class Recipe(TypedDict):
+    context: NotRequired[dict[str, object]]
     package: dict[str, str]
     build: BuildSection
     source: NotRequired[list[dict[str, object]]]
@@ -124,3 +125,9 @@ class Output(TypedDict):
     finalized_dependencies: Dependencies
     #: Those of the staging output that it inherits, only in a package.
     finalized_cache_dependencies: NotRequired[Dependencies]
+
+
+def specs_of(test: Test, section: str) -> list[str]:
+    """List a test's requirements. Until its package is built, a pin stands for the name that it pins."""
+    listed = test.get("requirements", {}).get(section, [])
+    return [each if isinstance(each, str) else str(next(iter(each.values()))["name"]) for each in listed]

@@ -163,7 +163,7 @@ def _describe(group: Sequence[Output], config: VariantConfig, row: Row) -> Build
 
 def _describe_output(output: Output, config: VariantConfig) -> RenderedOutput:
     recipe, pins = output["recipe"], _pins(output, config)
-    tests = (test.get("requirements", {}) for test in recipe.get("tests", []))
+    tests = [(test, section) for test in recipe.get("tests", []) for section in ("build", "run")]
     return {
         "name": _name(output),
         "version": str(recipe["package"]["version"]),
@@ -171,7 +171,7 @@ def _describe_output(output: Output, config: VariantConfig) -> RenderedOutput:
         "subdir": output["build_configuration"]["target_platform"],
         "requirements": {
             **_requirements(recipe.get("requirements", {}), pins),
-            "test": [spec for sections in tests for specs in sections.values() for spec in specs],
+            "test": [spec for test, section in tests for spec in rattler_json.specs_of(test, section)],
         },
         "pins": pins,
     }

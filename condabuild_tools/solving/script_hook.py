@@ -1,0 +1,53 @@
+"""A `bash` that steps in before each of rattler-build's scripts.
+
+rattler-build empties a script's environment, and then starts it with the first `bash` on PATH.
+"""
+
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from condabuild_tools.core.files import write_atomically
+from condabuild_tools.solving.activation import export
+
+# build_env.sh sets rattler-build's variables, then CONDA_BUILD, and then activates the environments.
+# No trace of this folder stays on PATH, or a configure script would put it into the package.
+_BASH = """#!{bash}
+own={folder}:
+PATH=${{PATH//"$own"/}}
+if [[ $1 == */conda_build.sh ]]; then
+  setup=${{1%/*}}/build_env.sh
+  text=$(<"$setup")
+  text=${{text//"$own"/}}
+  variables=${{text%export CONDA_BUILD=1*}}
+  printf '%s\\n' {defaults} "$variables" {overrides} "${{text#"$variables"}}" >"$setup"
+  (set -e; {before_script}
+  )
+  (($? == 0)) || exit 1
+fi
+exec bash "$@"
+"""
+
+
+def write_hook(
+    folder: Path, *, defaults: Mapping[str, str], overrides: Mapping[str, str], before_script: str
+) -> None:
+    """Write it into `folder`, which is to come first on PATH.
+
+    Scripts get the variables `defaults` unless rattler-build sets them, and `overrides` in any case.
+    The bash text `before_script` runs first, with the path of build_env.sh in $setup.
+    """
+
+    def exports(variables: Mapping[str, str]) -> str:
+        return shlex.quote(export({name: value for name, value in variables.items() if name != "PATH"}))
+
+    text = _BASH.format(
+        bash=shutil.which("bash"),
+        folder=shlex.quote(str(folder)),
+        defaults=exports(defaults),
+        overrides=exports(overrides),
+        before_script=before_script,
+    )
+    write_atomically(folder / "bash", text)
+    (folder / "bash").chmod(0o755)

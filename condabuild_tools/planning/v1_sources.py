@@ -75,7 +75,7 @@ def _using(source: RecipeSource, written: object, pins: Collection[str]) -> Reci
     """Start the source's location with an empty expression for each pin that `written` uses."""
     code = " ".join(_expressions(written))
     used = set(re.findall(r"(?<![\w.])\w+", re.sub(r"""(["']).*?\1""", "", code))) & set(pins)
-    uses = "".join(f"${{{{ ({pin} | string)[:0] }}}}" for pin in sorted(used))
+    uses = "".join(f"${{{{ '' if {pin} else '' }}}}" for pin in sorted(used))
     key = next(key for key in ("path", "url", "git") if key in source)
     first, *mirrors = list_of(source, key)
     return {**source, key: [uses + first, *mirrors] if mirrors else uses + first} if uses else source

@@ -241,7 +241,8 @@ def test_shell_sets_a_recipe_up_without_running_its_script(small, tmp_path):
 
 def test_a_nightly_satisfies_requirements_that_only_its_date_would_fail(small):
     small.recipe_yaml("base", version="2.0")
-    needs = "context: {stem: ase}\nrequirements:\n  host:\n    - b${{ stem }} >=2.0\n  run:\n    - if: unix\n      then: base >=2.0\n"
+    needs = "context: {stem: ase}\nrequirements:\n  host:\n    - b${{ stem }} >=2.0\n"
+    needs += "  run:\n    - if: unix\n      then: base >=2.0\n"
     small.recipe_yaml("top", needs + "tests:\n  - script: 'true'\n")
     small.run("nightly", "--to", "local", "--date", "20260102")
     (top,) = small.root.glob("channel/linux-64/top-1.0.dev20260102-*.conda")

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.job import Job
-from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.core.record import CheckResult
+from condabuild_tools.core.specs import name_of
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.rattler_build import RattlerBuild, RattlerBuildError
 from condabuild_tools.solving.resolver import Packages
@@ -29,7 +30,12 @@ def run(
                 continue
             build_dir.log(f"--- Testing {filename}: {name}")
             started = time.monotonic()
-            problem = _problem_in(artifact, position, environments, job, build_dir)
+            if "downstream" in entry:
+                # Asked for this entry alone, rattler-build would run only one of the other package's tests.
+                other = next(each for each in environments[0] if each.name == name_of(entry["downstream"]))
+                problem = _problem_in(other, None, environments, job, build_dir)
+            else:
+                problem = _problem_in(artifact.package, position, environments, job, build_dir)
             if problem and not has_failed:
                 # rattler-build removes its own, and `recipes shell` is to enter one.
                 build_dir.remove_test_prefix()
@@ -57,8 +63,13 @@ def _name_of(entry: Test, position: int) -> str | None:
 
 
 def _problem_in(
-    artifact: Artifact, position: int, environments: Sequence[Packages], job: Job, build_dir: BuildDirectory
+    package: Package,
+    position: int | None,
+    environments: Sequence[Packages],
+    job: Job,
+    build_dir: BuildDirectory,
 ) -> str:
+    """Run one of a package's tests, or all of them."""
     program = RattlerBuild(job, build_dir)
     # For tests it takes nothing from a package cache.
     offer = program.offer(environments, unpacked=False)
@@ -69,8 +80,9 @@ def _problem_in(
     if job.subdir != platforms.native():
         prefixes = f"{shlex.quote(str(scratch))}/.tmp*/test_*/test_{{,run_}}env"
         before_script = emulating(prefixes, job, build_dir)
-    file = offer.channel / artifact.package.subdir / artifact.package.filename
-    arguments = ["test", f"--package-file={file}", f"--test-index={position}", f"--output-dir={scratch}"]
+    file = offer.channel / package.subdir / package.filename
+    arguments = ["test", f"--package-file={file}", f"--output-dir={scratch}"]
+    arguments += [] if position is None else [f"--test-index={position}"]
     try:
         program.run(arguments, offer, variables={"TMPDIR": str(scratch)}, before_script=before_script)
     except RattlerBuildError as error:

@@ -186,6 +186,21 @@ def test_each_test_has_its_own_environment_and_files(small):
     assert small.run("shell", "liba", "--", "sh", "-c", "cat $PREFIX/share/checker.txt").out == "1"
 
 
+def test_a_downstream_test_runs_all_of_that_packages_tests(small):
+    small.recipe_yaml(
+        "thing",
+        """
+        outputs:
+          - package: {name: base}
+            tests: [{downstream: user}]
+          - package: {name: user}
+            requirements: {run: [base]}
+            tests: [{script: "true"}, {script: "false"}]
+        """,
+    )
+    assert small.build(status=1).tests == {("base", "downstream user"): "failed"}
+
+
 def test_a_python_test_runs_under_each_python_that_it_names(small):
     small.write("recipes/mod/mod.py", "import sys\nassert sys.version_info >= (3, 12)\n")
     small.recipe_yaml(

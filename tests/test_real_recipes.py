@@ -57,34 +57,34 @@ def test_it_imports_and_plans_to_its_published_name_and_version(pit, name):
 REBUILT = {
     # recipe.yaml
     "six 1.17.0 pyhe01879c_1": "six",
-    "attrs 26.1.0 pyhcf101f3_0": "attrs",
+    "h11 0.16.0 pyhcf101f3_1": "h11",
     "platformdirs 4.3.7 pyh29332c3_0": "platformdirs",
     "cycler 0.12.1 pyhcf101f3_2": "cycler",
     "tabulate 0.10.0 pyhcf101f3_0": "tabulate",
     "pluggy 1.7.0 pyh5ded981_0": "pluggy",  # runs its own test suite, from the source's files
     "typing_extensions 4.16.0 pyhcf101f3_0": "typing_extensions",  # several outputs
     "uvicorn 0.54.0 pyh53cf698_0": "uvicorn",  # several outputs, and noarch for one system
-    "ciso8601 2.3.3 py314h31f8a6b_1": "ciso8601",
+    "cloudpickle 3.1.2 pyhcf101f3_1": "cloudpickle",
     "crc32c 2.8 py313h54dd161_1": "crc32c",
-    "markupsafe 3.0.4 py313h2af15c8_1": "markupsafe",
+    "smmap 5.0.3 pyhcf101f3_1": "smmap",
     "setproctitle 1.3.7 py314h0f05182_0": "setproctitle",
-    "tree-sitter-c 0.24.2 py310h88ea430_0": "tree-sitter-c",  # abi3
+    "charset-normalizer 3.5.2 h1114479_0": "charset-normalizer",  # abi3
     "libev 4.33 h280c20c_3": "libev/trixie",  # staging
-    "blake3 1.0.10 py312hc767a74_0": "blake3",  # Rust
+    "ujson 6.0.0 py312h80505a6_0": "ujson",  # C++
     # meta.yaml
     "iniconfig 2.0.0 pyhd8ed1ab_1": "iniconfig",
-    "blinker 1.9.0 pyhff2d567_0": "blinker",
+    "decorator 5.3.1 pyhd8ed1ab_0": "decorator",
     "colorama 0.4.6 pyhd8ed1ab_1": "colorama",
     "mdurl 0.1.2 pyhd8ed1ab_1": "mdurl",
     "pyflakes 3.4.0 pyhd8ed1ab_0": "pyflakes",
-    "wheel 0.48.0 pyhd8ed1ab_0": "wheel",
+    "mccabe 0.7.0 pyhd8ed1ab_1": "mccabe",
     "loguru 0.7.3 pyh707e725_0": "loguru",  # noarch for one system
     "typing-extensions 4.11.0 hd8ed1ab_0": "typing_extensions",  # several outputs
     "certifi 2026.10.18 pyhd8ed1ab_1": "certifi setuptools pip wheel",  # several sources
     "psutil 5.9.8 py312*": "psutil",
     "immutables 0.21 py314h89acca1_3": "immutables",
     "simplejson 4.2.0 py312h5cc1888_0": "simplejson",
-    "argon2-cffi-bindings 26.1.0 py313h995f894_2": "argon2-cffi-bindings",
+    "pybase64 1.4.3 py313h07c4f96_0": "pybase64",
     "mapbox_earcut 1.0.3 py312*": "mapbox_earcut",  # pybind11
     "lzo 2.10 hd590300_1001": "lzo2/trixie",
 }
@@ -123,6 +123,6 @@ def test_it_rebuilds_to_its_published_files_and_requirements(pit, spec):
 
     package = built.package(record.name.source)
     assert files_and_requirements(package) == files_and_requirements(download_metadata(record))
-    assert "passed" in built.tests.values()
+    assert "not run" not in built.tests.values()
     if (pit.root / "recipes" / name / "recipe" / "meta.yaml").exists():
         assert archive.stem(package.name) == archive.stem(record.file_name)

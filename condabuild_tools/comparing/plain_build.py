@@ -43,7 +43,7 @@ class PlainBuild:
             program, arguments = "conda-build", self._conda_build_arguments(test=test)
         write_json(home / ".condarc", _CONDARC)
         downloads = (
-            services.cache.packages / f"{program}-{digest(channels[-len(services.sources) :])[:8]}"
+            services.cache.sources / f"{program}-{digest(channels[-len(services.sources) :])[:8]}"
         ).resolve()
         env = script_environment.for_conda(home, variables)
         env |= {

@@ -21,7 +21,7 @@ PAYLOADS = [
     'mkdir $OUT/sub && echo x > "$OUT/sub/with space"',
     "echo $PKG_NAME $PKG_VERSION $PKG_BUILDNUM > $OUT/identity.txt",
     "echo ${CC:-none} ${MODE:-none} ${FROM_VARIANT:-none} > $OUT/variables.txt",
-    "ls $PREFIX/conda-meta > $OUT/host.txt",
+    "ls $PREFIX/conda-meta | sed -n /json/p > $OUT/host.txt",
     "cat $BUILD_PREFIX/share/tool.txt > $OUT/tool.txt || true",
     "find . -name '*.txt' | sort | xargs cat /dev/null > $OUT/source.txt",
 ]

@@ -20,7 +20,7 @@ _SCRIPT_ENV_ITEM = re.compile(r"[-\[,]\s*[\"']?([A-Za-z_]\w*)[\"']?\s*(?=$|[#,\]
 _FLOAT_LITERAL = re.compile(r"\{%-?\s*set\s+(\w+)\s*=\s*(\d+\.\d+0)\s*-?%\}")
 # conda-build sets these itself; the user's would only mislead it.
 _SET_BY_CONDA_BUILD = re.compile(
-    r"(BUILD_)?PREFIX|(SRC|RECIPE|SP)_DIR|PYTHON|PY_VER|CPU_COUNT|PATH|HOME|CONDA_(PREFIX|PY|NPY|BUILD\w*)"
+    r"(BUILD_)?PREFIX|(SRC|RECIPE|SP)_DIR|PYTHON|PY_VER|CPU_COUNT|PATH|HOME|CONDA_(PREFIX|PY|NPY|BUILD(_STATE)?)"
     r"|PKG_(NAME|VERSION|BUILDNUM|HASH|BUILD_STRING)|GIT_(DESCRIBE_\w+|FULL_HASH|BUILD_STR)"
 )
 # conda-forge writes `x in (undefined, "None")` to ask whether x is unset.

@@ -1,6 +1,7 @@
 """Asks conda-build which variables a package's tests get."""
 
 import json
+import logging
 import warnings
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ def run(
 ) -> dict[str, str]:
     """`package` is where it is unpacked, and `prefix` where it is installed."""
     warnings.simplefilter("ignore", UserWarning)
+    logging.disable(logging.WARNING)
     patches.speed_up_rendering()
     metadata = _metadata(Path(package, "info"), subdir, make_config(folder, subdir, build_subdir))
     variables = environ.get_dict(m=metadata, prefix=prefix)

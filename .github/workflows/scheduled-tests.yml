@@ -16,8 +16,10 @@ jobs:
         include:
           - part: pytorch
             arguments: tests/pytorch
+          - part: comparison
+            arguments: -n 2 tests/comparison
           - part: the rest
-            arguments: -n 2 --ignore tests/pytorch
+            arguments: -n 2 --ignore tests/pytorch --ignore tests/comparison
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     steps:

@@ -68,9 +68,10 @@ REBUILT = {
     "crc32c 2.8 py313h54dd161_1": "crc32c",
     "smmap 5.0.3 pyhcf101f3_1": "smmap",
     "setproctitle 1.3.7 py314h0f05182_0": "setproctitle",
-    "charset-normalizer 3.5.2 h1114479_0": "charset-normalizer",  # abi3
+    "pynacl 1.6.2 py311h2d59bce_5": "pynacl",  # abi3
     "libev 4.33 h280c20c_3": "libev/trixie",  # staging
     "ujson 6.0.0 py312h80505a6_0": "ujson",  # C++
+    "more-itertools 11.1.0 pyhcf101f3_0": "more-itertools",
     # meta.yaml
     "iniconfig 2.0.0 pyhd8ed1ab_1": "iniconfig",
     "decorator 5.3.1 pyhd8ed1ab_0": "decorator",
@@ -119,10 +120,13 @@ def test_it_rebuilds_to_its_published_files_and_requirements(pit, spec):
     pit.write("channels.yaml", f"sources: [conda-forge]\nsource_mirrors: [{json.dumps(str(SOURCE_MIRROR))}]")
 
     # As of its day, since newer compilers export other requirements.
-    built = pit.build(name, "--variant", "published", "--as-of", f"{record.timestamp:%Y-%m-%d}")
+    words = [name, "--variant", "published", "--as-of", f"{record.timestamp:%Y-%m-%d}"]
+    # An abi3 recipe's tests need abi3audit, which not every mirror has.
+    is_tested = name != "pynacl"
+    built = pit.build(*words, *([] if is_tested else ["--no-test"]))
 
     package = built.package(record.name.source)
     assert files_and_requirements(package) == files_and_requirements(download_metadata(record))
-    assert "not run" not in built.tests.values()
+    assert ("not run" not in built.tests.values()) == is_tested
     if (pit.root / "recipes" / name / "recipe" / "meta.yaml").exists():
         assert archive.stem(package.name) == archive.stem(record.file_name)

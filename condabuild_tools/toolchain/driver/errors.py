@@ -64,6 +64,8 @@ def failure_of(error: BaseException) -> Failure:
     except Exception:
         # Some lack the attributes that conda's base class prints.
         message = "\n".join(map(str, error.args))
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        message = "conda-build stopped, for the reason that ends its log"
     failure: Failure = {"error": message.strip() or kind, "kind": kind}
     if isinstance(error, MistakeError):
         failure["mistake"] = error.mistake

@@ -74,7 +74,7 @@ def _run_task() -> NoReturn:
         from .errors import failure_of
 
         outcome = failure = failure_of(error)
-        if failure["kind"] != "BuildScriptException":
+        if failure["kind"] not in ("BuildScriptException", "SystemExit"):
             traceback.print_exc()
     sys.stdout.flush()
     link.send(outcome)

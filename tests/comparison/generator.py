@@ -35,6 +35,11 @@ class Only:
     value: str
 
 
+def portable(script):
+    """Without the lines that leave what a noarch package may not hold."""
+    return [line for line in script if "ln -s" not in line and "prefix.bin" not in line]
+
+
 def write_recipe(pit, seed):
     """Write recipes/thing and the variant. Odd seeds give a recipe.yaml."""
     _Generator(pit, seed).write()
@@ -66,7 +71,7 @@ class _Generator:
 
     def write(self):
         self.choose_pins()
-        version = self.random.choice(["1.0", "2022.10", "3.1.4.post1", "0.9rc1"])
+        version = self.random.choice(["1.0", "2022.10", "3.1.4.post1", "0.9.1rc1"])
         identity = {"name": "thing", "version": f'"{version}"'}
         recipe = {"source": self.sources(), "build": self.build_identity()}
         names = [f"thing-{part}" for part in ("core", "extra", "more")[: self.random.choice([0, 0, 2, 2, 3])]]
@@ -153,7 +158,7 @@ class _Generator:
         """They build for themselves, or take their files from one shared build."""
         outputs, top = [], {}
         if is_shared := self.chance(0.4):
-            script = [line for name in names for line in self.script(name)]
+            script = [line for name in names for line in portable(self.script(name))]
             requirements = {
                 "build": self.some([self.jinja('compiler("c")')], 0.6),
                 "host": self.some(["liba 1.*"]),
@@ -179,7 +184,7 @@ class _Generator:
         script = self.script(name)
         if kind in ("generic", "noarch python"):
             build["noarch"] = kind.split()[-1]
-            script = [line for line in script if "ln -s" not in line and "prefix.bin" not in line]
+            script = portable(script)
         if "python" in kind:
             module = name.replace("-", "_")
             script += ["mkdir -p $SP_DIR", f"echo 'def main() -> None:pass' > $SP_DIR/{module}.py"]

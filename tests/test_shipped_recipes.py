@@ -6,9 +6,8 @@ import subprocess
 import pytest
 
 from condabuild_tools.core.archive import read_index
-from condabuild_tools.testing.emulation import emulator_for
 from condabuild_tools.toolchain.environments import CONDA_BUILD
-from tests.support.programs import CACHE, program
+from tests.support.programs import CACHE, install_qemu, program
 from tests.support.workspaces import REPOSITORY
 
 
@@ -65,11 +64,7 @@ def test_the_cuda_variant_loads_its_pinned_libraries(shipped, tmp_path):
 
 @pytest.mark.slow
 def test_the_library_cross_builds_and_is_tested_under_qemu(shipped):
-    if not emulator_for("linux-aarch64"):
-        subprocess.run(["apt-get", "update", "-q"], check=True)
-        subprocess.run(
-            ["apt-get", "install", "-qy", "--no-install-recommends", "qemu-user-static"], check=True
-        )
+    install_qemu()
     outcome = shipped.build("pyblasdot", "--variant", "cpu-openblas", "--platform", "linux-aarch64")
     assert [read_index(package)["subdir"] for package in outcome.packages if package.suffix == ".conda"] == [
         "linux-aarch64"

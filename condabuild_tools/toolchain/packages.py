@@ -50,7 +50,12 @@ class PackageStore:
         entry = read_entry(file, _RUN_EXPORTS_FORMAT)
         if entry and "run_exports" in entry:
             return dict(entry["run_exports"])
-        exports = self._retrying(package, lambda: run_async(self._read_run_exports(package, url)))
+        try:
+            exports = run_async(self._read_run_exports(package, url))
+        except Exception:
+            # py-rattler unpacks some archives whose parts it cannot read. A whole download also retries.
+            self.unpacked({package: url}, f"Downloading {package.name}")
+            exports = run_async(self._read_run_exports(package, url))
         write_entry(file, _RUN_EXPORTS_FORMAT, {"run_exports": exports})
         return dict(exports)
 

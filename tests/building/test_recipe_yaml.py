@@ -9,6 +9,7 @@ import pytest
 from condabuild_tools.core.archive import read_index
 from condabuild_tools.core.files import sha256_of
 from tests.comparison.generator import PATCH
+from tests.support.programs import install_qemu
 from tests.support.small_channel import small_channel
 from tests.support.workspaces import payload_of
 
@@ -310,3 +311,10 @@ def test_perl_r_and_ruby_tests_run(pit):
         ("thing", "library stats"): "passed",
         ("thing", "require json, absent"): "failed",
     }
+
+
+@pytest.mark.slow
+def test_another_architectures_tests_run_under_qemu(pit):
+    install_qemu()
+    pit.recipe_yaml("thing", "requirements: {run: [bzip2]}\ntests:\n  - script: bzip2 --help\n")
+    assert pit.build("--platform", "linux-aarch64").tests == {("thing", "script 0"): "passed"}

@@ -2,11 +2,13 @@
 
 import asyncio
 import shutil
+import subprocess
 
 from filelock import FileLock
 from rattler import Gateway, MatchSpec, VirtualPackage, install, solve
 
 from condabuild_tools.core.files import digest
+from condabuild_tools.testing.emulation import emulator_for
 from condabuild_tools.workspace.cache import Cache
 
 # Taken at import, so that a test which moves RECIPES_CACHE_DIR still shares these.
@@ -28,6 +30,15 @@ def conda_forge_prefix(*specs):
 def program(name, *specs):
     """The path of the program `name`, from the packages `specs` or else the package of its own name."""
     return conda_forge_prefix(*(specs or (name,))) / "bin" / name
+
+
+def install_qemu():
+    with FileLock(CACHE.root / "qemu.lock"):
+        if not emulator_for("linux-aarch64"):
+            subprocess.run(["apt-get", "update", "-q"], check=True)
+            subprocess.run(
+                ["apt-get", "install", "-qy", "--no-install-recommends", "qemu-user-static"], check=True
+            )
 
 
 async def _install(specs, prefix):

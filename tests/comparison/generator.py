@@ -161,7 +161,7 @@ class _Generator:
             script = [line for name in names for line in portable(self.script(name))]
             requirements = {
                 "build": self.some([self.jinja('compiler("c")')], 0.6),
-                "host": self.some(["liba 1.*"]),
+                "host": self.some(["libb 1.*"]),
             }
             if self.is_v1:
                 outputs.append(
@@ -231,8 +231,12 @@ class _Generator:
             host.append("python" if is_binary else "python 3.12.*")
             run.append("python")
         if earlier and self.chance(0.7):
-            pin = self.jinja(f'pin_subpackage("{earlier[0]}", {bound}="x.x")')
-            run.append(pin)
+            # With several builds of the other output, a range would leave a test's environment open.
+            extent = "exact=True" if self.is_v1 else 'max_pin="x.x"'
+            run = [spec for spec in run if "pin_compatible" not in str(spec)]
+            run.append(self.jinja(f'pin_subpackage("{earlier[0]}", {extent})'))
+            # Its own could conflict with those of the other output.
+            host = [name for name in host if name not in ("liba", "libb")]
         requirements = {"build": build, "host": host, "run": run}
         requirements[self.key("run_constrained", "run_constraints")] = self.some(["absent >=2"], 0.2)
         requirements["run_exports"] = self.some([self.jinja(f'pin_subpackage("{name}", {bound}="x")')], 0.3)

@@ -28,6 +28,7 @@ from condabuild_tools.planning.rendering import render, user_variables
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.staging import staged_folder
 from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.virtual_packages import override_variables
 
 
 @dataclass(frozen=True)
@@ -152,8 +153,7 @@ class _Comparer:
             job = result.job
             variables |= user_variables(job.passed_env, self._services)
             variables |= tool_variables([find_tool(*each) for each in job.host_tools.items()], variables)
-            declared = {"__cuda": "", **job.virtual_packages}
-            variables |= {f"CONDA_OVERRIDE_{name[2:].upper()}": version for name, version in declared.items()}
+            variables |= override_variables({"__cuda": "", **job.virtual_packages})
             for artifact in result.record.artifacts:
                 variables["SOURCE_DATE_EPOCH"] = str(artifact.index["timestamp"] // 1000)
         return variables

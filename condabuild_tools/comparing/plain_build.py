@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from condabuild_tools.building.engines.engine import built_files
+from condabuild_tools.building.engines.stock import APPEND_FILE, CONDARC, write_append_file
 from condabuild_tools.core import process
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.files import digest, link_or_copy, read_text, write_atomically, write_json
 from condabuild_tools.core.package import Artifact
-from condabuild_tools.planning.recipe_text import with_items, without_section
+from condabuild_tools.planning.recipe_text import without_section
 from condabuild_tools.planning.rendering import RenderRequest
 from condabuild_tools.planning.staging import CONFIG_FILE, write_config
 from condabuild_tools.solving.job_channels import records_of, write_index
@@ -17,8 +18,6 @@ from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.driver.messages import VariantConfig
 from condabuild_tools.toolchain.environments import program_in
-
-_CONDARC = {"solver": "libmamba", "channel_priority": "strict", "conda_build": {"pkg_format": "2"}}
 
 
 class PlainBuild:
@@ -41,7 +40,7 @@ class PlainBuild:
             program, arguments = "rattler-build", self._rattler_arguments(test=test)
         else:
             program, arguments = "conda-build", self._conda_build_arguments(test=test)
-        write_json(home / ".condarc", _CONDARC)
+        write_json(home / ".condarc", CONDARC)
         downloads = (
             services.cache.sources / f"{program}-{digest(channels[-len(services.sources) :])[:8]}"
         ).resolve()
@@ -87,12 +86,8 @@ class PlainBuild:
         for file in (write_config(folder / "pins.yaml", self._pins()), *request.variant_files):
             arguments += ["-m", file]
         if request.env:
-            own = request.recipe.folder / "recipe_append.yaml"
-            text = with_items(
-                read_text(own) if own.is_file() else "", ("build", "script_env"), list(request.env)
-            )
-            write_atomically(folder / "appended.yaml", text)
-            arguments += ["--append-file", folder / "appended.yaml"]
+            appended = write_append_file(folder, request.recipe.folder / APPEND_FILE, list(request.env))
+            arguments += ["--append-file", appended]
         return [*arguments, "--suppress-variables", *([] if test else ["--no-test"])]
 
     def _rattler_arguments(self, *, test: bool) -> list[str | Path]:

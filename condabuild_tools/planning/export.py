@@ -14,6 +14,7 @@ from condabuild_tools.core.specs import name_of
 from condabuild_tools.planning.staging import stage, write_config
 from condabuild_tools.planning.v1_sources import with_sources
 from condabuild_tools.solving.services import Services
+from condabuild_tools.solving.virtual_packages import override_variables
 from condabuild_tools.workspace.recipes import Recipe
 
 
@@ -39,10 +40,8 @@ def _export(job: Job, folder: Path, services: Services) -> str:
         for source in services.sources
         for word in ("-c", source.url if source.url.startswith("file:") else source.name)
     ]
-    variables = [f"{name}={value}" for name, value in job.env.items()]
-    variables += [
-        f"CONDA_OVERRIDE_{name[2:].upper()}={value}" for name, value in job.virtual_packages.items()
-    ]
+    settings = (*job.env.items(), *override_variables(job.virtual_packages).items())
+    variables = [f"{name}={value}" for name, value in settings]
     if job.is_v1:
         _relocate_v1_sources(job, folder / job.recipe_file.name)
         (folder / "pins.yaml").write_text(json.dumps(job.config, indent=2))

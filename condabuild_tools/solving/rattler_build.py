@@ -18,6 +18,7 @@ from condabuild_tools.solving.job_channels import add_files, locked_records, wor
 from condabuild_tools.solving.resolver import Packages
 from condabuild_tools.solving.script_hook import write_hook
 from condabuild_tools.solving.solver import local_record
+from condabuild_tools.solving.virtual_packages import override_variables
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.driver import rattler_cli
 from condabuild_tools.toolchain.driver.rattler_json import Output
@@ -141,8 +142,7 @@ class RattlerBuild:
 
     def _variables(self, cache: Path) -> dict[str, str]:
         # A GPU counts only if declared, as in our own solves.
-        declared = {"__cuda": "", **self._job.virtual_packages}
-        variables = {f"CONDA_OVERRIDE_{name[2:].upper()}": version for name, version in declared.items()}
+        variables = override_variables({"__cuda": "", **self._job.virtual_packages})
         path = self._build_dir.variables.get("PATH", os.environ["PATH"])
         return {
             **variables,

@@ -34,3 +34,8 @@ def virtual_packages(subdir: str, declared: Mapping[str, str]) -> list[list[str]
         present = {name: (version, "0") for name, version in _ASSUMED[platforms.system_of(subdir)].items()}
     present |= {name: (version, "0") for name, version in declared.items()}
     return [[name, version, build] for name, (version, build) in sorted(present.items())]
+
+
+def override_variables(declared: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that declare these virtual packages to conda and rattler-build."""
+    return {f"CONDA_OVERRIDE_{name[2:].upper()}": version for name, version in declared.items()}

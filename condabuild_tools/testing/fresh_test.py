@@ -119,12 +119,12 @@ class FreshTest:
 
     def _install(self, packages: Packages) -> bool:
         """Make the prefix hold these packages, and say whether that is possible."""
-        has_python = any(package.name == "python" for package in packages)
-        if not has_python and any(map(is_noarch_python, self._build_dir.folders(packages).values())):
+        python = _python_in(packages)
+        if not python and any(map(is_noarch_python, self._build_dir.folders(packages).values())):
             return False
         if not set(self._installed) <= set(packages):
             self._build_dir.remove_test_prefix()
-        if _python_in(packages) != _python_in(self._installed):
+        if python != _python_in(self._installed):
             self._variables = {}
         self._build_dir.install(packages, self.prefix, self._job.subdir)
         self._installed = packages

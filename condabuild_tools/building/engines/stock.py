@@ -24,7 +24,8 @@ from condabuild_tools.solving.job_channels import add_files, locked_records, wor
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.environments import CONDA_BUILD, Tool, program_in, provision
 
-_CONDARC = {"solver": "libmamba", "channel_priority": "strict", "conda_build": {"pkg_format": "2"}}
+APPEND_FILE = "recipe_append.yaml"
+CONDARC = {"solver": "libmamba", "channel_priority": "strict", "conda_build": {"pkg_format": "2"}}
 
 
 def create(prepared: PreparedJob, build_dir: BuildDirectory) -> Engine:
@@ -48,7 +49,7 @@ class StockEngine:
         build_dir, sources = self._build_dir, self._prepared.sources
         services, home = build_dir.services, build_dir.folder / "home"
         prefix = provision(self._tool, services.cache, services.report, services.toolchain_channel)
-        write_json(home / ".condarc", _CONDARC)
+        write_json(home / ".condarc", CONDARC)
         sources.place(build_dir.folder)
         _seed_source_cache(self._prepared.job, build_dir, sources)
         _redirect_git(build_dir, sources.repositories, home / ".gitconfig")
@@ -78,14 +79,18 @@ class StockEngine:
         arguments += ["--override-channels", "-c", _write_locked_channel(job, build_dir, lock).as_uri()]
         arguments += ["--no-test", "--no-anaconda-upload", "--suppress-variables"]
         arguments += ["--exclusive-config-file", write_config(folder / "no_pins.yaml", {})]
-        # conda-build reads one such file, so ours holds the recipe's own as well.
-        own = build_dir.inside(staged_folder(folder, job.recipe_file) / "recipe_append.yaml")
-        appended = with_items(read_text(own) if own.is_file() else "", ("build", "script_env"), passed)
-        write_atomically(folder / "appended.yaml", appended)
-        arguments += ["--append-file", folder / "appended.yaml"]
+        own = build_dir.inside(staged_folder(folder, job.recipe_file) / APPEND_FILE)
+        arguments += ["--append-file", write_append_file(folder, own, passed)]
         if clobber := self._prepared.sources.clobber_file(folder):
             arguments += ["--clobber-file", clobber]
         return arguments
+
+
+def write_append_file(folder: Path, own: Path, script_env: Sequence[str]) -> Path:
+    """Write one that passes these variables on. conda-build reads only one, so it holds the `own` as well."""
+    text = with_items(read_text(own) if own.is_file() else "", ("build", "script_env"), script_env)
+    write_atomically(folder / "appended.yaml", text)
+    return folder / "appended.yaml"
 
 
 def _write_locked_channel(job: Job, build_dir: BuildDirectory, lock: Lock) -> Path:

@@ -24,6 +24,8 @@ from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import detected
+from condabuild_tools.testing.environments import lock_tests
+from condabuild_tools.testing.package_tests import read_tests
 from condabuild_tools.workspace.recipes import RecipeSettings
 from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.yaml_file import Document
@@ -86,6 +88,9 @@ def retest(
     with contextlib.closing(log), scratch_build_dir(job, artifacts, others, services, log) as build_dir:
         try:
             with log.timing(job.timeout):
+                for artifact in artifacts:
+                    tests = read_tests(build_dir.unpacked(artifact))
+                    lock_tests(artifact, tests, job, build_dir, required=True)
                 record = verify(record, job, build_dir, test=True, audit=False)
             record = replace(record, lock=build_dir.resolver.lock)
             if failure := failure_in(record):

@@ -1,6 +1,5 @@
 """Enters a job's build environment: the folder that a failure left, or else a new one."""
 
-import os
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.building.solve_history import SolveHistory
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.events import JobStage, Notice
+from condabuild_tools.core.files import mark_used
 from condabuild_tools.solving.activation import activation
 from condabuild_tools.solving.build_directory import TEST_PREFIX
 from condabuild_tools.solving.services import Services
@@ -61,5 +61,5 @@ def enter(folder: Path, command: Sequence[str], services: Services) -> int:
         launch = sandbox.wrap(launch, folder)
     env = {**script_environment.allowed(), "HOME": str(folder / "home")}
     with locked(folder):
-        os.utime(folder)
+        mark_used(folder)
         return subprocess.call(launch, cwd=where, env=env)

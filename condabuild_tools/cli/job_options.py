@@ -238,8 +238,10 @@ def services_from(session: "Session", given: JobFlags) -> "Services":
 
     # The packages are copied and published from the cache after the services have closed.
     click.get_current_context().with_resource(in_use(session.workspace.cache))
-    services = Services(
-        session.workspace, session.report, channels=given["channels"], sandboxed=given["sandbox"]
+    return Services(
+        session.workspace,
+        session.report,
+        channels=given["channels"],
+        sandboxed=given["sandbox"],
+        timeout=given.get("timeout"),
     )
-    services.timeout = given.get("timeout")
-    return services

@@ -13,6 +13,7 @@ import zstandard
 from condabuild_tools.building.shared_cache import SharedCache
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import mark_used
 from condabuild_tools.core.process import check_not_stopping
 from condabuild_tools.core.secrets import mask
 from condabuild_tools.workspace.cache import Cache
@@ -70,7 +71,7 @@ def fetch(sha256: str, name: str, shared: SharedCache, cache: Cache) -> Path:
     with locked(folder):
         if not (folder / name).exists():
             shared.get_file(sha256, folder / name)
-        os.utime(folder)
+        mark_used(folder)
     return folder / name
 
 

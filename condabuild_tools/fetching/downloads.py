@@ -1,7 +1,6 @@
 """Fetches source archives into a cache that is keyed by their hash."""
 
 import hashlib
-import os
 import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -9,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.core.files import digest, replacing
+from condabuild_tools.core.files import digest, mark_used, replacing
 from condabuild_tools.core.recipe_source import RecipeSource, text_of, urls_of
 from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.fetching.mirrors import Mirrors, archive_name
@@ -50,7 +49,7 @@ def fetch(
         if place.exists() and (hashes_of(source) or not again):
             try:
                 verify(place, source, first)
-                os.utime(place)
+                mark_used(place)
                 return place
             except RecipesError:
                 report(Notice(f"{filename_of(source)} is damaged in the cache, so it is fetched again"))

@@ -13,7 +13,15 @@ from typing import TypeVar
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.core.files import MAX_DEPTH, confined, digest, link_or_copy, remove, write_json
+from condabuild_tools.core.files import (
+    MAX_DEPTH,
+    confined,
+    digest,
+    link_or_copy,
+    mark_used,
+    remove,
+    write_json,
+)
 from condabuild_tools.core.git import (
     GitError,
     Refs,
@@ -195,7 +203,7 @@ class GitSources:
                 store.fetch(self._mirrors)
             elif is_local(source.url) and not source.depth and store.boundary():
                 store.deepen()
-            os.utime(store.path)
+            mark_used(store.path)
             fetched = [_Fetched(path, source, store, _refs_in(store.history(), source, revision))]
             submodules = list(store.submodules()) if source.submodules else []
         for name, submodule in submodules:

@@ -34,7 +34,13 @@ Service = TypeVar("Service")
 
 class Services:
     def __init__(
-        self, workspace: Workspace, report: Report, *, channels: Sequence[str] = (), sandboxed: bool = False
+        self,
+        workspace: Workspace,
+        report: Report,
+        *,
+        channels: Sequence[str] = (),
+        sandboxed: bool = False,
+        timeout: float | None = None,
     ) -> None:
         """`channels` go before the workspace's sources. With `sandboxed`, recipes are not trusted."""
         self.workspace = workspace
@@ -43,7 +49,7 @@ class Services:
         self.sandboxed = sandboxed
         self.channels = channels
         #: The user's --timeout, which bounds a render too.
-        self.timeout: float | None = None
+        self.timeout = timeout
         self._parts: dict[str, object] = {}
         self._lock = threading.RLock()
         self._removals = ThreadPoolExecutor(4)

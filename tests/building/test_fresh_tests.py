@@ -52,6 +52,13 @@ def test_no_tests_and_no_gpu_are_not_reported_as_passes(pit):
     assert outcomes(jobs["gpu/cpu/linux-64"]) == {"GPU: false": "not run"}
 
 
+def test_test_requirements_that_cannot_be_solved_fail_even_with_no_command(small):
+    small.recipe("thing", "test:\n  requires: [no-such-package]\n")
+    built = small.build("--no-test")
+    tested = small.run("test", *built.packages, status=1)
+    assert "no-such-package" in tested.out + tested.err
+
+
 def test_gpu_tests_get_the_tests_files_and_travel_with_the_package(pit):
     pit.recipe("gpu", "test:\n  files: [train.sh]\nextra:\n  recipes:\n    gpu_tests: [sh train.sh]\n")
     pit.write("recipes/gpu/train.sh", "true")

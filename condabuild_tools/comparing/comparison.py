@@ -13,10 +13,10 @@ from condabuild_tools.audit.diff import Difference, differences
 from condabuild_tools.building import build_paths
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.retesting import retest
-from condabuild_tools.comparing.package_facts import Facts, facts_of
+from condabuild_tools.comparing.package_facts import Facts, facts_of, hashed_pins_in
 from condabuild_tools.comparing.plain_build import PlainBuild
 from condabuild_tools.comparing.probe import Probe
-from condabuild_tools.core import platforms
+from condabuild_tools.core import archive, platforms
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.events import JobStage
 from condabuild_tools.core.files import remove
@@ -127,7 +127,7 @@ class _Comparer:
             else:
                 outcome = result
             if not outcome.succeeded:
-                self._probe.take_facts(self._normalised)
+                self._probe.take_facts(self._normalised, {})
                 return {"outcome": f"failed: {outcome.reason}"}
         return self._facts([path for each in self._ours for path in each.record.packages])
 
@@ -164,12 +164,14 @@ class _Comparer:
         return variables
 
     def _facts(self, packages: Sequence[Path]) -> Facts:
-        facts = {"outcome": "passed"}
+        facts, hashed_pins = {"outcome": "passed"}, {}
         for package in packages:
             name = f"{package.parent.name}/{package.name}"
             facts[name] = "built"
-            facts |= {f"{name}: {key}": value for key, value in facts_of(package, self._normalised).items()}
-        return facts | self._probe.take_facts(self._normalised)
+            found = facts_of(package, self._normalised)
+            facts |= {f"{name}: {key}": value for key, value in found.items()}
+            hashed_pins[archive.stem(package.name)] = hashed_pins_in(found)
+        return facts | self._probe.take_facts(self._normalised, hashed_pins)
 
     def _normalised(self, content: bytes) -> bytes:
         work, recipe = self._services.cache.work.resolve(), self._cell.recipe

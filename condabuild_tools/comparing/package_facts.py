@@ -39,6 +39,11 @@ def facts_of(package: Path, normalise: Normalise) -> Facts:
     return facts
 
 
+def hashed_pins_in(facts: Facts) -> set[str]:
+    start = "info/hash_input.json: "
+    return {name.removeprefix(start) for name in facts if name.startswith(start)}
+
+
 def _facts_in(member: tarfile.TarInfo, content: bytes) -> Iterator[tuple[str, str]]:
     name = member.name
     if not member.isfile():

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from condabuild_tools.comparing.package_facts import Facts, Normalise
@@ -29,6 +29,14 @@ _PASSED_OVER = re.compile(
     r"|RECIPE_DIR|SYS_PYTHON|PYTHON(UNBUFFERED|HASHSEED)|_CE_\w+|_CONDA_\w+|CONDA_ENV_SHLVL_\w+"
     r"|CONDA_(SHLVL|PREFIX_\d+|PROMPT_MODIFIER|ROOT|ALLOW_SOFTLINKS|PKGS_DIRS|OFFLINE|REGISTER_ENVS|NUMBER_\w+|OVERRIDE_\w+)"
 )
+# Straight after a build, conda-build gives these its own defaults unless the pin is in the package's hash.
+_SET_FROM_PIN = {
+    "python": ("PY_VER", "CONDA_PY", "PY3K", "SP_DIR", "STDLIB_DIR"),
+    "numpy": ("NPY_VER", "CONDA_NPY"),
+    "perl": ("PERL_VER", "CONDA_PERL"),
+    "lua": ("LUA_VER", "CONDA_LUA"),
+    "r_base": ("R_VER", "CONDA_R"),
+}
 _ENGINES_FILES = re.compile(r"conda_test_\w+\.sh|conda_build\.(sh|log)|build_env\.sh|parent")
 
 
@@ -46,13 +54,16 @@ class Probe:
             return {"PATH": os.pathsep.join([str(self._folder / "bin"), path])}
         return {"BASH_ENV": str(self._folder / "bash_env")}
 
-    def take_facts(self, normalise: Normalise) -> Facts:
-        """Return what was recorded since the last call."""
+    def take_facts(self, normalise: Normalise, hashed_pins: Mapping[str, Collection[str]]) -> Facts:
+        """Return what was recorded since the last call. `hashed_pins` is by the stem of a package's file."""
         facts: Facts = {}
         for folder in sorted(self._seen.glob("*")):
             package, _, number = folder.name.rpartition(".")
+            unhashed = _SET_FROM_PIN.keys() - hashed_pins.get(package, ())
+            defaulted = {f"${variable}" for pin in unhashed for variable in _SET_FROM_PIN[pin]}
             for name, value in _facts_in(folder, normalise).items():
-                facts[f"{package}: shell test {int(number) + 1}: {name}"] = value
+                if name not in defaulted:
+                    facts[f"{package}: shell test {int(number) + 1}: {name}"] = value
         remove(self._seen)
         return facts
 
@@ -72,10 +83,6 @@ def _facts_in(folder: Path, normalise: Normalise) -> Facts:
         if record.endswith(".json"):
             name, version, build = record.removesuffix(".json").rsplit("-", 2)
             facts[f"package {name}"] = f"{version} {build}"
-    python = facts.get("package python")
-    if python and not python.startswith(f"{variables.get('PY_VER')}."):
-        # Given several Pythons with -m, conda-build names the first in the tests of all.
-        facts = {name: value for name, value in facts.items() if name not in ("$PY_VER", "$CONDA_PY")}
     files = (folder / "files").read_text(errors="replace").splitlines()
     facts["files"] = ", ".join(sorted(name for name in files if not _ENGINES_FILES.fullmatch(name)))
     return facts

@@ -65,6 +65,15 @@ def test_tests_get_conda_builds_variables_with_each_outputs_own_pins(small):
     assert "the same 2 packages as under conda-build" in small.run("compare").out
 
 
+def test_tests_get_the_variants_python_and_numpy_where_conda_build_takes_its_defaults(small):
+    small.write("variants/cpu.yaml", "pins: {numpy: '2.1', python: '3.11'}")
+    small.recipe("thing", "test:\n  commands:\n    - echo seen $NPY_VER $PY_VER\n")
+    assert "the same 1 package as under conda-build" in small.run("compare").out
+    logs = small.root / ".recipes/jobs"
+    assert "seen 2.1 3.11" in (logs / "thing--cpu--linux-64/test.log").read_text()
+    assert "seen 1.26" in (logs / "thing--cpu--linux-64--plain/build.log").read_text()
+
+
 SHAPES = {
     "a recipe that skips one value": 'build:\n  skip: true  # [flavour == "lean"]\n',
     "a pin that only the top level's script uses": """

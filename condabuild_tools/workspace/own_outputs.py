@@ -1,5 +1,7 @@
 """Remembers the files that commands wrote where the user asked, so that they are no part of a source."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -36,9 +38,21 @@ def own_outputs(state: Path) -> set[Path]:
     for folder in sorted(folders, key=lambda each: -len(each.parts)):
         if any(each.parent == folder for each in found) and (inside := set(folder.iterdir())) <= found:
             found = (found - inside) | {folder}
-    # With `recipes build > build.log`, that file changes as the source is being read.
-    streams = (Path(os.path.realpath(f"/proc/self/fd/{number}")) for number in (1, 2))
-    return found | {file for file in streams if file.is_file()}
+    return found | _logs()
+
+
+@functools.cache
+def _logs() -> set[Path]:
+    """The files that our output goes to, by `>` or through `tee`. They change as a source is being read."""
+    ours = [Path("/proc/self/fd/1"), Path("/proc/self/fd/2")]
+    streams = list(ours)
+    for process in Path("/proc").glob("[0-9]*"):
+        # A process may end at any time, or be another user's.
+        with contextlib.suppress(OSError):
+            if (process / "comm").read_bytes() == b"tee\n" and any(map((process / "fd/0").samefile, ours)):
+                streams += (process / "fd").iterdir()
+    files = map(Path, map(os.path.realpath, streams))
+    return {file for file in files if file.is_file()}
 
 
 def _unchanged(state: Path) -> set[Path]:

@@ -1,6 +1,7 @@
 """Whatever rendering really reads is an input, and what we write ourselves is none."""
 
 import dataclasses
+import subprocess
 import sys
 
 import pytest
@@ -146,6 +147,9 @@ def test_our_own_output_in_a_source_is_no_input_but_the_users_file_beside_it_is(
     assert ": built" in build(*words)
     assert ": cached" in build(*words)
     assert ": cached" in build()
+    with subprocess.Popen(["tee", "build.log"], cwd=small.root, stdin=subprocess.PIPE) as tee:
+        assert small.start("build", stdout=tee.stdin, stderr=tee.stdin).wait() == 0
+    assert ": cached" in (small.root / "build.log").read_text()
     small.write("out/notes", "changed")
     assert "source changed: out/notes)" in build(*words)
     small.write("reports/junit.xml", "now mine")

@@ -13,8 +13,10 @@ from condabuild_tools.core.files import digest
 from condabuild_tools.core.git import GitError, git, users_environment
 from condabuild_tools.workspace.workspace import Workspace
 
-# A URL's path is the same over HTTPS and SSH, and behind an alias for the host.
-_REMOTE = re.compile(r"remote\.(\S+)\.url (?:(?:https?|ssh|git)://[^/]+/|[^/\s:]+:(?!//)/?)(.+?)(?:\.git)?/?")
+_REMOTE = re.compile(
+    r"remote\.(?P<name>\S+)\.url (?:(?:https?|ssh|git)://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d*)?/"
+    r"|(?:[^/\s:]*@)?(?P<ssh_host>[^/\s:]+):(?!//)/?)(?P<path>.+?)(?:\.git)?/?"
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Ownership:
     @cached_property
     def id(self) -> WorkspaceId:
         folder = digest([platform.node(), self.workspace.root])[:16]
-        return WorkspaceId(repository=self._repositories.get("origin", ""), folder=folder)
+        return self._repositories.get("origin", WorkspaceId()).model_copy(update={"folder": folder})
 
     def owns(self, author: WorkspaceId | None, recipes: Collection[str], variants: Collection[str]) -> bool:
         """Say whether this workspace is the author of something that was made with these recipes."""
@@ -35,11 +37,16 @@ class Ownership:
         if author is None:
             return self._has(recipes)
         if author.repository and self.id.repository:
-            if author.repository == self.id.repository:
-                return True
             # A fork has the repository under another name than `origin`.
-            if author.repository not in self._repositories.values():
+            if author.repository not in {each.repository for each in self._repositories.values()}:
                 return False
+            # The same path on another host may be a mirror or a stranger, and a branch another team's.
+            is_elsewhere = author.host and self.id.host and author.host != self.id.host
+            is_unrelated = (
+                recipes and self.workspace.recipes and self.workspace.recipes.keys().isdisjoint(recipes)
+            )
+            if author.repository == self.id.repository and not (is_elsewhere or is_unrelated):
+                return True
         elif author.folder == self.id.folder:
             return True
         known = self.workspace.variants or variants
@@ -73,8 +80,8 @@ class Ownership:
         return bool(recipes) and all(recipe in self.workspace.recipes for recipe in recipes)
 
     @cached_property
-    def _repositories(self) -> dict[str, str]:
-        """For each git remote on a server, a hash of its name and the workspace's place in it."""
+    def _repositories(self) -> dict[str, WorkspaceId]:
+        """For each git remote on a server, hashes of its host, and of its path with the workspace's place."""
         root, listing = self.workspace.root, ""
         if not (top := next((each for each in (root, *root.parents) if (each / ".git").exists()), None)):
             return {}
@@ -83,8 +90,11 @@ class Ownership:
             question = ("config", "--local", "--get-regexp", r"^remote\..*\.url$")
             listing = git("--git-dir", top / ".git", *question, env=users_environment())
         place = root.relative_to(top).as_posix()
-        return {
-            found[1]: digest([found[2].lower(), place])[:16]
-            for found in map(_REMOTE.fullmatch, listing.splitlines())
-            if found
-        }
+        repositories = {}
+        for found in filter(None, map(_REMOTE.fullmatch, listing.splitlines())):
+            host = (found["host"] or found["ssh_host"]).lower()
+            repositories[found["name"]] = WorkspaceId(
+                repository=digest([found["path"].lower(), place])[:16],
+                host=digest(host)[:16] if "." in host else "",
+            )
+        return repositories

@@ -28,7 +28,8 @@ def explaining_quota(channel: str) -> Iterator[None]:
         raise ChannelFullError(
             f"`{channel}` is full: {error}",
             hint=f"Make room with `recipes channel prune {channel} --keep N`, and run this again. "
-            "`recipes nightly --prune-first` makes room before each upload.",
+            "`recipes nightly --prune-first` makes room before each upload. If even a prune has no room, "
+            "raise the quota, or first delete by hand a file that it lists with --dry-run.",
         ) from error
 
 

@@ -32,6 +32,8 @@ class WorkspaceId(_Part):
 
     #: Of the git remote `origin` and the workspace's place in that repository. Empty if it has none.
     repository: str = ""
+    #: Of that remote's host. Empty if it is a name with no dot, as an SSH alias is.
+    host: str = ""
     #: Of the machine's name and the workspace's path.
     folder: str = ""
 
@@ -143,6 +145,8 @@ class Release(_Part):
     workspace: WorkspaceId | None = None
     #: Its rollback deleted the files. The record stays so that no rerun publishes them again.
     deleted: bool = False
+    #: The variants and platforms whose sets a prune has taken out of it.
+    pruned_for: list[VariantPlatform] = Field(default=[])
 
     @property
     def date(self) -> str:
@@ -165,6 +169,10 @@ class Release(_Part):
         """The channel's files that its installs took."""
         return {key for install in self.installs for key in install.takes}
 
+    @property
+    def variant_platforms(self) -> set[VariantPlatform]:
+        return {install.variant_platform for install in self.installs}
+
     def main_installs(self) -> dict[str, Install]:
         """Choose one install to show for each variant: on linux-64 if it can, with the newest Python."""
 
@@ -186,6 +194,11 @@ def read_releases(store: Store) -> list[Release]:
     ids = (name for name in store.folders(RELEASES) if re.match(_ID, name))
     releases = (read_model(store, record_key(name), Release) for name in ids)
     return sorted(filter(None, releases), key=lambda release: release.order)
+
+
+def free_id(releases: Sequence[Release], date: str) -> str:
+    number = max((release.order[1] for release in releases if release.date == date), default=0) + 1
+    return f"{date}.{number}" if number > 1 else date
 
 
 def live(releases: Sequence[Release]) -> list[Release]:

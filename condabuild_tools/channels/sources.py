@@ -50,7 +50,7 @@ def target_source(workspace: Workspace, name: str) -> Source:
     target = workspace.target(name)
     url = target.channel_url(workspace.root)
     if isinstance(target, S3Target):
-        return Source(name, url, endpoint_url=target.endpoint_url, region=target.region)
+        return Source(name, url, endpoint_url=target.endpoint_url, region=target.region, may_be_empty=True)
     if token_url := target.token_url(workspace.root):
         return Source(name, url, token_url=token_url)
     return Source(name, url, target.auth_headers())

@@ -60,7 +60,7 @@ def nightly(
         without_published,
     )
     from condabuild_tools.release.prune import prune
-    from condabuild_tools.release.publish_set import has_new_files, publish_set
+    from condabuild_tools.release.publish_set import coming_release, publish_set
     from condabuild_tools.release.receipts import read_receipts
 
     selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
@@ -97,9 +97,10 @@ def nightly(
             show_results(session, results)
             built = set_built_here(date, results, session.workspace)
     with users_services(session.workspace, target, session.report, given["channels"]) as services:
-        if keep and prune_first and not dry_run and has_new_files(services, channel, built):
-            # The last set is never given up, so `keep: 1` needs room for two.
-            room = prune(session.workspace, channel, max(keep - 1, 1), dry_run=False, report=session.report)
+        if keep and prune_first and not dry_run and (tonight := coming_release(services, channel, built)):
+            room = prune(
+                session.workspace, channel, keep, room_for=tonight, dry_run=False, report=session.report
+            )
             show_pruning(session, room, dry_run=False, key="pruned_first")
         released = publish_set(services, channel, built, dry_run=dry_run)
     show_release(session, channel, released, dry_run=dry_run)

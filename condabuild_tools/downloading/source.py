@@ -24,6 +24,8 @@ class Source:
     #: For s3://, where the server is not AWS.
     endpoint_url: str | None = None
     region: str | None = None
+    #: A target of the workspace, which has no index before its first publish.
+    may_be_empty: bool = False
 
     @classmethod
     def at(cls, url: str) -> Self:

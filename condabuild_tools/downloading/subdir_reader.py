@@ -94,6 +94,9 @@ class SubdirReader:
             if is_optional and (error.status in _GONE or (error.status in _PERHAPS_GONE and not has_index)):
                 self._files.remember(IndexCopy())
                 return IndexCopy()
+            if self.source.may_be_empty and error.status in _GONE and not has_index:
+                self._report(Notice(f"{self.source.name} has no packages yet"))
+                return IndexCopy()
             is_doubtful = isinstance(error, NoIndexError) or (is_optional and error.status in _PERHAPS_GONE)
             if last and (error.is_outage or (is_doubtful and (last.form or not has_index))):
                 self._fall_back(error)

@@ -16,7 +16,7 @@ from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.package_file import other_file, verify_package
 from condabuild_tools.channels.publishing import statuses, wheels_left_out
-from condabuild_tools.channels.release_record import Release, ReleaseFile, live, read_releases
+from condabuild_tools.channels.release_record import Release, ReleaseFile, free_id, live, read_releases
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.release.dry_run_channel import DryRunChannel, public_channels
@@ -77,9 +77,8 @@ def _plan(
     uploads: list[Upload],
     dry_run: bool,
 ) -> Released:
+    release = release.model_copy(update={"id": _id_among(state.releases, release)})
     namesake = next((each for each in state.releases if each.id == release.id), None)
-    if namesake and namesake.keys - release.keys:
-        raise RecipesError(f"`{destination.name}` already has another release {release.id}")
     state.check_additions(uploads)
     records = state.preview({each.key: each.record for each in uploads if each.record})
     dry_run_channel = DryRunChannel(services, records)
@@ -102,6 +101,17 @@ def _plan(
         documents=rewritten(namesake or promoted, promoted, destination.url),
         published=statuses(state, due, dry_run=dry_run),
     )
+
+
+def _id_among(others: list[Release], release: Release) -> str:
+    """Return the id that an earlier promotion gave the release, or else its own unless another has that."""
+    namesake = next((each for each in others if each.id == release.id), None)
+    if namesake and namesake.keys <= release.keys:
+        return release.id
+    for each in others:
+        if each.date == release.date and each.keys and each.keys <= release.keys:
+            return each.id
+    return free_id(others, release.date) if namesake else release.id
 
 
 def _chosen(source: Channel, releases: list[Release], release_id: str | None) -> Release:

@@ -47,10 +47,14 @@ def prune(
     unrecorded: bool = False,
     all_workspaces: bool = False,
     coming: Release | None = None,
+    room_for: Release | None = None,
     dry_run: bool,
     report: Report,
 ) -> Pruning:
-    """Delete all but the last `keep` sets. `coming` is a release that a dry run would have published."""
+    """Delete all but the last `keep` sets.
+
+    `coming` is a release that a dry run would have published. `room_for` is one that is about to be.
+    """
     ownership = Ownership(workspace, all_workspaces)
 
     def plan(state: ChannelState) -> Pruning:
@@ -61,7 +65,11 @@ def prune(
             )
             packages = (file for file in coming.files if file.kind == "conda")
             inventory = inventory | {file.key: PublishedFile(file.record) for file in packages}
-        return _plan(ownership, releases, inventory, channel.url, keep, unrecorded)
+        making_room = set(room_for.variant_platforms if room_for else ())
+        for each in live(releases):
+            if room_for and each.id == room_for.id:
+                making_room -= each.variant_platforms
+        return _plan(ownership, releases, inventory, channel.url, keep, making_room, unrecorded)
 
     return make_change(channel, plan, dry_run=dry_run, report=report)
 
@@ -72,11 +80,12 @@ def _plan(
     inventory: Mapping[str, PublishedFile],
     channel_url: str,
     keep: int,
+    making_room: set[VariantPlatform],
     unrecorded: bool,
 ) -> Pruning:
     releases = ownership.releases(all_releases)
     others = [each for each in all_releases if each not in releases and each.state != "pruned"]
-    pairs = _pairs_to_keep(ownership.workspace, releases, keep, inventory)
+    pairs = _pairs_to_keep(ownership.workspace, releases, keep, making_room, inventory)
     whole = [release for release in live(releases) if release.id in pairs]
     if not whole:
         return Pruning(others=[each.id for each in others])
@@ -121,7 +130,11 @@ def _plan(
 
 
 def _pairs_to_keep(
-    workspace: Workspace, releases: list[Release], keep: int, inventory: Mapping[str, PublishedFile]
+    workspace: Workspace,
+    releases: list[Release],
+    keep: int,
+    making_room: set[VariantPlatform],
+    inventory: Mapping[str, PublishedFile],
 ) -> dict[str, set[VariantPlatform]]:
     """Return the (variant, platform) pairs to keep of each release.
 
@@ -130,7 +143,7 @@ def _pairs_to_keep(
     pairs: dict[str, set[VariantPlatform]] = defaultdict(set)
     counts: Counter[tuple[VariantPlatform, str]] = Counter()
     for age, release in enumerate(reversed(live(releases))):
-        for pair in {install.variant_platform for install in release.installs}:
+        for pair in release.variant_platforms:
             recipes = {
                 job.recipe
                 for job in release.jobs
@@ -141,7 +154,8 @@ def _pairs_to_keep(
             newer_sets = (
                 age if is_retired(workspace, pair.variant) else min(counts[place] for place in places)
             )
-            if newer_sets < keep:
+            # The last set is never given up, so `keep: 1` needs room for two.
+            if newer_sets < (max(keep - 1, 1) if pair in making_room else keep):
                 pairs[release.id].add(pair)
                 # A set that has lost a file, or had one yanked, does not use up a place.
                 takes = (
@@ -207,6 +221,8 @@ def _trimmed(
             job for job in release.jobs if _serves(job.variant_platform, pairs) or job.status != "published"
         ]
         installs = [install for install in release.installs if install.variant_platform in pairs]
-        return release.model_copy(update={"files": files, "jobs": jobs, "installs": installs})
+        pruned_for = sorted({*release.pruned_for, *release.variant_platforms} - pairs)
+        update = {"files": files, "jobs": jobs, "installs": installs, "pruned_for": pruned_for}
+        return release.model_copy(update=update)
     files = [file for file in files if not any(file.key in other.keys for other in whole)]
     return release.model_copy(update={"state": "pruned", "files": files, "installs": []}) if files else None

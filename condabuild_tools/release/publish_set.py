@@ -23,6 +23,7 @@ from condabuild_tools.channels.release_record import (
     Release,
     ReleaseFile,
     ReleaseJob,
+    free_id,
     live,
 )
 from condabuild_tools.core.errors import RecipesError
@@ -71,10 +72,10 @@ def publish_set(services: Services, channel: Channel, built: BuiltSet, *, dry_ru
     return released
 
 
-def has_new_files(services: Services, channel: Channel, built: BuiltSet) -> bool:
-    """Say whether a set would pass the gate and add a file to the channel."""
+def coming_release(services: Services, channel: Channel, built: BuiltSet) -> Release | None:
+    """Return what a set would become, if it would pass the gate and add a file to the channel."""
     planned = publish_set(services, channel, built, dry_run=True)
-    return any(each.status == "planned" for each in planned.published)
+    return planned.release if any(each.status == "planned" for each in planned.published) else None
 
 
 def _plan(
@@ -101,7 +102,7 @@ def _plan(
     extended = None if supersedes else earlier
     replaced = extended or _latest(ours, built.date, "failed")
     release = Release(
-        id=replaced.id if replaced else _free_id(state.releases, built.date),
+        id=replaced.id if replaced else free_id(state.releases, built.date),
         created=now(),
         state="failed",
         workspace=(extended and extended.workspace) or ownership.id,
@@ -132,18 +133,13 @@ def _plan_failure(ownership: Ownership, state: ChannelState, release: Release) -
     if _latest(ours, release.date, "live"):
         return Released(release=release)
     replaced = _latest(ours, release.date, "failed")
-    release_id = replaced.id if replaced else _free_id(state.releases, release.date)
+    release_id = replaced.id if replaced else free_id(state.releases, release.date)
     release = release.model_copy(update={"id": release_id})
     return Released(release=release, documents=release.document())
 
 
 def _latest(releases: Sequence[Release], date: str, state: str) -> Release | None:
     return next((each for each in reversed(releases) if (each.date, each.state) == (date, state)), None)
-
-
-def _free_id(releases: Sequence[Release], date: str) -> str:
-    number = max((release.order[1] for release in releases if release.date == date), default=0) + 1
-    return f"{date}.{number}" if number > 1 else date
 
 
 def now() -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from condabuild_tools.channels.channel import Change, Channel, ChannelState, make_change
 from condabuild_tools.channels.ordering import leaving_order, publishing_order
 from condabuild_tools.channels.ownership import Ownership
-from condabuild_tools.channels.release_record import Release, live
+from condabuild_tools.channels.release_record import Release, VariantPlatform, live
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.release.environment_files import rewritten
@@ -85,6 +85,13 @@ def _plan(
 
     later = [release for release in live(ours) if release.order > goal.order]
     staying = [goal, *(release for release in live(ours) if release.order < goal.order)]
+    for pair in _left_without_a_set(later, staying):
+        if pair in goal.pruned_for:
+            raise RecipesError(
+                f"release {goal.id} is no longer whole: its set for {'/'.join(pair)} was pruned",
+                hint="Choose another with --to, or yank the bad packages with a patch.",
+            )
+        warnings.append(f"{'/'.join(pair)} has no release up to {goal.id}, so its users lose their packages")
     others = [release for release in live(state.releases) if release not in ours]
     needed = {key for release in staying for key in release.takes}
     needed |= {key for release in (*staying, *others) for key in release.keys}
@@ -109,6 +116,11 @@ def _plan(
         later=later,
         warnings=warnings,
     )
+
+
+def _left_without_a_set(later: Sequence[Release], staying: Sequence[Release]) -> list[VariantPlatform]:
+    served = {pair for release in staying for pair in release.variant_platforms}
+    return sorted({pair for release in later for pair in release.variant_platforms} - served)
 
 
 def _goal(channel: Channel, state: ChannelState, ours: list[Release], release_id: str | None) -> Release:

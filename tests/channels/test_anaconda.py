@@ -3,6 +3,10 @@
 import pytest
 import requests
 
+from condabuild_tools.channels.package_file import verify_package
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import silent
+from tests.channels.loopback import Answer
 from tests.release.family import Family, stems
 
 FIRST, SECOND = "20260301", "20260302"
@@ -47,3 +51,23 @@ def test_a_rollback_says_that_it_breaks_lock_files_and_where_the_files_stay(two_
         said = " ".join(site.run("channel", "rollback", "t", *flags).stderr.split())
         assert "lock files" in said and hidden in said
     assert not requests.get(f"{site.url}/{key}").ok and requests.get(f"{hidden}/{key}").ok
+
+
+def test_the_uploads_of_a_failed_nightly_go_at_once_and_those_of_a_killed_one_with_a_prune(make_site):
+    site = make_site("anaconda")
+    family = Family(site)
+    site.proxy.arm(
+        lambda _, forward: (
+            Answer(402) if "/stage/" in site.proxy.requests[-1].path and site.server.files else forward()
+        )
+    )
+    with pytest.raises(RecipesError, match="is full"):
+        family.night(FIRST)
+    assert not site.server.files
+    site.proxy.arm(lambda _, forward: forward())
+    left = verify_package(site.package("core", f"1.0.dev{FIRST}"))
+    site.channel.prepare([left], silent)
+    family.night(SECOND)
+    site.run("channel", "prune", "t", "--keep", "1", "--unrecorded")
+    assert not site.channel.find([left.key])
+    family.assert_users_get(SECOND)

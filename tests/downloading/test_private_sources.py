@@ -122,6 +122,13 @@ def test_a_bucket_is_signed_in_to_in_its_targets_region(make_site, tmp_path):
     assert filenames(index_for(tmp_path, "t", targets={"t": site.target})) == BOTH
 
 
+def test_a_bucket_that_is_a_target_is_an_empty_source_until_its_first_publish(make_site, tmp_path):
+    site = make_site("s3")
+    assert filenames(index_for(tmp_path, "t", targets={"t": site.target})) == []
+    filled(site)
+    assert filenames(index_for(tmp_path, "t", targets={"t": site.target})) == BOTH
+
+
 def test_a_region_counts_without_an_endpoint():
     link = urlsplit(Buckets().link_to("s3://acme/c/file", Source("t", "s3://acme/c", region="eu-west-2")))
     assert link.hostname.startswith("acme.s3.eu-west-2.") and link.path == "/c/file"

@@ -129,6 +129,18 @@ def test_a_rollback_can_be_undone_and_dry_runs_change_nothing(family):
     family.assert_users_get(NIGHTS[2])
 
 
+def test_a_rollback_leaves_no_platform_empty_in_silence(family):
+    site, both = family.site, ["linux-64", "linux-aarch64"]
+    family.night(NIGHTS[0], variants=["cpu"], platforms=both)
+    family.night(NIGHTS[1], variants=["cpu"])
+    family.night(NIGHTS[2])
+    assert "cuda/linux-64 has no release up to" in site.run("channel", "rollback", "t", "--dry-run").stderr
+    site.run("channel", "prune", "t", "--keep", "2")
+    refused = site.run("channel", "rollback", "t", "--to", NIGHTS[0], status=1)
+    assert "its set for cpu/linux-64 was pruned" in refused.stderr
+    family.assert_users_get(NIGHTS[2])
+
+
 def test_a_server_that_cannot_hide_files_says_so_before_a_rollback(make_site):
     site = make_site("prefix")
     assert "--delete" in site.run("channel", "rollback", "t", status=2).stderr and site.proxy.requests == []

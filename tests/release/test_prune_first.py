@@ -1,5 +1,8 @@
+from condabuild_tools.core.events import silent
 from condabuild_tools.core.files import sha256_of
+from condabuild_tools.release.prune import prune
 from condabuild_tools.release.receipts import Receipt, write_receipt
+from condabuild_tools.workspace.workspace import Workspace
 from tests.channels.loopback import Answer
 from tests.release.test_prune import NIGHTS, dates
 
@@ -34,3 +37,16 @@ def test_prune_first_makes_room_but_only_for_a_set_that_will_be_published(make_s
     for _ in range(2):
         nightly(NIGHTS[2], "--prune-first")
         assert dates(site) == NIGHTS[1:3]
+
+
+def test_room_is_made_only_on_the_platforms_that_get_a_new_set(family):
+    site, workspace = family.site, Workspace.find(family.site.root)
+    for date in NIGHTS[:3]:
+        for platform in ("linux-64", "linux-aarch64"):
+            night = {"variants": ["cpu"], "platforms": [platform], "recipes": ["core"]}
+            tonight = family.night(date, dry_run=True, **night)
+            prune(workspace, site.channel, 2, room_for=tonight, dry_run=False, report=silent)
+            family.night(date, **night)
+    for platform in ("linux-64", "linux-aarch64"):
+        kept = sorted(file.name for file in (site.folder / platform).glob("*.conda"))
+        assert kept == [f"core-1.0.dev{date}-cpu_0.conda" for date in NIGHTS[1:3]]

@@ -199,9 +199,10 @@ class Trial:
             for seen in (before, source.model):
                 live = seen.releases(None, "live")
                 id = named or (seen.releases(team, "live") or live or [None])[-1]
-                id = plan.release.id if plan and source.model != before else id
+                if plan and source.model != before:
+                    id = next((each for each in live if set(seen.sets[each].keys) == plan.release.keys), None)
                 if id in live and seen.sets[id] in seen.visible:
-                    return model.release(seen.sets[id], id)
+                    return model.release(seen.sets[id], plan.release.id if plan else id[:8] + ".99")
             return False
 
         def run(channel):

@@ -103,6 +103,8 @@ def test_another_checkout_prunes_a_recipe_that_was_deleted(site):
         ({"origin": "https://host.invalid/me/fork", "up": "https://host.invalid/acme/recipes/"}, "cpu", True),
         ({"origin": "https://host.invalid/group/acme/recipes"}, "cpu", False),
         ({"origin": "ssh://git@host.invalid:22/acme/recipes"}, "rocm", True),
+        ({"origin": "git@elsewhere.invalid:acme/recipes"}, "rocm", False),
+        ({"origin": "https://me:word@elsewhere.invalid/acme/recipes"}, "cpu", True),
         ({"origin": "/a/folder"}, "cpu", True),
         ({}, "cpu", True),
         ({}, "rocm", False),
@@ -111,6 +113,27 @@ def test_another_checkout_prunes_a_recipe_that_was_deleted(site):
 def test_whose_a_release_with_our_recipes_is(site, remotes, variant, is_ours):
     author = Team(site, "author", "ruby").remotes(origin="https://host.invalid/acme/recipes.git")
     assert Team(site, "reader", "ruby").remotes(**remotes).owns(author.id, ["ruby"], [variant]) == is_ours
+
+
+def test_a_branch_with_none_of_our_recipes_is_another_workspace(site):
+    red, blue = Team(site, "red", "ruby"), Team(site, "blue", "azure")
+    for team, date in ((blue, NIGHTS[0]), (red, NIGHTS[1])):
+        team.remotes(origin="https://host.invalid/acme/recipes")
+        team.night(date)
+    red.channel("prune", "--keep", "1")
+    assert offered(site) == ["azure 1", "ruby 2"]
+
+
+def test_two_workspaces_promote_their_own_releases_of_one_date_into_one_channel(make_site):
+    stable = make_site("directory")
+    for name in ("ruby", "azure"):
+        team = Team(make_site("directory"), name, name)
+        team.site.configure({"stable": {"type": "directory", "path": str(stable.folder)}})
+        team.night(NIGHTS[0])
+        for _ in range(2):
+            team.channel("promote", "--to", "stable")
+    assert offered(stable) == ["azure 1", "ruby 1"]
+    assert Family(stable).states() == {NIGHTS[0]: "live", f"{NIGHTS[0]}.2": "live"}
 
 
 def test_two_workspaces_in_one_repository_are_two(site):

@@ -95,12 +95,14 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
     def inventory(self) -> dict[str, PublishedFile]:
         """Go by the label, as a channel on the CDN has an index that is 10 to 20 minutes behind."""
         indexed = super().inventory()
-        if (keys := self._labelled()) is None:
+        if (keys := self._labelled(self.target.label)) is None:
             return indexed
         late = keys - indexed.keys()
         late -= {key for subdir in set(map(subdir_of, late)) for key in self._patched_out(subdir)}
         # Where there is one, the index's record is the better: it has the channel's patches.
-        return {key: indexed[key] for key in keys & indexed.keys()} | self.visible(sorted(late))
+        shown = {key: indexed[key] for key in keys & indexed.keys()} | self.visible(sorted(late))
+        # A prune can then find what a killed nightly had uploaded.
+        return self.find(sorted((self._labelled(self._hidden) or set()) - keys)) | shown
 
     def file_url(self, key: str) -> str:
         # The CDN gets a file only when it gets the index.
@@ -241,9 +243,9 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
         url = f"{self.server}/channels/{self.target.owner}/{label}"
         self.http.send(method, url, json=file, allow=[404] if method == "DELETE" else [], idempotent=True)
 
-    def _labelled(self) -> set[str] | None:
+    def _labelled(self, name: str) -> set[str] | None:
         """Return the keys of the label's packages, or None if we may not list them."""
-        url = f"{self.server}/channels/{self.target.owner}/{self.target.label}"
+        url = f"{self.server}/channels/{self.target.owner}/{name}"
         if (label := self.http.json("GET", url, allow=[401, 403, 404])) is None:
             return None
         # A full name is OWNER/NAME/VERSION/SUBDIR/FILENAME.

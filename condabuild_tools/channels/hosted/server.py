@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 #: A server may unpack a large package before it answers.
 READ_TIMEOUT = 300
 # Servers have no common way to list their subdirs, so an inventory asks for each of these.
-SUBDIRS = ("noarch", *platforms.KNOWN, "linux-armv7l", "linux-32", "win-32")
+SUBDIRS = ("noarch", *platforms.KNOWN, "linux-armv7l", "linux-32", "win-32", "emscripten-wasm32")
 
 TargetKeys = TypeVar("TargetKeys", bound=HostedTarget)
 
@@ -161,25 +161,28 @@ class ServerChannel(ABC, Generic[TargetKeys]):
 
     def _add(self, change: Change, published: Mapping[str, PublishedFile], report: Report) -> None:
         due = [each for each in change.add if each.key not in published or not published[each.key].visible]
-        if change.whole:
-            self.prepare(due, report)
         begun = []
         try:
+            if change.whole:
+                self.prepare(due, report)
             for upload in due:
                 begun.append(upload)
                 self.send(upload, report)
             self.read_back(due, (), report)
         except (RecipesError, KeyboardInterrupt):
             if change.whole:
-                self._undo(begun, report)
+                self._undo(
+                    [each for each in due if each in begun or each.key not in published], published, report
+                )
             raise
 
-    def _undo(self, uploads: Sequence[Upload], report: Report) -> None:
+    def _undo(self, uploads: Sequence[Upload], were_there: Collection[str], report: Report) -> None:
         try:
             published = self.find([upload.key for upload in uploads])
             for upload in reversed(uploads):
                 if upload.key in published and published[upload.key].has_bytes_of(upload):
-                    self.take_back(upload.key)
+                    undo = self.take_back if upload.key in were_there else self.remove
+                    undo(upload.key)
         except RecipesError as error:
             report(Notice(f"part of the set may stay visible until a rerun: {error}", warning=True))
 

@@ -137,6 +137,7 @@ def _in_feedstock(folder: Path, origin: Origin) -> _Found:
 
 def _in_package(package: Path, scratch: Path) -> _Found:
     index = archive.read_index(package)
+    archive.check_limits(package, "info")
     archive.extract(package, scratch, "info")
     info = scratch / "info"
     folder = info / "recipe"

@@ -34,6 +34,7 @@ from condabuild_tools.workspace.yaml_file import Document
 def job_for_file(artifact: Artifact, variant: Variant | None) -> Job:
     """A file has no recipe. It is tested under a variant's settings, or else on this machine as it is."""
     assert artifact.path
+    archive.check_limits(artifact.path, "info", "pkg")
     subdir = artifact.package.subdir if artifact.package.subdir != "noarch" else platforms.native()
     name = archive.stem(artifact.path.name)
     job = Job(name, artifact.name, artifact.path, variant.name if variant else "", subdir, platforms.native())

@@ -26,6 +26,7 @@ RUN_EXPORTS_JSON = "info/run_exports.json"
 #: Metadata is read into memory. index.json is also copied into a channel's index, for every client.
 _MAX_BYTES = {INDEX_JSON: 1 << 20, PATHS_JSON: 64 << 20}
 _MAX_OTHER_BYTES = 16 << 20
+_MAX_RECIPE_FILE_BYTES = 256 << 20
 #: A value of two bytes takes some sixty in memory.
 MAX_JSON_VALUES = 2_000_000
 #: What the libraries raise for a corrupt archive.
@@ -187,6 +188,17 @@ def members(package: Path, component: str) -> Iterator[tuple[tarfile.TarInfo, IO
     with reading(package):
         for tar, member in _entries(package, component):
             yield member, tar.extractfile(member) if member.isfile() else None
+
+
+def check_limits(package: Path, *components: str) -> None:
+    """Refuse a package that is too large to unpack, before any of it is written."""
+    for component in components:
+        for member, _ in members(package, component):
+            if member.name.startswith("info/recipe/") and member.size > _MAX_RECIPE_FILE_BYTES:
+                limit = _MAX_RECIPE_FILE_BYTES >> 20
+                raise InputError(
+                    f"has an {member.name} that is larger than the limit of {limit} MiB", file=package
+                )
 
 
 def read_info(package: Path, *names: str, at_most: int | None = None) -> dict[str, bytes]:

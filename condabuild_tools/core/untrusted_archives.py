@@ -48,7 +48,8 @@ def tar_entries(stream: IO[bytes]) -> Iterator[tuple[tarfile.TarFile, tarfile.Ta
                 raise ValueError(f"{member.name} has a negative size")
             count += 1
             unpacked += member.size
-            names += len(member.name) + len(member.linkname) + len(member.pax_headers)
+            names += len(member.name) + len(member.linkname)
+            names += sum(len(key) + len(text) for key, text in member.pax_headers.items() if key != "path")
             _check_totals(count, unpacked, names)
             source.next_header = tar.offset
             yield tar, member

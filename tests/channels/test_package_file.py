@@ -115,6 +115,10 @@ def header(name, size=0, kind=tarfile.REGTYPE, **attributes):
         (lambda: header("f", 90 << 30), "ends in the middle"),
         (lambda: header("f") * 101, "limit of 100 files"),
         (lambda: header("f" * 50_000) * 30, "limit of 1 MiB of file names"),
+        (
+            lambda: tarfile.TarInfo.create_pax_global_header({"k": "v" * 50_000}) + header("f") * 30,
+            "limit of 1 MiB",
+        ),
     ],
 )
 def test_a_tar_cannot_ask_for_endless_memory_or_time(tmp_path, monkeypatch, read, tar, complaint):
@@ -124,6 +128,17 @@ def test_a_tar_cannot_ask_for_endless_memory_or_time(tmp_path, monkeypatch, read
     package.write_bytes(bz2.compress(tar(), 1))
     with pytest.raises(RecipesError, match=complaint):
         read(package)
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "size", "limit"),
+    [("test", "big", 101 << 30, "100 GiB"), ("import", "info/recipe/big", 1 << 30, "256 MiB")],
+)
+def test_a_package_over_a_limit_is_refused_before_it_is_unpacked(pit, tmp_path, command, name, size, limit):
+    index = json.dumps(INDEX).encode()
+    tar = header("info/index.json", len(index)) + index.ljust(512, b"\0") + header(name, size)
+    (tmp_path / "a-1-0.tar.bz2").write_bytes(bz2.compress(tar + bytes(1 << 17)))
+    assert f"limit of {limit}" in pit.run(command, tmp_path / "a-1-0.tar.bz2", status=2).err
 
 
 @pytest.mark.parametrize("read", [verify_package, Metadata.read])

@@ -80,6 +80,8 @@ def _text(found: "Comparison") -> str:
     title, count = f"{found.cell.recipe.name}/{found.cell.variant}", len(found.differences)
     if not count and found.outcome == "passed":
         return f"{title}: the same {found.packages} package{'s' * (found.packages != 1)} as under {engine}"
+    if found.outcome.startswith("not compared"):
+        return f"{title}: {found.outcome}"
     if not count:
         return f"{title}: fails under {engine} too (see {place(found.folder)}); ours {found.outcome}"
     lines = [f"{title}: {count} difference{'s' * (count != 1)} from {engine} (see {place(found.folder)})"]

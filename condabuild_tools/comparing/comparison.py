@@ -30,6 +30,19 @@ from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.staging import staged_folder
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import override_variables
+from condabuild_tools.toolchain import script_environment
+
+#: The settings that conda-build hands from the user's shell to every build, and that we do not.
+_INHERITED = (
+    "CFLAGS",
+    "CXXFLAGS",
+    "LDFLAGS",
+    "MAKEFLAGS",
+    "CMAKE_GENERATOR",
+    "PKG_CONFIG_PATH",
+    "LD_RUN_PATH",
+    "BUILD",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class Comparison:
     cell: Cell
     #: `old` is the plain engine's, and `new` is ours.
     differences: list[Difference[str]]
-    #: How both ended, if alike: `passed`, or where they failed.
+    #: How both ended, if alike: `passed`, where they failed, or `not compared` and why.
     outcome: str
     packages: int
     #: With the plain engine's log, and its packages if they differ.
@@ -91,6 +104,8 @@ class _Comparer:
         self._kept = services.workspace.job_state(f"{self._name}/plain")
 
     def compare(self) -> Comparison:
+        if blocked := next((each for each in self._ours if each.status == "blocked"), None):
+            return Comparison(self._cell, [], f"not compared: {blocked.reason}", 0, self._kept)
         ours, plain = self._our_facts(), self._plain_facts()
         found = differences(plain, ours)
         if "passed" not in (ours["outcome"], plain["outcome"]):
@@ -98,9 +113,9 @@ class _Comparer:
             found = []
         elif ours["outcome"] != plain["outcome"]:
             found = [Difference("outcome", plain["outcome"], ours["outcome"])]
-        absent = tuple(
-            f"{each.name}: " for each in found if each.name.endswith(".conda") and each.sign != "~"
-        )
+        absent: tuple[str, ...] = ()
+        for each in (each for each in found if each.name.endswith(".conda") and each.sign != "~"):
+            absent += (f"{each.name}: ", f"{archive.stem(Path(each.name).name)}: ")
         # What only our tests are given takes nothing from a recipe.
         found = [
             each
@@ -134,7 +149,7 @@ class _Comparer:
     def _plain_facts(self) -> Facts:
         services, request = self._services, self._request
         services.report(JobStage(self._name, "building with the plain engine"))
-        variables = self._variables()
+        variables = script_environment.passed_in(_INHERITED) | self._variables()
         variables |= self._probe.variables(
             variables.get("PATH", os.environ["PATH"]), is_v1=request.recipe.is_v1
         )

@@ -16,6 +16,7 @@ _RECORD = """record() {{
   mkdir -p "$name.$number"
   env -0 >"$name.$number/variables"
   ls "$PREFIX/conda-meta" >"$name.$number/packages"
+  ls "${{PREFIX%/*}}/test_build_env/conda-meta" >"$name.$number/build packages" 2>/dev/null || true
   ls -A >"$name.$number/files"
 }}
 """
@@ -78,11 +79,13 @@ def _facts_in(folder: Path, normalise: Normalise) -> Facts:
     for name, value in variables.items():
         if not _PASSED_OVER.fullmatch(name):
             inside = value.replace(prefix, "$PREFIX").replace(variables["PWD"], "$PWD")
+            inside = re.sub(r"[^:= ]*/test_build_env", "$BUILD_PREFIX", inside)
             facts[f"${name}"] = re.sub(r"_placehold\w*", "_placehold", normalise(inside.encode()).decode())
-    for record in (folder / "packages").read_text().split():
-        if record.endswith(".json"):
-            name, version, build = record.removesuffix(".json").rsplit("-", 2)
-            facts[f"package {name}"] = f"{version} {build}"
+    for kind in ("package", "build package"):
+        for record in (folder / f"{kind}s").read_text().split():
+            if record.endswith(".json"):
+                name, version, build = record.removesuffix(".json").rsplit("-", 2)
+                facts[f"{kind} {name}"] = f"{version} {build}"
     files = (folder / "files").read_text(errors="replace").splitlines()
     facts["files"] = ", ".join(sorted(name for name in files if not _ENGINES_FILES.fullmatch(name)))
     return facts

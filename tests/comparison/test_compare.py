@@ -35,11 +35,30 @@ def test_it_finds_other_files_contents_modes_requirements_and_test_environments(
     assert list(small.root.glob(".recipes/jobs/*--plain/packages/linux-64/thing-*.conda"))
 
 
+def test_a_tests_build_environment_is_compared(small):
+    small.write("variants/cpu.yaml", "constraints: [checker 1.*]")
+    small.recipe_yaml(
+        "thing", "tests:\n  - {script: 'true', requirements: {build: [checker]}, files: {recipe: [a]}}\n"
+    )
+    small.write("recipes/thing/a", "")
+    found = differences(small.run("compare", "--json", status=1))
+    assert found == {"shell test 1: build package checker": ("2.0 0", "1.0 0")}
+
+
+@pytest.mark.slow
+def test_flags_that_conda_build_takes_from_the_users_shell_make_a_difference(small):
+    small.recipe("thing", "build:\n  script: echo $CFLAGS >$PREFIX/flags\n")
+    found = differences(small.run("compare", "--json", status=1, env={"CFLAGS": "-O9"}))
+    assert found == {"flags": ('"-O9\\n"', '"\\n"')}
+
+
 def test_a_recipe_that_fails_under_either_is_no_success(small):
     small.recipe_yaml("one", f"build:\n  script: '{PLAIN}'\n")
     small.recipe_yaml("both", "tests:\n  - script: 'false'\n")
     assert differences(small.run("compare", "one", "--json", status=1))["outcome"][0] == "passed"
     assert "fails under rattler-build too" in small.run("compare", "both", status=1).out
+    small.recipe_yaml("blocked", "requirements: {host: [one]}\n")
+    assert "blocked/cpu: not compared" in small.run("compare", "blocked", status=1).out
 
 
 def test_tests_get_conda_builds_variables_with_each_outputs_own_pins(small):

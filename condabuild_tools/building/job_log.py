@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from condabuild_tools.core.durations import format_duration
-from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import JobOutput, Notice, Report
-from condabuild_tools.core.process import TimeLimit
+from condabuild_tools.core.process import users_timeout
 from condabuild_tools.core.secrets import mask, secrets_in
 
 #: A log that grows past this keeps its first and last quarters.
@@ -54,15 +53,13 @@ class JobLog:
     @contextlib.contextmanager
     def timing(self, timeout: float | None) -> Iterator[None]:
         """Fail the block after `timeout` seconds, and until then tell the user if it falls silent."""
-        with contextlib.ExitStack() as stack:
-            ended = threading.Event()
-            stack.callback(ended.set)
-            threading.Thread(target=self._report_silence, args=[ended], daemon=True).start()
-            if timeout:
-                hint = "If it needs longer, raise --timeout, or `timeout` under `extra: recipes:`."
-                error = RecipesError(f"timed out after {format_duration(timeout)}", hint=hint)
-                stack.enter_context(TimeLimit(timeout, error))
-            yield
+        ended = threading.Event()
+        threading.Thread(target=self._report_silence, args=[ended], daemon=True).start()
+        try:
+            with users_timeout(timeout):
+                yield
+        finally:
+            ended.set()
 
     def _report_silence(self, ended: threading.Event) -> None:
         while not ended.wait(QUIET_SECONDS):

@@ -8,6 +8,7 @@ from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.process import users_timeout
 from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.planning.host_tools import FoundTool, find_tool
 from condabuild_tools.planning.render_reads import user_variables
@@ -42,8 +43,11 @@ def prepare(
     tools = _find_tools(job, required=is_building)
     variables = job_variables(job, services)
     sources = JobSources(job.sources, recipe, job.source_choices, services)
-    job = replace(options.applied_to(job), sources=sources.pin(online=is_building))
-    inputs = own_inputs(job, options.engine, sources.fingerprint(online=is_building), variables, tools)
+    job = options.applied_to(job)
+    with users_timeout(job.timeout):
+        job = replace(job, sources=sources.pin(online=is_building))
+        fingerprint = sources.fingerprint(online=is_building)
+    inputs = own_inputs(job, options.engine, fingerprint, variables, tools)
     if services.sandboxed:
         # What an untrusted recipe's run stored is never served to a trusted one.
         inputs["setting: sandbox"] = "on"

@@ -45,6 +45,17 @@ def locked(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[N
         lock.release()
 
 
+@contextlib.contextmanager
+def taking_turn(lock: threading.Lock) -> Iterator[None]:
+    """Hold a lock whose holder may be slow. The wait for it ends with Ctrl-C or a time limit."""
+    while not lock.acquire(timeout=0.2):
+        check_not_stopping()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class Once(Generic[Result]):
     """Computes a value once for each key, however many threads ask. A RecipesError is remembered too."""
 
@@ -53,7 +64,7 @@ class Once(Generic[Result]):
         self._outcomes: dict[object, Result | RecipesError] = {}
 
     def get(self, key: object, compute: Callable[[], Result]) -> Result:
-        with self._locks.setdefault(key, threading.Lock()):
+        with taking_turn(self._locks.setdefault(key, threading.Lock())):
             if key not in self._outcomes:
                 try:
                     self._outcomes[key] = compute()

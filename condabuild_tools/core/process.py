@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
+from condabuild_tools.core.durations import format_duration
 from condabuild_tools.core.errors import RecipesError
 
 Log = Callable[[str], None]
@@ -87,6 +88,17 @@ class TimeLimit:
         self._timer = threading.Timer(self._seconds, self._scope.stop)
         self._timer.daemon = True
         self._timer.start()
+
+
+@contextlib.contextmanager
+def users_timeout(seconds: float | None) -> Iterator[None]:
+    """Fail the block once it has taken the time that the user allows a job, if they set one."""
+    if not seconds:
+        yield
+        return
+    hint = "If it needs longer, raise --timeout, or `timeout` under `extra: recipes:`."
+    with TimeLimit(seconds, RecipesError(f"timed out after {format_duration(seconds)}", hint=hint)):
+        yield
 
 
 @contextlib.contextmanager

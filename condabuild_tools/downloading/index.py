@@ -5,7 +5,7 @@ import functools
 import threading
 from collections.abc import Collection, Iterable, Sequence
 
-from condabuild_tools.core.concurrency import Once, in_parallel
+from condabuild_tools.core.concurrency import Once, in_parallel, taking_turn
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.metadata import RepodataRecord
@@ -30,7 +30,7 @@ class Index:
 
     def reachable(self, names: Iterable[str], subdir: str) -> list[list[RepodataRecord]]:
         """Return, for each source, the records of these names and of all that they may depend on."""
-        with self._lock:
+        with taking_turn(self._lock):
             keys = [(source, each) for source in self.sources for each in dict.fromkeys((subdir, "noarch"))]
             opened = list(in_parallel(lambda key: self._subdir(*key), keys, _PARALLEL_SUBDIRS))
             found: dict[str, list[RepodataRecord]] = {source.name: [] for source in self.sources}
@@ -56,7 +56,7 @@ class Index:
             for subdir in {package.subdir for package in packages if package.channel == source.name}:
                 wanted = {p.filename: p for p in packages if (p.channel, p.subdir) == (source.name, subdir)}
                 names = {package.name for package in wanted.values()}
-                with self._lock, contextlib.suppress(RecipesError):
+                with taking_turn(self._lock), contextlib.suppress(RecipesError):
                     part = self._subdir(source, subdir)
                     part.load(names)
                     listed = (record for name in names for record in part.listings[name].records)

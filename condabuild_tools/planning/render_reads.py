@@ -1,7 +1,7 @@
 """What a render read beyond the recipe, its pins and its sources. A cached render holds while that does."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from condabuild_tools.core.files import digest
@@ -13,11 +13,11 @@ from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.driver.messages import Reads
 from condabuild_tools.toolchain.driver_client import Handlers
 
-#: A value of a rendered recipe, in YAML or JSON, that is an absolute path and nothing else.
-_ABSOLUTE_PATH = re.compile(r'(?:^ *(?:- |\w+: )|[:,\[] ?(?="))"?(/[^\n"]{1,1000})(?:"|$)', re.MULTILINE)
+#: The keys of a recipe that may name a folder, of which the package gets all.
+_FOR_FOLDERS = ("license_file", "prelink_message")
 #: These would change what the build's own tools do.
 _FOR_TOOLS = re.compile(
-    r"(DY)?LD_\w+|PYTHON\w*|\w*FLAGS|CC|CXX|FC|LD|AR|CPATH|\w*(LIBRARY|INCLUDE|CONFIG)_PATH"
+    r"(DY)?LD_\w+|PYTHON[A-Z]*|\w*FLAGS|CC|CXX|FC|LD|AR|CPATH|\w*(LIBRARY|INCLUDE|CONFIG)_PATH"
 )
 
 
@@ -43,11 +43,17 @@ class ReadsRecorder:
             "is_unrepeatable": lambda reason: self.reads.update({"unrepeatable": reason}),
         }
 
-    def files_named_in(self, rendered_text: str, folder: Path) -> list[str]:
+    def files_named_in(self, rendered: object, folder: Path) -> list[str]:
         """Hash the files outside `folder` that the build will read in place, such as a patch or a licence."""
-        paths = (Path(path) for path in sorted(set(_ABSOLUTE_PATH.findall(rendered_text))))
-        states = [self._read_file(str(path)) for path in paths if not path.is_relative_to(folder)]
-        return [state for state in states if state not in ("", "folder")]
+        paths = set()
+        for key, path in _absolute_paths(rendered):
+            if not path.is_relative_to(folder):
+                paths.add(f"{path}/" if key in _FOR_FOLDERS else str(path))
+                if key == "file" and not path.suffix:
+                    # rattler-build adds the suffix to a script's name.
+                    paths.add(f"{path}{script_environment.SCRIPT_SUFFIX}")
+        contents = (self._read_file(path).rpartition(" -> ")[2] for path in sorted(paths))
+        return [content for content in contents if content not in ("", "folder")]
 
     def _read_variable(self, variable: str) -> str | None:
         # A source's setup.py can look anything up, so only the recipe's own text can ask for these.
@@ -63,20 +69,37 @@ class ReadsRecorder:
         return value
 
     def _read_file(self, path: str) -> str:
-        return self.reads["files"].setdefault(path, _state_of(Path(path), self._services))
+        return self.reads["files"].setdefault(path, _state_of(path, self._services))
 
 
 def are_unchanged(reads: Reads, services: Services) -> bool:
     values = user_variables(list(reads["variables"]), services)
     return all(digest(values.get(name)) == was for name, was in reads["variables"].items()) and all(
-        _state_of(Path(path), services) == was for path, was in reads["files"].items()
+        _state_of(path, services) == was for path, was in reads["files"].items()
     )
 
 
-def _state_of(path: Path, services: Services) -> str:
+def _absolute_paths(value: object, key: str = "") -> Iterator[tuple[str, Path]]:
+    """Yield each value of a rendered recipe that looks like one, with its key."""
+    if isinstance(value, dict):
+        for name, each in value.items():
+            yield from _absolute_paths(each, name)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _absolute_paths(each, key)
+    elif isinstance(value, str) and Path(value).is_absolute():
+        yield key, Path(value)
+
+
+def _state_of(name: str, services: Services) -> str:
+    """A folder's content counts only if its name ends in a slash."""
+    path = Path(name)
     try:
-        if services.sandboxed or not path.is_file():
+        if services.sandboxed:
             return "folder" if path.is_dir() else ""
-        return hash_tree(path, services.cache, frozenset())[path.name]
+        link = f"{path.readlink()} -> " if path.is_symlink() else ""
+        if path.is_file() or (name.endswith("/") and path.is_dir()):
+            return link + digest(hash_tree(path, services.cache, frozenset(), follow_links=True))
+        return link + ("folder" if path.is_dir() else "")
     except (OSError, ValueError):
         return ""

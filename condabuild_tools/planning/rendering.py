@@ -1,5 +1,6 @@
 """Has conda-build or rattler-build render a recipe, unless the same was rendered before."""
 
+import contextlib
 import functools
 import json
 import os
@@ -17,7 +18,7 @@ from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import JobOutput
 from condabuild_tools.core.files import digest, read_entry, read_text, remove, write_entry
 from condabuild_tools.core.job import Relabel, SourceChoice
-from condabuild_tools.core.process import TimeLimit
+from condabuild_tools.core.process import TimeLimit, users_timeout
 from condabuild_tools.core.recipe_source import RecipeSource
 from condabuild_tools.core.secrets import mask, mask_data, secrets_in
 from condabuild_tools.planning import text_checks, v1_sources
@@ -35,7 +36,7 @@ from condabuild_tools.workspace import near_misses
 from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe, read_recipe_text
 
 #: That of a cached render. Raise it when `RenderResult` changes shape.
-_ENTRY_FORMAT = 5
+_ENTRY_FORMAT = 6
 #: For one render, not counting the time that it waits for its sources.
 RENDER_SECONDS = 300
 #: A shorter --timeout lowers that, but leaves conda-build time to start.
@@ -122,9 +123,10 @@ def _cached(file: Path, request: RenderRequest, services: Services) -> RenderRes
 def _source_hash(rendered: RenderResult, request: RenderRequest, services: Services) -> str:
     """Hash the sources of a recipe that reads them while it is rendered."""
     distinct = {json.dumps(build["sources"]): build["sources"] for build in rendered["builds"]}
-    return digest(
-        [_job_sources(each, request, services).fingerprint(online=True) for each in distinct.values()]
-    )
+    with users_timeout(services.timeout):
+        return digest(
+            [_job_sources(each, request, services).fingerprint(online=True) for each in distinct.values()]
+        )
 
 
 def _job_sources(sources: Sequence[RecipeSource], request: RenderRequest, services: Services) -> JobSources:
@@ -152,11 +154,16 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
     staged = staged_folder(folder, recipe.file)
     configs: dict[Path, Path] = {}
 
-    @limit.lifted()
+    @contextlib.contextmanager
+    def fetching() -> Iterator[None]:
+        with limit.lifted(), users_timeout(services.timeout):
+            yield
+
+    @fetching()
     def place_sources(sources: Sequence[RecipeSource]) -> Path | None:
         found = _job_sources(_relative(sources, staged), request, services)
         found.place(folder)
-        handlers.update({name: limit.lifted()(each) for name, each in found.handlers(folder).items()})
+        handlers.update({name: fetching()(each) for name, each in found.handlers(folder).items()})
         return found.clobber_file(folder)
 
     handlers["place_sources"] = place_sources
@@ -207,7 +214,7 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
         remove(folder)
     for build in rendered["builds"]:
         # Recipes paste paths such as {{ PYTHON }} into their text, and this folder's name is random.
-        named = recorder.files_named_in(build["text"], folder)
+        named = recorder.files_named_in(json.loads(build["text"]), folder)
         build["text"] = digest(build["text"].replace(folder.name, "") + "".join(named))
         build["sources"] = _relative(build["sources"], staged)
     rendered["reads"] = recorder.reads
@@ -241,10 +248,12 @@ def _diagnostics(
         yield Diagnostic("uncached-render", recipe.file, None, message, hint, fails=False)
     if recipe.is_v1:
         yield from text_checks.unused_script_diagnostics(recipe, request.files)
+        yield from text_checks.computed_variable_diagnostics(recipe)
         return
-    if (own := rendered.get("own_platforms")) and request.subdir not in own:
+    own = rendered.get("own_platforms", [])
+    if others := [each for each in own if each != request.subdir]:
         message = f"`target_platform` is {', '.join(own)} here, but this job is for {request.subdir}"
-        hint = f"Add --platform {own[0]} to build for that."
+        hint = f"Add --platform {others[0]} to build for that."
         yield Diagnostic("other-platform", recipe.folder / CONFIG_FILE, None, message, hint, fails=False)
     defined = {*rendered["selectors"], *request.passed_names, *keys_in(request.own_config)}
 

@@ -9,12 +9,14 @@ from pathlib import Path
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import nearest
 from condabuild_tools.core.files import read_text
+from condabuild_tools.core.secrets import is_secret
 from condabuild_tools.planning.recipe_text import SELECTOR, is_flow_list
 from condabuild_tools.toolchain.driver.messages import UnknownKey
 from condabuild_tools.toolchain.script_environment import ALLOWED, for_conda
 from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe, key_paths
 
 _VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\(|\benv\.(?:get|exists)\()\s*["'](\w+)["']""")
+_COMPUTED_VARIABLE = re.compile(r"""\benv\.(?:get|exists)\((?!\s*["']\w+["']\s*[,)]|\s*$)""")
 _TEMPLATE = re.compile(r"""\{%-?\s*(?:import|include|extends|from)\s+["']([^"']+)["']""")
 _CODE = re.compile(r"\{\{(.*?)\}\}|\{%(.*?)%\}|#\s*\[([^\[\]\n]+)\][ \t]*$", re.MULTILINE)
 _SCRIPT_ENV_ITEM = re.compile(r"[-\[,]\s*[\"']?([A-Za-z_]\w*)[\"']?\s*(?=$|[#,\]\[])")
@@ -39,6 +41,9 @@ def named_variables(recipe: Recipe, config_text: str = "", pins: Collection[str]
         if path[-1:] in (("script_env",), ("secrets",)) and not line.lstrip().startswith("#"):
             names.update(_SCRIPT_ENV_ITEM.findall(re.sub(r"\s#.*", "", line)))
     optional = {EXPERIMENTAL} if recipe.is_v1 else _bare_names(text) - set(pins)
+    if recipe.is_v1 and _COMPUTED_VARIABLE.search(text):
+        # rattler-build cannot be watched, but such a name is most often written out in the `context`.
+        optional |= {word for word in re.findall(r"\w+", text) if not is_secret(word)}
     names |= optional & os.environ.keys()
     return sorted(name for name in names if not _SET_BY_CONDA_BUILD.fullmatch(name))
 
@@ -80,6 +85,14 @@ def unused_script_diagnostics(recipe: Recipe, files: Collection[str]) -> Iterato
         ):
             message, hint = "no output runs build.sh", "Name it as an output's `script`, or remove it."
             yield Diagnostic("unused-script", recipe.file, line, message, hint, fails=False)
+
+
+def computed_variable_diagnostics(recipe: Recipe) -> Iterator[Diagnostic]:
+    for number, line in enumerate(recipe.text.split("\n"), 1):
+        if _COMPUTED_VARIABLE.search(line.partition("# ")[0]):
+            message = "this finds one of your variables only if its whole name stands somewhere in the recipe"
+            hint = "Write the name out, or set it under the variant's `env`."
+            yield Diagnostic("computed-variable", recipe.file, number, message, hint, fails=False)
 
 
 def selector_diagnostics(

@@ -6,16 +6,17 @@ import json
 import subprocess
 import threading
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
 from condabuild_tools.core.archive import repodata_section
+from condabuild_tools.core.concurrency import taking_turn
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.metadata import RepodataRecord, as_record
 from condabuild_tools.core.package import WORKSPACE, Artifact, Package
-from condabuild_tools.core.process import check_not_stopping, if_stopped
+from condabuild_tools.core.process import if_stopped
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.downloading.index import Index
 from condabuild_tools.solving.virtual_packages import virtual_packages
@@ -71,7 +72,7 @@ class Solver:
         """Return the packages of a solution, in the order of installation. Raises UnsolvableError."""
         local = {each.package.filename: local_record(each) for each in request.local}
         wanted = (*request.specs, *(spec for each in request.local for spec in each.depends))
-        with self._taking_turn():
+        with taking_turn(self._lock):
             catalogue = self._catalogue({name_of(spec) for spec in wanted}, request)
             question = SolveRequest(
                 local=self._write(local, "local"),
@@ -87,15 +88,6 @@ class Solver:
         names = [WORKSPACE, *(source.name for source in self._index.sources)]
         channels = [local, *catalogue.records]
         return tuple(package_of(names[at], name, channels[at][name]) for at, name in answer["packages"])
-
-    @contextlib.contextmanager
-    def _taking_turn(self) -> Iterator[None]:
-        while not self._lock.acquire(timeout=0.2):
-            check_not_stopping()
-        try:
-            yield
-        finally:
-            self._lock.release()
 
     def _catalogue(self, names: set[str], request: Request) -> _Catalogue:
         """Return a catalogue that covers `names`. It only grows, so libmamba has mostly loaded it."""

@@ -30,6 +30,10 @@ IN_SETUP_PY = {
     "a file": "json.load(open('FILE'))['v']",
     "whether a file exists": "'2' if os.path.exists('FILE.2') else '1'",
     "a variable": "os.environ.get('MY_NO', '0')",
+    "a variable in a path": "os.path.expandvars('$MY_NO')",
+    "a pattern": "str(1 + len(glob.glob('FILE.2')))",
+    "whether a file can be read": "'2' if os.access('FILE.2', os.R_OK) else '1'",
+    "a link": "os.readlink('FILE.link')",
 }
 UNREPEATABLE = {
     "time.strftime('%Y')": "reads the clock",
@@ -43,13 +47,15 @@ UNREPEATABLE = {
 def planned_version(pit, tmp_path, number):
     (tmp_path / "v.json").write_text(f'{{"v": "{number}"}}')
     (tmp_path / f"v.json.{number}").touch()
+    (tmp_path / "v.json.link").unlink(missing_ok=True)
+    (tmp_path / "v.json.link").symlink_to(str(number))
     outcome = pit.plan(env={"MY_NO": str(number)})
     assert "warning" not in outcome.err
     return outcome.job["outputs"][0]["version"]
 
 
 def with_setup_py(pit, version):
-    imports = "import datetime, json, os, setuptools, subprocess, time"
+    imports = "import datetime, glob, json, os, setuptools, subprocess, time"
     pit.write("project/setup.py", f"{imports}\nsetuptools.setup(version={version})\n")
     pit.recipe(
         "thing", "source:\n  path: ../../project\n", version="{{ load_setup_py_data().get('version') }}"
@@ -123,6 +129,31 @@ def test_a_licence_of_one_output_at_an_absolute_path(small, tmp_path):
         (tmp_path / "LICENCE").write_text(text)
         licences = read_info(small.build().package("part"), "info/licenses/LICENSE0.txt")
         assert list(licences.values()) == [text.encode()]
+
+
+def test_a_folder_of_licences_at_a_long_absolute_path(small, tmp_path):
+    folder = tmp_path / ("a name with spaces " * 5).strip()
+    folder.mkdir()
+    small.recipe("thing", f"about:\n  license: MIT\n  license_file: {folder}/\n")
+    for text in ("one", "two"):
+        (folder / "LICENCE").write_text(text)
+        assert small.build().job["status"] == "built"
+    assert small.build().job["status"] == "cached"
+
+
+@pytest.mark.slow
+def test_a_script_that_is_named_without_its_suffix(small, tmp_path):
+    small.recipe_yaml("thing", f"build:\n  script:\n    file: {tmp_path}/script\n")
+    for text in "12":
+        (tmp_path / "script.sh").write_text(f"echo {text} >$PREFIX/made")
+        assert payload_of(small.build().package("thing")) == {"made": f"{text}\n"}
+
+
+def test_a_recipe_yaml_that_computes_a_variables_name(small):
+    small.recipe_yaml("thing", "context: {name: MY_NO}\n", version="${{ env.get(name, default=0) }}")
+    planned = small.plan(env={"MY_NO": "7"})
+    assert planned.job["outputs"][0]["version"] == "7"
+    assert "recipe.yaml:3: this finds one of your variables only if" in planned.err
 
 
 def test_a_render_that_never_ends_is_refused(small, monkeypatch):

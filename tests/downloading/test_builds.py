@@ -3,14 +3,15 @@
 import json
 import shutil
 import signal
+import textwrap
 import threading
 
 import pytest
 
-from tests.channels.loopback import serving
+from tests.channels.loopback import Answer, serving
 from tests.downloading.web_channel import WebChannel, stalling
 from tests.support.git_server import Repository
-from tests.support.workspaces import Sandpit, payload_of
+from tests.support.workspaces import Sandpit, payload_of, quick_first
 
 RECIPE = """
     build:
@@ -62,6 +63,22 @@ def test_where_a_local_repository_lies_is_no_input(pit, tmp_path):
     pit.write("channels.yaml", "sources: []")
     moved = Sandpit(shutil.copytree(pit.root, tmp_path / "elsewhere"), pit.cache)
     assert [each.build("--no-test").job["status"] for each in (pit, moved)] == ["built", "cached"]
+
+
+@pytest.mark.parametrize("stalled", quick_first(["repodata", "source.tar"]))
+def test_a_timeout_ends_the_wait_for_an_index_or_a_source_with_no_hash(pit, web, stalled):
+    web.fault = lambda request, answer: (
+        stalling(Answer(200, bytes(100))) if stalled in request.path else answer
+    )
+    web.add("lib", "3.0")
+    source = f"source:\n  url: {web.url}/source.tar\n" * (stalled == "source.tar")
+    pit.recipe("thing", source + textwrap.dedent(RECIPE))
+    pit.write("channels.yaml", json.dumps({"sources": [web.url]}))
+    with pit.start("build", "--timeout=2s", env={"RECIPES_STALL_TIMEOUT": "86400"}) as running:
+        try:
+            assert "timed out after 2.0s" in running.communicate(timeout=120)[1]
+        finally:
+            running.kill()
 
 
 @pytest.mark.slow

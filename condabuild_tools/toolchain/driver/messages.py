@@ -81,7 +81,7 @@ class Build(TypedDict):
     #: The lines of its inline build and test scripts.
     scripts: list[str]
     unknown_keys: list[UnknownKey]
-    #: The rendered recipe. The `recipes` process keeps only its hash.
+    #: The rendered recipe, as JSON. The `recipes` process keeps only its hash.
     text: str
     outputs: list[RenderedOutput]
 

@@ -18,8 +18,10 @@ from .link import Link
 from .patches import Function, replace
 
 #: What lies between a caller and `os.environ[name]`.
-_LOOKUPS = {"get", "getenv", "__contains__"}
+_LOOKUPS = {"get", "getenv", "__contains__", "expandvars", "repl"}
 _CLOCKS = {"now", "utcnow", "today", "time", "time_ns", "strftime", "localtime", "gmtime", "ctime", "asctime"}
+#: Functions of `os` that look at a file and raise no audit event.
+_LOOKS = ("stat", "lstat", "access", "readlink")
 _GIT_OVER_NETWORK = {"ls-remote", "fetch", "clone", "pull"}
 _OURS = (sys.prefix, str(Path(__file__).parent), "<frozen")
 _NO_INPUTS = (*_OURS, "/proc/", "/sys/", "/dev/")
@@ -99,17 +101,20 @@ class Observer:
             self._has_audit_hook = True
             sys.addaudithook(self._audit)
 
-        def stat(path: Any, **options: Any) -> os.stat_result:
+        def look(plain: Function, path: Any, *arguments: Any, **options: Any) -> Any:
             self._audit("open", (path,))
-            return plain_stat(path, **options)
+            return plain(path, *arguments, **options)
 
-        plain_stat, os.stat, self._is_in_setup_py = os.stat, stat, True
+        originals = {name: getattr(os, name) for name in _LOOKS}
+        vars(os).update({name: functools.partial(look, plain) for name, plain in originals.items()})
+        self._is_in_setup_py = True
         sys.setprofile(self._profile)
         try:
             yield
         finally:
             sys.setprofile(None)
-            os.stat, self._is_in_setup_py = plain_stat, False
+            vars(os).update(originals)
+            self._is_in_setup_py = False
 
     def _profile(self, frame: FrameType, event: str, function: Any) -> None:
         if event == "c_call" and function.__name__ in _CLOCKS and _is_recipes(frame):

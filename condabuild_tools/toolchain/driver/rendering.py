@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import yaml
 from conda_build import render
 from conda_build.metadata import FIELDS, MetaData, get_selectors
 from conda_build.utils import ensure_list, expand_reqs, rm_rf
@@ -128,7 +129,7 @@ def _describe(top: Any, merged: VariantConfig) -> Build | None:
         "script_env": sorted(script_env),
         "scripts": scripts,
         "unknown_keys": list(_unknown_keys(top.meta)),
-        "text": render.output_yaml(top),
+        "text": json.dumps(yaml.load(render.output_yaml(top), yaml.BaseLoader)),
         "outputs": [_describe_output(output) for output in outputs],
     }
 

@@ -36,10 +36,9 @@ class Ownership:
             return True
         if author is None:
             return self._has(recipes)
+        if self._is_stranger(author):
+            return False
         if author.repository and self.id.repository:
-            # A fork has the repository under another name than `origin`.
-            if author.repository not in {each.repository for each in self._repositories.values()}:
-                return False
             # The same path on another host may be a mirror or a stranger, and a branch another team's.
             is_elsewhere = author.host and self.id.host and author.host != self.id.host
             is_unrelated = (
@@ -66,8 +65,7 @@ class Ownership:
         """Fail if a later release may be ours too: deleting a recipe makes ours look like another's."""
         recipes, ours = {job.recipe for job in chosen.jobs}, self.releases(releases)
         for each in live(releases):
-            names_a_repository = each.workspace and each.workspace.repository and self.id.repository
-            if each in ours or names_a_repository or each.order <= chosen.order:
+            if each in ours or self._is_stranger(each.workspace) or each.order <= chosen.order:
                 continue
             if recipes <= {job.recipe for job in each.jobs}:
                 raise RecipesError(
@@ -75,6 +73,11 @@ class Ownership:
                     "workspace's",
                     hint=hint,
                 )
+
+    def _is_stranger(self, author: WorkspaceId | None) -> bool:
+        # A fork has the repository under another name than `origin`.
+        known = {each.repository for each in self._repositories.values()}
+        return bool(author and author.repository and self.id.repository and author.repository not in known)
 
     def _has(self, recipes: Collection[str]) -> bool:
         return bool(recipes) and all(recipe in self.workspace.recipes for recipe in recipes)

@@ -165,6 +165,11 @@ class Release(_Part):
         return {file.key for file in self.files}
 
     @property
+    def built_keys(self) -> set[str]:
+        """Its own jobs' files. A promoted release also has those that its installs took."""
+        return {key for job in self.jobs if job.status == "published" for key in job.files}
+
+    @property
     def takes(self) -> set[str]:
         """The channel's files that its installs took."""
         return {key for install in self.installs for key in install.takes}

@@ -95,7 +95,9 @@ class SubdirReader:
                 self._files.remember(IndexCopy())
                 return IndexCopy()
             if self.source.may_be_empty and error.status in _GONE and not has_index:
-                self._report(Notice(f"{self.source.name} has no packages yet"))
+                self._report(
+                    Notice(f"{self.source.name} has no packages yet, or its `url` is wrong", warning=True)
+                )
                 return IndexCopy()
             is_doubtful = isinstance(error, NoIndexError) or (is_optional and error.status in _PERHAPS_GONE)
             if last and (error.is_outage or (is_doubtful and (last.form or not has_index))):

@@ -15,6 +15,8 @@ from condabuild_tools.toolchain.driver_client import Handlers
 
 #: The keys of a recipe that may name a folder, of which the package gets all.
 _FOR_FOLDERS = ("license_file", "prelink_message")
+#: Stands before the path of a folder whose content counts.
+_ALL_OF = "all of "
 #: These would change what the build's own tools do.
 _FOR_TOOLS = re.compile(
     r"(DY)?LD_\w+|PYTHON[A-Z]*|\w*FLAGS|CC|CXX|FC|LD|AR|CPATH|\w*(LIBRARY|INCLUDE|CONFIG)_PATH"
@@ -48,7 +50,7 @@ class ReadsRecorder:
         paths = set()
         for key, path in _absolute_paths(rendered):
             if not path.is_relative_to(folder):
-                paths.add(f"{path}/" if key in _FOR_FOLDERS else str(path))
+                paths.add(f"{_ALL_OF}{path}" if key in _FOR_FOLDERS else str(path))
                 if key == "file" and not path.suffix:
                     # rattler-build adds the suffix to a script's name.
                     paths.add(f"{path}{script_environment.SCRIPT_SUFFIX}")
@@ -92,13 +94,12 @@ def _absolute_paths(value: object, key: str = "") -> Iterator[tuple[str, Path]]:
 
 
 def _state_of(name: str, services: Services) -> str:
-    """A folder's content counts only if its name ends in a slash."""
-    path = Path(name)
+    path = Path(name.removeprefix(_ALL_OF))
     try:
         if services.sandboxed:
             return "folder" if path.is_dir() else ""
         link = f"{path.readlink()} -> " if path.is_symlink() else ""
-        if path.is_file() or (name.endswith("/") and path.is_dir()):
+        if path.is_file() or (name.startswith(_ALL_OF) and path.is_dir()):
             return link + digest(hash_tree(path, services.cache, frozenset(), follow_links=True))
         return link + ("folder" if path.is_dir() else "")
     except (OSError, ValueError):

@@ -41,7 +41,7 @@ def named_variables(recipe: Recipe, config_text: str = "", pins: Collection[str]
         if path[-1:] in (("script_env",), ("secrets",)) and not line.lstrip().startswith("#"):
             names.update(_SCRIPT_ENV_ITEM.findall(re.sub(r"\s#.*", "", line)))
     optional = {EXPERIMENTAL} if recipe.is_v1 else _bare_names(text) - set(pins)
-    if recipe.is_v1 and _COMPUTED_VARIABLE.search(text):
+    if recipe.is_v1 and any(computed_variable_diagnostics(recipe)):
         # rattler-build cannot be watched, but such a name is most often written out in the `context`.
         optional |= {word for word in re.findall(r"\w+", text) if not is_secret(word)}
     names |= optional & os.environ.keys()

@@ -77,7 +77,7 @@ def _plan(
     uploads: list[Upload],
     dry_run: bool,
 ) -> Released:
-    release = release.model_copy(update={"id": _id_among(state.releases, release)})
+    release = release.model_copy(update={"id": _id_among(state.releases, release, destination.name)})
     namesake = next((each for each in state.releases if each.id == release.id), None)
     state.check_additions(uploads)
     records = state.preview({each.key: each.record for each in uploads if each.record})
@@ -103,15 +103,15 @@ def _plan(
     )
 
 
-def _id_among(others: list[Release], release: Release) -> str:
+def _id_among(others: list[Release], release: Release, destination: str) -> str:
     """Return the id that an earlier promotion gave the release, or else its own unless another has that."""
-    namesake = next((each for each in others if each.id == release.id), None)
-    if namesake and namesake.keys <= release.keys:
-        return release.id
-    for each in others:
-        if each.date == release.date and each.keys and each.keys <= release.keys:
+    for each in (each for each in others if each.date == release.date and each.built_keys):
+        if each.built_keys <= release.built_keys:
             return each.id
-    return free_id(others, release.date) if namesake else release.id
+        if release.built_keys < each.built_keys:
+            raise RecipesError(f"`{destination}` already has all of this release and more, as {each.id}")
+    is_taken = any(each.id == release.id and each.files for each in others)
+    return free_id(others, release.date) if is_taken else release.id
 
 
 def _chosen(source: Channel, releases: list[Release], release_id: str | None) -> Release:

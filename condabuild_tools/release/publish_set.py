@@ -107,6 +107,7 @@ def _plan(
         state="failed",
         workspace=(extended and extended.workspace) or ownership.id,
         sources={**built.sources, **(extended.sources if extended else {})},
+        pruned_for=extended.pruned_for if extended else [],
         channels=public_channels(services),
         jobs=[job.model_copy(update={"reason": mask(job.reason)}) for job in composition.jobs],
         problems=[mask(problem) for problem in composition.problems],

@@ -10,6 +10,7 @@ from condabuild_tools.channels.release_record import Release, VariantPlatform, l
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.release.environment_files import rewritten
+from condabuild_tools.release.variant_marks import is_optional
 from condabuild_tools.workspace.workspace import Workspace
 
 _OTHERS_HINT = "The other releases are from other workspaces; --all-workspaces includes them."
@@ -57,7 +58,7 @@ def roll_back(
             ownership.refuse_later_in_doubt(goal, state.releases, "If it is yours, add --all-workspaces.")
         # A second planning keeps the goal, or two people who undo one bad release would undo two.
         goal_id = goal.id
-        return _plan(channel, state, ours, goal, is_named=bool(release_id), delete=delete)
+        return _plan(workspace, channel, state, ours, goal, is_named=bool(release_id), delete=delete)
 
     rollback = make_change(channel, plan, dry_run=dry_run, report=report)
     for warning in rollback.warnings:
@@ -68,7 +69,14 @@ def roll_back(
 
 
 def _plan(
-    channel: Channel, state: ChannelState, ours: list[Release], goal: Release, *, is_named: bool, delete: bool
+    workspace: Workspace,
+    channel: Channel,
+    state: ChannelState,
+    ours: list[Release],
+    goal: Release,
+    *,
+    is_named: bool,
+    delete: bool,
 ) -> Rollback:
     packages = {file.key for file in goal.files if file.kind == "conda"}
     taken = goal.takes & {key for release in ours for key in release.keys}
@@ -91,7 +99,10 @@ def _plan(
                 f"release {goal.id} is no longer whole: its set for {'/'.join(pair)} was pruned",
                 hint="Choose another with --to, or yank the bad packages with a patch.",
             )
-        warnings.append(f"{'/'.join(pair)} has no release up to {goal.id}, so its users lose their packages")
+        problem = f"{'/'.join(pair)} has no release up to {goal.id}, so its users are left with no packages"
+        if not is_named and not is_optional(workspace, pair.variant):
+            raise RecipesError(problem, hint=f"Nothing was changed. Insist with --to {goal.id}.")
+        warnings.append(problem)
     others = [release for release in live(state.releases) if release not in ours]
     needed = {key for release in staying for key in release.takes}
     needed |= {key for release in (*staying, *others) for key in release.keys}

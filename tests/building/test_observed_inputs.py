@@ -141,6 +141,14 @@ def test_a_folder_of_licences_at_a_long_absolute_path(small, tmp_path):
     assert small.build().job["status"] == "cached"
 
 
+def test_a_folder_that_is_only_named_is_not_read(small, tmp_path):
+    (tmp_path / "named").mkdir()
+    small.recipe_yaml("thing", f"context: {{separator: /, folder: {tmp_path}/named/}}\n")
+    small.build()
+    (tmp_path / "named" / "file").touch()
+    assert small.build().job["status"] == "cached"
+
+
 @pytest.mark.slow
 def test_a_script_that_is_named_without_its_suffix(small, tmp_path):
     small.recipe_yaml("thing", f"build:\n  script:\n    file: {tmp_path}/script\n")

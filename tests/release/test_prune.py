@@ -134,7 +134,8 @@ def test_a_rollback_leaves_no_platform_empty_in_silence(family):
     family.night(NIGHTS[0], variants=["cpu"], platforms=both)
     family.night(NIGHTS[1], variants=["cpu"])
     family.night(NIGHTS[2])
-    assert "cuda/linux-64 has no release up to" in site.run("channel", "rollback", "t", "--dry-run").stderr
+    assert "cuda/linux-64 has no release up to" in site.run("channel", "rollback", "t", status=1).stderr
+    assert "no packages" in site.run("channel", "rollback", "t", "--to", NIGHTS[1], "--dry-run").stderr
     site.run("channel", "prune", "t", "--keep", "2")
     refused = site.run("channel", "rollback", "t", "--to", NIGHTS[0], status=1)
     assert "its set for cpu/linux-64 was pruned" in refused.stderr

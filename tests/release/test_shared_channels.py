@@ -136,6 +136,26 @@ def test_two_workspaces_promote_their_own_releases_of_one_date_into_one_channel(
     assert Family(stable).states() == {NIGHTS[0]: "live", f"{NIGHTS[0]}.2": "live"}
 
 
+def test_a_promotion_that_takes_another_workspaces_files_leaves_their_record(make_site):
+    site, stable = make_site("directory"), make_site("directory")
+    for name, needs in (("ruby", []), ("azure", ["ruby"])):
+        team = Team(site, name, name)
+        team.site.configure({"stable": {"type": "directory", "path": str(stable.folder)}})
+        team.night(NIGHTS[0], index={f"{name}/cpu": {"needs": needs}})
+        team.channel("promote", "--to", "stable")
+    assert Family(stable).states() == {NIGHTS[0]: "live", f"{NIGHTS[0]}.2": "live"}
+
+
+def test_a_later_release_from_our_path_on_another_host_is_in_doubt(site):
+    ci, laptop = Team(site, "ci", "ruby", "new"), Team(site, "laptop", "ruby")
+    ci.remotes(origin="https://host.invalid/acme/recipes")
+    laptop.remotes(origin="git@host.invalid-work:acme/recipes")
+    laptop.site.configure({"stable": {"type": "directory", "path": "stable"}})
+    laptop.night(NIGHTS[0])
+    ci.night(NIGHTS[1])
+    assert "may be another" in laptop.channel("promote", "--to", "stable", status=1).stderr
+
+
 def test_two_workspaces_in_one_repository_are_two(site):
     red, blue = Team(site, "red", "zlib"), Team(site, "blue", "zlib")
     red.remotes(origin="https://host.invalid/acme/recipes")

@@ -198,7 +198,7 @@ class Trial:
             # The source is read before the destination is locked, so either of its states may count.
             for seen in (before, source.model):
                 live = seen.releases(None, "live")
-                id = named or (seen.releases(team, "live") or live or [None])[-1]
+                id = named or (seen.releases(team, "live") or [None])[-1]
                 if plan and source.model != before:
                     id = next((each for each in live if set(seen.sets[each].keys) == plan.release.keys), None)
                 if id in live and seen.sets[id] in seen.visible:

@@ -89,6 +89,8 @@ def _check_record(record: dict[str, Any], name: str) -> None:
     for key in [key for key in _USED_IN_RECORD if record.get(key, True) is None]:
         del record[key]
     _check_keys(record, _NEEDED_IN_RECORD | _USED_IN_RECORD, _NEEDED_IN_RECORD)
+    if record.get("build_number", 0) < 0 or record["size"] < 0:
+        raise ValueError(f"`{name}` has a negative build number or size")
     try:
         Version(record["version"])
         msgpack.packb(record)

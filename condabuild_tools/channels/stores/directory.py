@@ -153,6 +153,8 @@ class DirectoryStore(TargetStore[DirectoryTarget]):
     def _path(self, key: str) -> Path:
         if ".." in key.replace("\\", "/").split("/") or Path(key).anchor:
             raise RecipesError(f"`{key}` leads outside {self.location}")
+        if "\0" in key:
+            raise RecipesError(f"{key!r} cannot be the name of a file in {self.location}")
         return self.root / key
 
     def _scan(self, folder: str) -> list[os.DirEntry[str]]:

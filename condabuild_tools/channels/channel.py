@@ -54,6 +54,8 @@ class PublishedFile:
 
     record: RepodataRecord
     visible: bool = True
+    #: Set, though perhaps empty, if a patch yanks it.
+    yank_reason: str | None = None
 
     def has_bytes_of(self, upload: Upload) -> bool:
         # Both hashes count, since one server only repeats the sha256 that the uploader stated.

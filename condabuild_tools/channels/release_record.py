@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from condabuild_tools.channels.documents import encode_document, read_model
 from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.metadata import RepodataRecord
+from condabuild_tools.core.specs import name_of
 
 RELEASES = "releases"
 _ID = r"^\d{8}(\.\d+)?$"
@@ -75,6 +77,9 @@ class ReleaseJob(_Part):
     tests: list[dict[str, str]] = Field(default=[])
     #: The hash of all that the job was built from.
     inputs: str = ""
+    #: The same without a nightly's date, which tells whether anything changed from night to night.
+    undated_inputs: str = ""
+    sources: list[dict[str, str]] = Field(default=[])
     files: list[str] = Field(default=[])
 
     @property
@@ -95,6 +100,10 @@ class Install(_Part):
     #: The family's package names, then what else a user must type to get this variant.
     packages: list[str]
     selectors: list[str] = Field(default=[])
+    #: The packages that the command leaves out, as others require them.
+    implied: list[str] = Field(default=[])
+    #: For a release below the channel's highest, the specs that ask for it, such as `core=1.0`.
+    line: list[str] = Field(default=[])
     #: What tells this variant from the others: the machine, its requirements, build strings or channels.yaml.
     told_by: Literal["machine", "requirements", "builds", "declared"] = "machine"
     #: The release's files that are right for this install.
@@ -108,7 +117,13 @@ class Install(_Part):
 
     @property
     def specs(self) -> list[str]:
-        return [*self.packages, *([f"python={self.python}"] if self.python else []), *self.selectors]
+        """What a user types after `install`."""
+        narrowing = [*self.line, *([f"python={self.python}"] if self.python else []), *self.selectors]
+        unsaid = {*self.implied, *map(name_of, narrowing)}
+        return [*(name for name in self.packages if name not in unsaid), *narrowing]
+
+    def takes_any(self, keys: Collection[str]) -> bool:
+        return any(key in keys for key in self.takes)
 
     @property
     def label(self) -> str:
@@ -132,6 +147,16 @@ class Release(_Part):
     created: Annotated[str, AfterValidator(_real_moment)]
     #: `withdrawn` was rolled back. `pruned` lingers while other packages need some of its files.
     state: Literal["live", "failed", "withdrawn", "pruned"]
+    #: What `recipes release` called it. A nightly has none.
+    name: str = ""
+    #: The workspace's git commit, with `-dirty` if it had other changes. Empty outside a repository.
+    commit: str = ""
+    #: The description of each variant that has one.
+    descriptions: dict[str, str] = Field(default={})
+    #: The later dates on which `nightly --if-changed` found nothing to publish.
+    unchanged_on: list[Annotated[str, Field(pattern=r"^\d{8}$"), AfterValidator(_real_date)]] = Field(
+        default=[]
+    )
     #: For each recipe, where its sources came from.
     sources: dict[str, list[dict[str, str]]] = Field(default={})
     #: The other channels that its installs use, in priority order.
@@ -178,6 +203,30 @@ class Release(_Part):
     def variant_platforms(self) -> set[VariantPlatform]:
         return {install.variant_platform for install in self.installs}
 
+    @property
+    def title(self) -> str:
+        """Its id, after its name if it has one: `1.1.0 (20260301)`."""
+        return f"{self.name} ({self.id})" if self.name else self.id
+
+    @property
+    def line(self) -> str:
+        """For a release below the channel's highest, the versions that ask for it, such as `1.0`."""
+        return ", ".join(sorted({spec.partition("=")[2] for each in self.installs for spec in each.line}))
+
+    @property
+    def versions(self) -> dict[tuple[str, str], str]:
+        """The version of each of its packages, by variant and name."""
+        packages = {file.key: file for file in self.files if file.kind == "conda"}
+        return {
+            (job.variant, packages[key].name): packages[key].version
+            for job in self.jobs
+            for key in job.files
+            if key in packages and job.status == "published"
+        }
+
+    def installs_for(self, pair: VariantPlatform) -> list[Install]:
+        return [install for install in self.installs if install.variant_platform == pair]
+
     def main_installs(self) -> dict[str, Install]:
         """Choose one install to show for each variant: on linux-64 if it can, with the newest Python."""
 
@@ -210,15 +259,14 @@ def live(releases: Sequence[Release]) -> list[Release]:
     return [release for release in releases if release.state == "live"]
 
 
-def newest_installs(releases: list[Release]) -> list[tuple[Release, Install]]:
-    """Return what users get today: each variant and platform's installs from its newest live release."""
-    newest = {install.variant_platform: release for release in live(releases) for install in release.installs}
-    return [
-        (release, each)
-        for pair, release in newest.items()
-        for each in release.installs
-        if each.variant_platform == pair
-    ]
+def find_release(releases: Sequence[Release], id_or_name: str, channel: str) -> Release:
+    """Return the release with that id, or else the last of that name, preferring one that users can get."""
+    named = [each for each in releases if each.name == id_or_name]
+    found = [each for each in releases if each.id == id_or_name] or live(named) or named
+    if not found:
+        known = [text for each in releases for text in (each.id, each.name) if text]
+        raise InputError(f"`{channel}` has no release {id_or_name}", hint=suggest(id_or_name, known))
+    return found[-1]
 
 
 def install_command(install: Install, channels: Sequence[str]) -> str:

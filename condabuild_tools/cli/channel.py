@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import click
 
+from condabuild_tools.cli.channel_checks import CHECKS
 from condabuild_tools.cli.publish import dry_run_option
 from condabuild_tools.cli.release_text import show_pruning, show_release
 from condabuild_tools.cli.session import Session, command
@@ -61,27 +62,6 @@ def status(session: Session, target: str, max_age: timedelta | None) -> None:
         session.show(f"\nNo release on: {', '.join(found.gaps)}")
     if max_age is not None and (alarms := found.too_old(max_age)):
         raise RecipesError(f"`{target}` is stale: {'; '.join(alarms)}", hint="Look at the last nightly run.")
-
-
-@command(example="recipes channel verify nightly")
-@click.argument("target")
-@click.option("--quick", is_flag=True, help="Do not read the package files.")
-def verify(session: Session, target: str, quick: bool) -> None:
-    """Check index against files, and solve users' installs again."""
-    from condabuild_tools.channels.targets import open_channel
-    from condabuild_tools.release.dry_run_channel import users_services
-    from condabuild_tools.release.verify import verify as verify_channel
-
-    channel = open_channel(session.workspace, target)
-    with users_services(session.workspace, target, session.report) as services:
-        problems = verify_channel(services, channel, quick=quick)
-    session.document |= {"target": target, "problems": problems}
-    if problems:
-        raise RecipesError(
-            "\n".join([f"`{target}` is not sound:", *problems]),
-            hint="`recipes channel index` repairs an index; a patch or a rollback fixes an install.",
-        )
-    session.show(f"{target} is sound")
 
 
 @command(example="recipes channel promote nightly --to stable --release 20260301")
@@ -208,7 +188,7 @@ def index(session: Session, target: str, all_workspaces: bool, dry_run: bool) ->
 
 channel = click.Group(
     "channel",
-    [status, verify, promote, rollback, prune, index],
+    [status, *CHECKS, promote, rollback, prune, index],
     help="Check, promote, roll back and prune channels.",
     epilog="Example: recipes channel status nightly",
 )

@@ -32,6 +32,8 @@ COMMANDS: dict[str, dict[str, str]] = {
         # Looking inside what was built.
         "audit": "audit:audit",
         "diff": "audit:diff",
+        "sbom": "sbom:sbom",
+        "rebuild": "rebuild:rebuild",
     },
     "Publish": {
         # Channels and releases.

@@ -27,6 +27,9 @@ from condabuild_tools.core.errors import InputError
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     help="Build nothing: take what `build --date D --output-folder` left in DIR.",
 )
+@click.option(
+    "--if-changed", is_flag=True, help="Publish nothing if no input changed since the last nightly."
+)
 @click.option("--undated", is_flag=True, help="Leave the versions as they are: a release, not a nightly.")
 @click.option(
     "--prune-first", is_flag=True, help="Delete the oldest kept set before uploading, to make room."
@@ -40,6 +43,7 @@ def nightly(
     target: str,
     date: str | None,
     folders: tuple[Path, ...],
+    if_changed: bool,
     undated: bool,
     prune_first: bool,
     dry_run: bool,
@@ -47,6 +51,7 @@ def nightly(
 ) -> None:
     """Build one dated set, gate it, publish it whole and prune."""
     from condabuild_tools.channels.targets import open_channel
+    from condabuild_tools.release.downstreams import with_downstream_tests
     from condabuild_tools.release.dry_run_channel import users_services
     from condabuild_tools.release.nightly import (
         date_of,
@@ -97,6 +102,7 @@ def nightly(
             show_results(session, results)
             built = set_built_here(date, results, session.workspace)
     with users_services(session.workspace, target, session.report, given["channels"]) as services:
+        built = with_downstream_tests(built, services, channel)
         if keep and prune_first and not dry_run and (tonight := coming_release(services, channel, built)):
             room = prune(
                 session.workspace, channel, keep, room_for=tonight, dry_run=False, report=session.report

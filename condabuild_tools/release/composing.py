@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from condabuild_tools.channels.channel import ChannelState, filename_of
+from condabuild_tools.channels.current import current_installs
 from condabuild_tools.channels.release_record import (
     Install,
     Release,
     ReleaseJob,
     VariantPlatform,
-    newest_installs,
 )
 from condabuild_tools.core.archive import is_package, stem
 from condabuild_tools.core.events import Notice
@@ -57,7 +57,7 @@ class Composer:
         self._state = state
         self._services = services
         self._releases = releases
-        self._earlier = [install for _, install in newest_installs(releases)]
+        self._earlier = [install for _, install in current_installs(releases, ())]
         self._report = services.report
 
     def compose(self, jobs: Sequence[ReleaseJob], records: Mapping[str, RepodataRecord]) -> Composition:

@@ -45,6 +45,8 @@ class BuiltSet:
     #: The jobs' files. Those without a conda record, such as wheels, ride along with their job.
     uploads: Sequence[Upload] = ()
     sources: Mapping[str, list[dict[str, str]]] = field(default_factory=dict)
+    #: What holds it back, besides its jobs and the gate's solves.
+    problems: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +101,7 @@ def _plan(
     records = visible_records(state.inventory)
     records |= {key: upload.record for key, upload in new.items() if upload.record}
     composition = Composer(services, state, ours).compose(jobs, records)
+    composition.problems += built.problems
     extended = None if supersedes else earlier
     replaced = extended or _latest(ours, built.date, "failed")
     release = Release(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from condabuild_tools.channels.channel import Channel, visible_records
-from condabuild_tools.channels.release_record import Release, live, newest_installs, read_releases
+from condabuild_tools.channels.current import current_installs
+from condabuild_tools.channels.release_record import Release, live, read_releases
 from condabuild_tools.release.variant_marks import is_optional, is_retired
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -65,7 +66,7 @@ def channel_status(workspace: Workspace, channel: Channel) -> ChannelStatus:
             required=not is_optional(workspace, pair.variant) and not is_retired(workspace, pair.variant),
         )
         for pair, release in sorted(
-            {each.variant_platform: release for release, each in newest_installs(releases)}.items()
+            {each.variant_platform: release for release, each in current_installs(releases, ())}.items()
         )
     ]
     if not (good := live(releases)):

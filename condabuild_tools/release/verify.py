@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from condabuild_tools.channels.channel import Channel, PublishedFile, visible_records
+from condabuild_tools.channels.current import current_installs
 from condabuild_tools.channels.index.checking import index_faults
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.package_file import other_file
-from condabuild_tools.channels.release_record import Install, Release, live, newest_installs, read_releases
+from condabuild_tools.channels.release_record import Install, Release, live, read_releases
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.events import Notice, Progress, Report
 from condabuild_tools.core.metadata import RepodataRecord
@@ -30,7 +31,7 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
         problems = [] if quick else list(_download_faults(channel, records, report))
     problems += _record_faults(channel, releases, inventory)
     dry_run_channel = DryRunChannel(services, records)
-    for release, install in newest_installs(releases):
+    for release, install in current_installs(releases, ()):
         if is_retired(workspace, install.variant):
             continue
         report(Notice(f"solving {install.label} of {release.id}"))

@@ -23,6 +23,7 @@ from pydantic.json_schema import JsonSchemaValue
 from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.secrets import declare_secret, mask
 from condabuild_tools.workspace.ci_settings import CiSettings
+from condabuild_tools.workspace.downstreams import Downstream
 from condabuild_tools.workspace.formats import Versioned
 from condabuild_tools.workspace.tokens import token_header, token_in
 from condabuild_tools.workspace.yaml_file import Strict, TextOrList
@@ -94,6 +95,7 @@ class Target(Strict):
 
     type: str
     keep: int | None = Field(default=None, ge=1, description="How many releases pruning keeps; unset: all")
+    stable: bool = Field(default=False, description="Take no .dev or rc version without --allow-prerelease")
     public_url: HttpUrl | None = Field(
         default=None, description="The channel's URL in users' install commands, where it differs"
     )
@@ -288,6 +290,9 @@ class ChannelsFile(Versioned):
     ] = Field(default=None, description="A build cache to share with other machines")
     install: dict[str, TextOrList] = Field(
         default={}, description="For a variant, the specs that its users add to an install command"
+    )
+    downstreams: dict[str, Downstream] = Field(
+        default={}, description="Other projects to test against each set before it is published"
     )
     ci: CiSettings = Field(default_factory=CiSettings, description="For `recipes ci generate`")
 

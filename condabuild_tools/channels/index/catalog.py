@@ -10,7 +10,7 @@ from condabuild_tools.channels.channel import PublishedFile, filename_of, is_sub
 from condabuild_tools.channels.documents import encode_document
 from condabuild_tools.channels.index import formats
 from condabuild_tools.channels.index.file_facts import FileFacts
-from condabuild_tools.channels.index.repodata_patches import Patch, PatchJson, patched
+from condabuild_tools.channels.index.repodata_patches import Patch, PatchJson, patched, yank_reason
 from condabuild_tools.channels.index.stored_subdir import StoredSubdir
 from condabuild_tools.channels.index.typed_documents import read_typed
 from condabuild_tools.channels.index.v3 import needs_v3
@@ -87,9 +87,10 @@ class Catalog:
         published = {}
         for key, original in self.records.items():
             record = patched(key, original, self.patches)
-            published[key] = PublishedFile(
-                record or original, record is not None and key not in self.withdrawn
-            )
+            if record is None:
+                published[key] = PublishedFile(original, False, yank_reason(key, original, self.patches))
+            else:
+                published[key] = PublishedFile(record, key not in self.withdrawn)
         return published
 
     def entry(self, key: str) -> Entry | None:

@@ -270,7 +270,7 @@ class IndexedChannel:
         inventory = catalog.inventory()
         for key in (key for key in added if key in inventory and not inventory[key].visible):
             report(Notice(f"{key} is yanked by a patch, so clients do not see it", warning=True))
-        update_wheel_index(self.store, report)
+        update_wheel_index(self.store, inventory, report)
         update_page(self.store, self.name, self.url, inventory, report)
         self.store.delete(JOURNAL_KEY)
 

@@ -112,6 +112,12 @@ def patched(key: str, original: RepodataRecord, patches: Sequence[Patch]) -> Rep
     return record
 
 
+def yank_reason(key: str, record: RepodataRecord, patches: Sequence[Patch]) -> str:
+    return next(
+        (each.reason for each in patches if each.yank and each.reason and each.selects(key, record)), ""
+    )
+
+
 def _tightened(specs: Sequence[str], bound: str) -> list[str]:
     result = []
     for spec in specs:

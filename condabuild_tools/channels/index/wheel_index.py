@@ -6,12 +6,14 @@ from html import escape
 from typing import TypedDict
 from urllib.parse import quote
 
+from condabuild_tools.channels.channel import PublishedFile
 from condabuild_tools.channels.documents import encode_document
 from condabuild_tools.channels.index.own_pages import may_replace, signed
 from condabuild_tools.channels.index.typed_documents import read_typed
 from condabuild_tools.channels.release_record import live, read_releases
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.channels.wheel_file import check_wheel
+from condabuild_tools.channels.yanks import Yanks, read_yanks
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import sha256_of
@@ -33,13 +35,14 @@ class _WheelState(TypedDict, total=False):
     pages: list[str]
 
 
-def update_wheel_index(store: Store, report: Report) -> None:
+def update_wheel_index(store: Store, inventory: Mapping[str, PublishedFile], report: Report) -> None:
     """Rewrite the pages. Call it with the store locked, once the files and release records are in place."""
     state = read_typed(store, STATE_KEY, _WheelState) or {}
     wheels = dict(_wheels_in(store, state.get("files", {}), report))
     if not wheels and not state:
         return
-    pages = render_pages({key: wheels[key] for key in wheels.keys() - _withdrawn(store, report)})
+    withdrawn, yanks = _withdrawn_and_yanked(store, inventory, report)
+    pages = render_pages({key: wheels[key] for key in wheels.keys() - withdrawn}, yanks)
     earlier, written = set(state.get("pages", [])), []
     for folder in (*pages, *sorted(earlier - pages.keys(), reverse=True)):
         if not may_replace(store.read_folder_page(folder), if_unsigned=folder in earlier):
@@ -54,15 +57,16 @@ def update_wheel_index(store: Store, report: Report) -> None:
         store.write({STATE_KEY: encode_document(new).encode()})
 
 
-def render_pages(wheels: Mapping[str, _IndexedWheel]) -> dict[str, str]:
+def render_pages(wheels: Mapping[str, _IndexedWheel], yanks: Yanks) -> dict[str, str]:
     """Return the pages by folder. A project's page comes before the page that links to it."""
     files: dict[str, list[str]] = defaultdict(list)
     projects: dict[str, dict[str, str]] = defaultdict(dict)
     for key, wheel in sorted(wheels.items()):
         _, variant, project, filename = key.split("/")
         python = wheel["requires_python"] and f' data-requires-python="{escape(wheel["requires_python"])}"'
+        yank = f' data-yanked="{escape(yanks[key])}"' if key in yanks else ""
         # S3 reads a bare `+` as a space.
-        link = f'<a href="{quote(filename)}#sha256={wheel["sha256"]}"{python}>{escape(filename)}</a>'
+        link = f'<a href="{quote(filename)}#sha256={wheel["sha256"]}"{python}{yank}>{escape(filename)}</a>'
         files[f"{WHEELS}/{variant}/{project}"].append(link)
         projects[f"{WHEELS}/{variant}"][project] = f'<a href="{quote(project)}/">{escape(project)}</a>'
     listings = {**files, **{folder: list(links.values()) for folder, links in projects.items()}}
@@ -105,11 +109,14 @@ def _read(store: Store, key: str, stamp: list[float], report: Report) -> _Indexe
             return None
 
 
-def _withdrawn(store: Store, report: Report) -> set[str]:
+def _withdrawn_and_yanked(
+    store: Store, inventory: Mapping[str, PublishedFile], report: Report
+) -> tuple[set[str], Yanks]:
     try:
         releases = read_releases(store)
+        yanks = read_yanks(store, inventory, releases)
     except RecipesError as error:
-        report(Notice(f"wheels that were rolled back cannot be told apart: {error}", warning=True))
-        return set()
+        report(Notice(f"wheels that were rolled back or yanked cannot be told apart: {error}", warning=True))
+        return set(), {}
     withdrawn = {key for release in releases if release.state == "withdrawn" for key in release.keys}
-    return withdrawn.difference(*(release.keys for release in live(releases)))
+    return withdrawn.difference(*(release.keys for release in live(releases))), yanks

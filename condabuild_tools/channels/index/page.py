@@ -7,15 +7,16 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, TypedDict
 
 from condabuild_tools.channels.channel import PublishedFile, subdir_of
+from condabuild_tools.channels.current import by_precedence, current_installs
 from condabuild_tools.channels.index.own_pages import may_replace, signed
 from condabuild_tools.channels.release_record import (
     Release,
     install_command,
-    live,
     read_releases,
     variant_states,
 )
 from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.channels.yanks import Yanks, read_yanks, reasons_for
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 
@@ -47,30 +48,35 @@ def update_page(
         return
     try:
         releases = read_releases(store)
+        yanks = read_yanks(store, inventory, releases)
     except RecipesError as error:
         report(Notice(f"the page shows no releases: {error}", warning=True))
-        releases = []
-    if (new := signed(render_page(name, channel_url, inventory, releases))) != old:
+        releases, yanks = [], {}
+    if (new := signed(render_page(name, channel_url, inventory, releases, yanks))) != old:
         store.write({PAGE_KEY: new})
 
 
 def render_page(
-    name: str, channel_url: str, inventory: Mapping[str, PublishedFile], releases: list[Release]
+    name: str, channel_url: str, inventory: Mapping[str, PublishedFile], releases: list[Release], yanks: Yanks
 ) -> str:
     # A folder's path means nothing to a visitor; the page puts its own URL there.
     channel_url = channel_url if channel_url.startswith("http") else "CHANNEL_URL"
-    latest = next(reversed(live(releases)), None)
+    current = [(release, each) for release, each in current_installs(releases, yanks) if not each.line]
+    shown = {release.id for release, _ in current}
+    latest = next((each for each in reversed(by_precedence(releases)) if each.id in shown), None)
     packages = _packages(inventory)
-    commands = {}
-    if latest:
-        for variant, install in latest.main_installs().items():
-            commands[variant] = install_command(install, [channel_url, *latest.channels])
+    commands = {
+        install.variant: (release, install_command(install, [channel_url, *release.channels]))
+        for release, install in current
+        if install.label == release.main_installs()[install.variant].label
+    }
     nightlies = [(release, variant_states(release)) for release in reversed(releases[-NIGHTLIES_SHOWN:])]
     return _template().render(
         name=name,
         channel_url=channel_url,
         latest=latest,
-        commands=commands,
+        commands=dict(sorted(commands.items())),
+        yanked={release.id: reasons_for(release, yanks) for release in releases},
         nightlies=nightlies,
         variants=sorted({variant for _, states in nightlies for variant in states}),
         packages=packages,

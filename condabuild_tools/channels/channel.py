@@ -12,6 +12,7 @@ from typing import Protocol, TypeVar
 
 from condabuild_tools.channels.release_record import Release, live, read_releases
 from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.channels.yanks_file import Yanks, read_yanks_file
 from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice, Report, silent
@@ -149,6 +150,10 @@ class ChannelState:
         """Every conda package, with the patches that any change will put in force."""
         return self._read(lambda: self._channel.preview({}, silent))
 
+    @cached_property
+    def yanks_file(self) -> Yanks:
+        return self._read(lambda: read_yanks_file(self._channel.documents))
+
     def preview(self, records: Mapping[str, RepodataRecord]) -> dict[str, RepodataRecord]:
         """Return the records that clients would see once these were added."""
         return visible_records(self._read(lambda: self._channel.preview(records, silent)))
@@ -185,6 +190,11 @@ class ChannelState:
         published = self.find([upload.key for upload in uploads])
         coming = {upload.key for upload in uploads}.difference(restore, visible_records(published))
         if coming:
+            if yanked := sorted(coming & self.yanks_file.keys()):
+                raise RecipesError(
+                    f"{yanked[0]} is yanked from `{name}`: {self.yanks_file[yanked[0]]}",
+                    hint="Give a fixed one a higher build number, or use `recipes channel yank --undo`.",
+                )
             coming = coming.difference(*(release.keys for release in live(self.releases)))
             for release in self.releases:
                 if release.state == "withdrawn" and (keys := sorted(coming & release.keys)):

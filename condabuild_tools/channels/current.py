@@ -1,29 +1,24 @@
 """Which release users get today. That goes by version and by yanks, and not by date alone."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from condabuild_tools.channels.release_record import Install, Release, VariantPlatform, live
+from condabuild_tools.core.versions import is_above
 
 
 def by_precedence(releases: Sequence[Release]) -> list[Release]:
     """Sort releases by date, but put a maintenance release before those with higher versions."""
     ranked: list[Release] = []
+    versions = {release.id: release.versions for release in releases}
     for release in releases:
-        higher = (n for n, other in enumerate(ranked) if release.line and outranks(other, release))
+        own = {} if release.is_nightly else versions[release.id]
+        higher = (n for n, other in enumerate(ranked) if _outranks(versions[other.id], own))
         ranked.insert(next(higher, len(ranked)), release)
     return ranked
 
 
-def outranks(release: Release, other: Release) -> bool:
-    """Say whether a release has a higher version of one of the other's packages, for the same variant."""
-    from rattler import Version
-
-    theirs = other.versions
-    return any(
-        Version(version) > Version(theirs[place])
-        for place, version in release.versions.items()
-        if place in theirs
-    )
+def _outranks(first: Mapping[tuple[str, str], str], second: Mapping[tuple[str, str], str]) -> bool:
+    return any(is_above(first[place], version) for place, version in second.items() if place in first)
 
 
 def current_installs(releases: Sequence[Release], yanked: Collection[str]) -> list[tuple[Release, Install]]:

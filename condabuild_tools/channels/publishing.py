@@ -18,9 +18,11 @@ from condabuild_tools.channels.ordering import publishing_order
 from condabuild_tools.channels.package_file import verify_package
 from condabuild_tools.channels.targets import open_channel
 from condabuild_tools.channels.wheel_file import verify_wheel
+from condabuild_tools.channels.yanks_file import yanks_document
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.secrets import secrets_in
+from condabuild_tools.core.versions import is_prerelease
 from condabuild_tools.workspace.workspace import Workspace
 
 
@@ -46,6 +48,7 @@ def publish(
     packages: Sequence[Path],
     *,
     restore: bool = False,
+    allow_prerelease: bool = False,
     dry_run: bool = False,
     report: Report,
     notes: Mapping[str, str] | None = None,
@@ -59,7 +62,16 @@ def publish(
         unwelcome = wheels_left_out(channel, map(str, packages), report)
         packages = [path for path in packages if str(path) not in unwelcome]
     uploads = in_publishing_order(verify_packages(packages))
+    if not allow_prerelease:
+        refuse_prereleases(workspace, target_name, (_name_and_version(each) for each in uploads))
     return publish_uploads(channel, uploads, notes=notes, restore=restore, dry_run=dry_run, report=report)
+
+
+def _name_and_version(upload: Upload) -> tuple[str, str]:
+    if upload.record:
+        return upload.record["name"], upload.record["version"]
+    name, version, *_ = upload.path.name.split("-")
+    return name, version
 
 
 def publish_uploads(
@@ -77,9 +89,24 @@ def publish_uploads(
     def plan(state: ChannelState) -> Publication:
         state.check_additions(uploads, restored)
         published = statuses(state, uploads, dry_run=dry_run)
-        return Publication(add=uploads, restore=restored, documents=notes or {}, published=published)
+        documents: dict[str, str | None] = dict(notes or {})
+        if restored and state.yanks_file.keys() & restored:
+            documents |= yanks_document({k: v for k, v in state.yanks_file.items() if k not in restored})
+        return Publication(add=uploads, restore=restored, documents=documents, published=published)
 
     return list(make_change(channel, plan, dry_run=dry_run, report=report).published)
+
+
+def refuse_prereleases(workspace: Workspace, target: str, packages: Iterable[tuple[str, str]]) -> None:
+    """Fail if the target is marked stable, and a name and version among `packages` is a .dev or rc."""
+    if not workspace.target(target).stable:
+        return
+    if early := sorted({f"{name} {version}" for name, version in packages if is_prerelease(version)}):
+        more = f" and {len(early) - 1} more" if len(early) > 1 else ""
+        raise RecipesError(
+            f"`{target}` is marked stable, and this would give its users the pre-release {early[0]}{more}",
+            hint="If you mean that, add --allow-prerelease.",
+        )
 
 
 def wheels_left_out(channel: Channel, names: Iterable[str], report: Report) -> set[str]:

@@ -13,6 +13,7 @@ from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.specs import name_of
+from condabuild_tools.core.versions import nightly_date_of
 
 RELEASES = "releases"
 _ID = r"^\d{8}(\.\d+)?$"
@@ -118,7 +119,9 @@ class Install(_Part):
     @property
     def specs(self) -> list[str]:
         """What a user types after `install`."""
-        narrowing = [*self.line, *([f"python={self.python}"] if self.python else []), *self.selectors]
+        versions = {name_of(spec): spec for spec in self.line}
+        selectors = [_narrowed(spec, versions) for spec in self.selectors]
+        narrowing = [*versions.values(), *([f"python={self.python}"] if self.python else []), *selectors]
         unsaid = {*self.implied, *map(name_of, narrowing)}
         return [*(name for name in self.packages if name not in unsaid), *narrowing]
 
@@ -128,6 +131,15 @@ class Install(_Part):
     @property
     def label(self) -> str:
         return "/".join([self.variant, self.platform, *([f"py{self.python}"] if self.python else [])])
+
+
+def _narrowed(selector: str, versions: dict[str, str]) -> str:
+    """Move a package's spec from `versions` into its `NAME * BUILD`, as pixi takes one spec for a name."""
+    name, any_version, build = selector.partition(" * ")
+    if not (any_version and name in versions):
+        return selector
+    wanted = versions.pop(name).removeprefix(name)
+    return f"{name} {wanted if wanted.startswith('==') else wanted[1:] + '.*'} {build}"
 
 
 def _real_date(release_id: str) -> str:
@@ -204,6 +216,10 @@ class Release(_Part):
         return {install.variant_platform for install in self.installs}
 
     @property
+    def is_nightly(self) -> bool:
+        return any(nightly_date_of(file.version) == self.date for file in self.files)
+
+    @property
     def title(self) -> str:
         """Its id, after its name if it has one: `1.1.0 (20260301)`."""
         return f"{self.name} ({self.id})" if self.name else self.id
@@ -211,7 +227,7 @@ class Release(_Part):
     @property
     def line(self) -> str:
         """For a release below the channel's highest, the versions that ask for it, such as `1.0`."""
-        return ", ".join(sorted({spec.partition("=")[2] for each in self.installs for spec in each.line}))
+        return ", ".join(sorted({spec.rpartition("=")[2] for each in self.installs for spec in each.line}))
 
     @property
     def versions(self) -> dict[tuple[str, str], str]:

@@ -9,7 +9,7 @@ import click
 
 from condabuild_tools.cli import job_options
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_results
-from condabuild_tools.cli.publish import date_option
+from condabuild_tools.cli.publish import date_option, prerelease_option
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import copy_atomically
@@ -31,6 +31,7 @@ junit_option = click.option(
     shell_complete=job_options.completing("targets"),
     help="Publish the packages if every job succeeds.",
 )
+@prerelease_option
 @click.option("--dry-run", is_flag=True, help="With --publish: build, but change no channel.")
 @click.option(
     "--output-folder",
@@ -51,6 +52,7 @@ def build(
     session: Session,
     recipes: tuple[str, ...],
     target: str | None,
+    allow_prerelease: bool,
     dry_run: bool,
     output_folder: Path | None,
     holder: str | None,
@@ -100,7 +102,7 @@ def build(
     if changed:
         raise existing.changed_under_published_names(changed)
     if target and results:
-        _publish(session, results, target, notes, dry_run)
+        _publish(session, results, target, notes, allow_prerelease=allow_prerelease, dry_run=dry_run)
     return exit_status(results)
 
 
@@ -115,7 +117,13 @@ def _copy_packages(session: Session, results: Sequence[JobResult], folder: Path)
 
 
 def _publish(
-    session: Session, results: Sequence[JobResult], target: str, notes: dict[str, str], dry_run: bool
+    session: Session,
+    results: Sequence[JobResult],
+    target: str,
+    notes: dict[str, str],
+    *,
+    allow_prerelease: bool,
+    dry_run: bool,
 ) -> None:
     if exit_status(results):
         session.report(Notice(f"Nothing was published to {target}, because a job failed.", warning=True))
@@ -124,7 +132,15 @@ def _publish(
     from condabuild_tools.release.existing import built_files
 
     files = built_files(results)
-    published = publish(session.workspace, target, files, dry_run=dry_run, report=session.report, notes=notes)
+    published = publish(
+        session.workspace,
+        target,
+        files,
+        allow_prerelease=allow_prerelease,
+        dry_run=dry_run,
+        report=session.report,
+        notes=notes,
+    )
     session.document["published"] = [asdict(each) for each in published]
     new = sum(each.status != "present" for each in published)
     verb = "Would publish" if dry_run else "Published"

@@ -7,7 +7,7 @@ from datetime import timedelta
 import click
 
 from condabuild_tools.cli.channel_checks import CHECKS
-from condabuild_tools.cli.publish import dry_run_option
+from condabuild_tools.cli.publish import dry_run_option, prerelease_option
 from condabuild_tools.cli.release_text import show_pruning, show_release
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.cli.table import format_size
@@ -68,8 +68,11 @@ def status(session: Session, target: str, max_age: timedelta | None) -> None:
 @click.argument("target")
 @click.option("--to", "destination", metavar="TARGET", help="Promote from the argument to this target.")
 @click.option("--from", "source", metavar="TARGET", help="Promote from this target to the argument.")
-@click.option("--release", "--date", "release_id", metavar="ID", help="By default, the current one.")
+@click.option(
+    "--release", "--date", "release_id", metavar="ID", help="Or its name. By default, the current one."
+)
 @click.option("--allow-untested", "excused", metavar="RECIPE", multiple=True, help="Excuse this recipe.")
+@prerelease_option
 @dry_run_option
 def promote(
     session: Session,
@@ -78,6 +81,7 @@ def promote(
     source: str | None,
     release_id: str | None,
     excused: tuple[str, ...],
+    allow_prerelease: bool,
     dry_run: bool,
 ) -> None:
     """Copy a release's tested files to another channel."""
@@ -92,7 +96,15 @@ def promote(
     if not dry_run:
         goal.get_ready(session.report)
     with users_services(session.workspace, goal.name, session.report) as services:
-        released = promote_release(services, origin, goal, release_id, excused=excused, dry_run=dry_run)
+        released = promote_release(
+            services,
+            origin,
+            goal,
+            release_id,
+            excused=excused,
+            allow_prerelease=allow_prerelease,
+            dry_run=dry_run,
+        )
     show_release(session, goal, released, dry_run=dry_run)
 
 

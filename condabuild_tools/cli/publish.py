@@ -29,6 +29,9 @@ date_option = click.option(
     help="The nightly's date: versions become VERSION.devYYYYMMDD.",
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change no channel.")
+prerelease_option = click.option(
+    "--allow-prerelease", is_flag=True, help="Let a .dev or rc version into a target that is marked stable."
+)
 target_option = click.option(
     "--to",
     "target",
@@ -42,7 +45,8 @@ target_option = click.option(
 @command(example="recipes publish out/linux-64/*.conda --to stable\nrecipes publish libdot --to stable")
 @click.argument("things", metavar="FILE_OR_RECIPE...", nargs=-1, required=True)
 @target_option
-@click.option("--restore", is_flag=True, help="Also bring back files that were rolled back.")
+@click.option("--restore", is_flag=True, help="Also bring back files that were rolled back or yanked.")
+@prerelease_option
 @dry_run_option
 @job_options.choosing_jobs
 @job_options.building_jobs
@@ -51,6 +55,7 @@ def publish(
     things: tuple[str, ...],
     target: str,
     restore: bool,
+    allow_prerelease: bool,
     dry_run: bool,
     **given: Unpack[job_options.JobFlags],
 ) -> None:
@@ -66,7 +71,14 @@ def publish(
         built, notes = _build(session, recipes, given)
         files += built
     results = publishing.publish(
-        session.workspace, target, files, restore=restore, dry_run=dry_run, report=session.report, notes=notes
+        session.workspace,
+        target,
+        files,
+        restore=restore,
+        allow_prerelease=allow_prerelease,
+        dry_run=dry_run,
+        report=session.report,
+        notes=notes,
     )
     show_published(session, target, results)
 

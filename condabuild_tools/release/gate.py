@@ -7,7 +7,10 @@ from textwrap import indent
 from condabuild_tools.channels.channel import filename_of, package_name_of
 from condabuild_tools.channels.release_record import Install, ReleaseJob
 from condabuild_tools.core.archive import split_filename, stem
+from condabuild_tools.core.versions import is_above
 from condabuild_tools.release.dry_run_channel import SOLVERS, Answer, DryRunChannel
+
+_NOT_THE_HIGHEST = "Versions only go up. Raise this one, or yank or roll back the higher one."
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,16 @@ def dry_run_solve(
         command = f"{install.label}: with {solver}, `install {' '.join(install.specs)}`"
         if answer.problem:
             return Verdict(install, f"{command} cannot be solved:\n{indent(answer.problem, '  ')}")
+        if lacking := [name for name in install.packages if name not in answer.taken]:
+            return Verdict(install, f"{command} does not install {', '.join(lacking)}")
         if wrong := [
             answer.taken[name] for name in install.packages if answer.taken[name] not in install.expects
         ]:
             rivals = frozenset(variant for key in wrong for variant in owners.get(key, ()))
             instead = f"the {' and '.join(sorted(rivals))} build" if rivals else "packages of another set"
-            details = [*(_mistake(key, install) for key in wrong), _cause(dry_run_channel, solver, install)]
+            is_outdated = not rivals and any(_is_higher(key, _in_place_of(key, install)) for key in wrong)
+            cause = _NOT_THE_HIGHEST if is_outdated else _cause(dry_run_channel, solver, install)
+            details = [*(_mistake(key, install) for key in wrong), cause]
             explanation = indent("\n".join(details), "  ")
             return Verdict(install, f"{command} falls back to {instead}\n{explanation}", rivals)
         takes = takes or _from_channel(dry_run_channel, answer)
@@ -63,9 +70,16 @@ def _from_channel(dry_run_channel: DryRunChannel, answer: Answer) -> list[str]:
     return sorted(key for key in answer.taken.values() if key in dry_run_channel.records)
 
 
+def _in_place_of(key: str, install: Install) -> str:
+    return {package_name_of(each): each for each in install.expects}[package_name_of(key)]
+
+
+def _is_higher(key: str, other: str) -> bool:
+    return is_above(split_filename(filename_of(key)).version, split_filename(filename_of(other)).version)
+
+
 def _mistake(key: str, install: Install) -> str:
-    right = next(each for each in install.expects if package_name_of(each) == package_name_of(key))
-    return f"{stem(filename_of(key))} in place of {stem(filename_of(right))}"
+    return f"{stem(filename_of(key))} in place of {stem(filename_of(_in_place_of(key, install)))}"
 
 
 def _cause(dry_run_channel: DryRunChannel, solver: str, install: Install) -> str:

@@ -12,16 +12,25 @@ from condabuild_tools.channels.channel import (
     make_change,
     visible_records,
 )
+from condabuild_tools.channels.current import by_precedence
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.package_file import other_file, verify_package
-from condabuild_tools.channels.publishing import statuses, wheels_left_out
-from condabuild_tools.channels.release_record import Release, ReleaseFile, free_id, live, read_releases
-from condabuild_tools.core.errors import InputError, RecipesError, suggest
+from condabuild_tools.channels.publishing import refuse_prereleases, statuses, wheels_left_out
+from condabuild_tools.channels.release_record import (
+    Release,
+    ReleaseFile,
+    find_release,
+    free_id,
+    live,
+    read_releases,
+)
+from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.release.dry_run_channel import DryRunChannel, public_channels
 from condabuild_tools.release.environment_files import rewritten
 from condabuild_tools.release.gate import dry_run_solve, variants_by_file
+from condabuild_tools.release.maintenance import on_its_line
 from condabuild_tools.release.publish_set import Released, in_set_order, now
 from condabuild_tools.solving.services import Services
 
@@ -33,6 +42,7 @@ def promote(
     release_id: str | None,
     *,
     excused: Collection[str] = (),
+    allow_prerelease: bool = False,
     dry_run: bool,
 ) -> Released:
     """Copy a release to another channel, through the gate. `excused` are recipes that may be untested."""
@@ -50,6 +60,10 @@ def promote(
     release = _chosen(source, ours, release_id)
     ownership.refuse_later_in_doubt(release, releases, "Name the one to promote with --release.")
     files = _tested_files(source, release, releases, excused)
+    if not allow_prerelease:
+        refuse_prereleases(
+            services.workspace, destination.name, ((each.name, each.version) for each in files)
+        )
     unwelcome = wheels_left_out(destination, (file.key for file in files), report)
     update = {
         "promoted_from": source.name,
@@ -82,9 +96,10 @@ def _plan(
     state.check_additions(uploads)
     records = state.preview({each.key: each.record for each in uploads if each.record})
     dry_run_channel = DryRunChannel(services, records)
-    verdicts = [
-        dry_run_solve(dry_run_channel, each, variants_by_file(release.jobs)) for each in release.installs
-    ]
+    owners = variants_by_file([job for each in (*state.releases, release) for job in each.jobs])
+    # It may be the highest version in one channel and not in the other.
+    installs = [on_its_line(each, records, owners) for each in release.installs]
+    verdicts = [dry_run_solve(dry_run_channel, each, variants_by_file(release.jobs)) for each in installs]
     update = {
         "created": namesake.created if namesake else now(),
         "installs": [verdict.install for verdict in verdicts],
@@ -121,15 +136,11 @@ def _chosen(source: Channel, releases: list[Release], release_id: str | None) ->
                 f"`{source.name}` has no release, so nothing in it is known to be tested",
                 hint=f"Make one with `recipes nightly --to {source.name}`.",
             )
-        return live(releases)[-1]
-    by_id = {release.id: release for release in releases}
-    if release_id not in by_id:
-        raise InputError(f"`{source.name}` has no release {release_id}", hint=suggest(release_id, by_id))
-    if by_id[release_id].state != "live":
-        raise RecipesError(
-            f"release {release_id} cannot be promoted: its state is `{by_id[release_id].state}`"
-        )
-    return by_id[release_id]
+        return by_precedence(live(releases))[-1]
+    release = find_release(releases, release_id, source.name)
+    if release.state != "live":
+        raise RecipesError(f"release {release.title} cannot be promoted: its state is `{release.state}`")
+    return release
 
 
 def _tested_files(

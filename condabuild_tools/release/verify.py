@@ -4,15 +4,18 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from condabuild_tools.channels.channel import Channel, PublishedFile, visible_records
+from condabuild_tools.channels.channel import Channel, PublishedFile, filename_of, visible_records
 from condabuild_tools.channels.current import current_installs
 from condabuild_tools.channels.index.checking import index_faults
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.package_file import other_file
 from condabuild_tools.channels.release_record import Install, Release, live, read_releases
+from condabuild_tools.channels.yanks import read_yanks
 from condabuild_tools.core import platforms, specs
+from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.events import Notice, Progress, Report
 from condabuild_tools.core.metadata import RepodataRecord
+from condabuild_tools.core.versions import is_above
 from condabuild_tools.release.dry_run_channel import DryRunChannel
 from condabuild_tools.release.gate import dry_run_solve, variants_by_file
 from condabuild_tools.release.variant_marks import is_optional, is_retired
@@ -31,21 +34,40 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
         problems = [] if quick else list(_download_faults(channel, records, report))
     problems += _record_faults(channel, releases, inventory)
     dry_run_channel = DryRunChannel(services, records)
-    for release, install in current_installs(releases, ()):
+    current = current_installs(releases, read_yanks(channel.documents, inventory, releases))
+    for release, install in current:
         if is_retired(workspace, install.variant):
             continue
-        report(Notice(f"solving {install.label} of {release.id}"))
+        report(Notice(f"solving {install.label} of {release.title}"))
         owners = variants_by_file(
             [job for each in releases if each.order >= release.order for job in each.jobs]
         )
-        if problem := dry_run_solve(dry_run_channel, install, owners).problem:
+        if problem := dry_run_solve(
+            dry_run_channel, _with_upgrades(install, records, owners), owners
+        ).problem:
             if is_optional(workspace, install.variant):
                 report(Notice(problem, warning=True))
             else:
                 problems.append(problem)
-    if not releases:
+    if not current:
         problems += _unsolvable_packages(dry_run_channel, records)
     return problems
+
+
+def _with_upgrades(
+    install: Install, records: Mapping[str, RepodataRecord], later: Mapping[str, set[str]]
+) -> Install:
+    """Also expect what later releases have for its variant, as the rest of a partly yanked one."""
+    own = dict(split_filename(filename_of(key))[:2] for key in install.expects)
+    upgrades = [
+        key
+        for key, record in records.items()
+        if install.variant in later.get(key, ())
+        and record["name"] in own
+        and key not in install.expects
+        and not is_above(own[record["name"]], record["version"])
+    ]
+    return install.model_copy(update={"expects": [*upgrades, *install.expects]})
 
 
 def _download_faults(

@@ -1,0 +1,94 @@
+"""Compares versions as conda does and as pip does, and chooses a nightly's so that it goes up for both."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from packaging.version import Version as PipVersion
+
+_NIGHTLY = re.compile(r"\.dev(\d{8})$")
+# A letter with no number is a final release, as in OpenSSL's 1.1.1a and tzdata's 2026b.
+_PRERELEASE = re.compile(r"dev|rc|alpha|beta|pre|\d[._]?[abc]\d", re.IGNORECASE)
+
+
+def nightly_date_of(version: str) -> str | None:
+    found = _NIGHTLY.search(version)
+    return found[1] if found else None
+
+
+def undated(version: str) -> str:
+    return _NIGHTLY.sub("", version)
+
+
+def is_prerelease(version: str) -> bool:
+    return bool(_PRERELEASE.search(version.partition("+")[0]))
+
+
+def is_above(version: str, other: str) -> bool:
+    """Say whether conda takes `version` for the higher one."""
+    from rattler import Version
+
+    return Version(version) > Version(other)
+
+
+def installers_that_prefer(other: str, version: str) -> list[str]:
+    """Name those of conda and pip for which `version` is no upgrade from `other`."""
+    ours, theirs = _for_pip(version), _for_pip(other)
+    prefers = {"conda": not is_above(version, other), "pip": bool(ours and theirs and ours <= theirs)}
+    return [installer for installer, does in prefers.items() if does]
+
+
+def nightly_version(stated: str, date: str, published: Collection[str]) -> str:
+    """Return the version of the nightly of `date`, for a recipe that says `stated`.
+
+    That is STATED.devDATE, unless it would not be above the `published` versions of its line, which are
+    those with the same first two numbers. A higher line is a mistake in the recipe, which the gate reports.
+    """
+    line = [each for each in published if _line_of(each) == _line_of(stated)]
+    earlier = [each for each in line if (nightly_date_of(each) or "") < date]
+    candidates = [f"{stem}.dev{date}" for stem in _stems(stated, earlier)]
+    # A rerun keeps its version, whatever was released since.
+    if rerun := [each for each in candidates if each in line]:
+        return rerun[-1]
+    rising = [each for each in candidates if not any(installers_that_prefer(old, each) for old in earlier)]
+    return next(filter(_for_pip, rising), rising[0] if rising else candidates[0])
+
+
+def _stems(stated: str, earlier: Collection[str]) -> Iterator[str]:
+    """Yield what may stand before `.devDATE`, the least change first."""
+    from rattler import Version
+
+    yield stated
+    if parsed := _for_pip(stated):
+        yield _spelled(parsed, parsed.post)
+    for version in sorted(earlier, key=Version):
+        if not (parsed := _for_pip(version)):
+            yield undated(version) if nightly_date_of(version) else f"{version}.post1"
+            continue
+        if parsed.dev is not None:
+            yield _spelled(parsed, parsed.post)
+        yield _spelled(parsed, (parsed.post or 0) + 1)
+        # conda puts 1.0post1, with no dot, above every 1.0.postN.
+        yield f"{parsed.base_version}.0.1"
+
+
+def _spelled(version: "PipVersion", post: int | None) -> str:
+    """With a dot before `rc`, or conda would put it below the `.dev` versions that came before it."""
+    pre = f".{version.pre[0]}{version.pre[1]}" if version.pre else ""
+    return f"{version.base_version}{pre}{'' if post is None else f'.post{post}'}"
+
+
+def _line_of(version: str) -> tuple[int, ...]:
+    """The epoch and the first two numbers."""
+    found = re.match(r"(?:(\d+)!)?v?(\d*)(?:\.(\d+))?", version)
+    return tuple(int(number or 0) for number in found.groups()) if found else ()
+
+
+def _for_pip(version: str) -> "PipVersion | None":
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        return Version(version)
+    except InvalidVersion:
+        return None

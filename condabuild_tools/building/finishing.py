@@ -55,12 +55,12 @@ def rewrite_info(
     change_index: Callable[[IndexJson], IndexJson],
     moment: int,
     origins: Mapping[str, RecipeSource],
-    git_info: str,
+    added: Mapping[str, bytes],
 ) -> None:
-    """Finish the metadata, and give it all one time. The payload is copied as it is.
+    """Finish the metadata, add these files to it, and give it all one time. The payload is copied as it is.
 
-    The recipe loses the passwords in its URLs. `origins` and `git_info` are for rattler-build, which is given
-    checkouts by their paths and so records nothing of git.
+    The recipe loses the passwords in its URLs. `origins` is for rattler-build, which is given checkouts by
+    their paths and so records nothing of git.
     """
 
     def edit(name: str, content: bytes) -> bytes:
@@ -72,7 +72,6 @@ def rewrite_info(
             text = with_origins(text, origins)
         return without_credentials(text).encode(errors="surrogateescape")
 
-    added = {"info/git": git_info.encode(errors="surrogateescape")} if git_info else {}
     with replacing(package) as partial, zipfile.ZipFile(package) as old, zipfile.ZipFile(partial, "w") as new:
         for entry in old.infolist():
             with (
@@ -99,6 +98,8 @@ def _rewrite_members(
         tarfile.open(fileobj=compressed, mode="w|") as new,
     ):
         for member in old:
+            if member.name in added:
+                continue
             content = old.extractfile(member) if member.isfile() else None
             if content and (member.name == archive.INDEX_JSON or _RECIPE_TEXT.fullmatch(member.name)):
                 archive.check_metadata_size(package, member.name, member.size)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from condabuild_tools.core.files import digest
@@ -39,6 +40,8 @@ def own_inputs(
     for output in job.outputs:
         inputs[f"version: {output.name}"] = output.version
     inputs["rendering: the rendered recipe"] = job.rendered
+    # The packages record both.
+    inputs["rendering: the recipe's name or relabelling"] = digest([job.recipe, asdict(job.relabel)])[:32]
     inputs["setting: engine"] = "rattler-build" if job.is_v1 else engine
     inputs["setting: platform"] = f"{job.subdir} on {job.build_subdir}"
     inputs["setting: pipeline version"] = str(PIPELINE_VERSION)
@@ -102,7 +105,7 @@ def why(old: Inputs, new: Inputs) -> str:
     """Say how two sets of inputs differ: `source changed: src/dot.c; mkl 2022.1 -> 2022.2`."""
     changed = [key for key in {**new, **old} if old.get(key) != new.get(key)]
     # The rendered recipe follows from the rest, so it is named only where nothing else explains it.
-    changed = [key for key in changed if not key.startswith("rendering")] or changed
+    changed = [key for key in changed if not key.startswith("rendering")] or changed[:1]
     # Packages come and go in the wake of one that moved.
     changed.sort(key=lambda key: key.startswith("package") and (key not in old or key not in new))
     reasons = [_reason(key, old.get(key), new.get(key)) for key in changed]

@@ -9,12 +9,15 @@ from condabuild_tools.building.engines.engine import Engine, EngineOutput, built
 from condabuild_tools.building.finishing import refuse_leaks, rewrite_info
 from condabuild_tools.building.inputs import key_of, solved_inputs
 from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.building.provenance import provenance_of
 from condabuild_tools.building.solve_history import SolveHistory
+from condabuild_tools.core.archive import PROVENANCE_JSON
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.process import Log
+from condabuild_tools.core.provenance import Provenance
 from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.secrets import secrets_in
 from condabuild_tools.planning.collapsing import check_shared_solve
@@ -80,20 +83,24 @@ def build(
     """Have the engine build, and finish what it wrote."""
     assert record.lock
     download(record.lock, build_dir)
+    provenance = provenance_of(prepared, record, build_dir)
     # Asked this late because the jobs that started with this one and had nothing to do are gone by now.
     build_dir.variables["CPU_COUNT"] = str(cpu_count())
     output = engine.build(record.lock)
-    artifacts = _finish(prepared, output, _package_time(record.lock), build_dir)
+    artifacts = _finish(prepared, output, provenance, _package_time(record.lock), build_dir)
     return replace(
         record, artifacts=artifacts, compiler_cache=output.compiler_cache, compilations=output.compilations
     )
 
 
 def _finish(
-    prepared: PreparedJob, output: EngineOutput, time: int, build_dir: BuildDirectory
+    prepared: PreparedJob, output: EngineOutput, provenance: Provenance, time: int, build_dir: BuildDirectory
 ) -> tuple[Artifact, ...]:
     """Narrow, date and search each package. They come back in the order of the recipe's outputs."""
     job, files = prepared.job, built_files(build_dir.folder)
+    added = {PROVENANCE_JSON: provenance.to_bytes()}
+    if output.git_info:
+        added["info/git"] = output.git_info.encode(errors="surrogateescape")
     for file in files:
         if file.suffix == ".conda":
             rewrite_info(
@@ -101,7 +108,7 @@ def _finish(
                 lambda index: final_index(index, job, build_dir.resolver.local),
                 time,
                 output.origins,
-                output.git_info,
+                added,
             )
     secrets = secrets_in(prepared.variables) | prepared.sources.credentials()
     try:

@@ -21,10 +21,10 @@ _PASSED_OVER_KEYS = {
     "info/index.json": {"timestamp"},
     "info/about.json": {"channels", "root_pkgs", "env_vars"},
 }
-# The recipe as it was staged, and git's description of a checkout.
+# The recipe as it was staged, git's description of a checkout, and our record of the build.
 _PASSED_OVER = re.compile(
     r"info/(git|recipe/(parent/)?(meta\.yaml\.template|recipe\.yaml|conda_build_config\.yaml|recipe_log\.\w+))"
-    r"|info/recipe/parent/meta\.yaml"
+    rf"|info/recipe/parent/meta\.yaml|{re.escape(archive.PROVENANCE_JSON)}"
 )
 _LONGEST_SHOWN = 200
 

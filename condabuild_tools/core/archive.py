@@ -23,8 +23,9 @@ INDEX_JSON = "info/index.json"
 PATHS_JSON = "info/paths.json"
 ABOUT_JSON = "info/about.json"
 RUN_EXPORTS_JSON = "info/run_exports.json"
+PROVENANCE_JSON = "info/recipes_provenance.json"
 #: Metadata is read into memory. index.json is also copied into a channel's index, for every client.
-_MAX_BYTES = {INDEX_JSON: 1 << 20, PATHS_JSON: 64 << 20}
+_MAX_BYTES = {INDEX_JSON: 1 << 20, PATHS_JSON: 64 << 20, PROVENANCE_JSON: 64 << 20}
 _MAX_OTHER_BYTES = 16 << 20
 _MAX_RECIPE_FILE_BYTES = 256 << 20
 #: A value of two bytes takes some sixty in memory.
@@ -66,7 +67,7 @@ def repodata_section(filename: str) -> str:
 
 def parse_index(content: bytes) -> IndexJson:
     """Parse an index.json. Raises ValueError."""
-    index = _json_object(content)
+    index = json_object(content)
     _check_types("index.json", index, name=str, version=str, build=str, subdir=str)
     for key in ("depends", "constrains"):
         if key in index and index[key] is None:
@@ -80,7 +81,7 @@ def parse_index(content: bytes) -> IndexJson:
 
 def parse_about(content: bytes) -> AboutJson:
     """Parse an about.json. Raises ValueError."""
-    about = _json_object(content)
+    about = json_object(content)
     _check_types("about.json", about, extra=dict)
     _check_types("about.json", about.get("extra") or {}, parent_recipe=dict)
     return cast(AboutJson, about)
@@ -88,7 +89,7 @@ def parse_about(content: bytes) -> AboutJson:
 
 def parse_paths(content: bytes) -> list[PathEntry]:
     """Return the files that a paths.json lists. Raises ValueError."""
-    entries = _json_object(content).get("paths") or []
+    entries = json_object(content).get("paths") or []
     if not _is_list_of(dict, entries) or not all(each.get("_path") for each in entries):
         raise ValueError("paths.json is not a list of paths")
     for each in entries:
@@ -119,7 +120,8 @@ def _parse_json(content: bytes) -> Any:
         raise ValueError("its metadata is nested too deeply") from None
 
 
-def _json_object(content: bytes) -> dict[str, Any]:
+def json_object(content: bytes) -> dict[str, Any]:
+    """Parse a metadata file that holds one object. Raises ValueError."""
     data = _parse_json(content)
     if not isinstance(data, dict):
         raise ValueError("its metadata is not a JSON object")

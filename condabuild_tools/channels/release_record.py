@@ -74,7 +74,7 @@ class ReleaseJob(_Part):
     status: Literal["published", "built", "failed", "missing", "left out"]
     reason: str = ""
     tested: bool = False
-    #: Each with `package`, `name` and `outcome`.
+    #: Each with `package`, `name` and `outcome`. A downstream project's also has `install` and `detail`.
     tests: list[dict[str, str]] = Field(default=[])
     #: The hash of all that the job was built from.
     inputs: str = ""
@@ -169,6 +169,8 @@ class Release(_Part):
     unchanged_on: list[Annotated[str, Field(pattern=r"^\d{8}$"), AfterValidator(_real_date)]] = Field(
         default=[]
     )
+    #: When it last found that.
+    last_checked: Annotated[str, AfterValidator(_real_moment)] | None = None
     #: For each recipe, where its sources came from.
     sources: dict[str, list[dict[str, str]]] = Field(default={})
     #: The other channels that its installs use, in priority order.
@@ -291,7 +293,7 @@ def install_command(install: Install, channels: Sequence[str]) -> str:
     return shlex.join(["conda", "install", "--strict-channel-priority", *options, *install.specs])
 
 
-def variant_states(release: Release) -> dict[str, str]:
+def variant_states(release: Release, yanked: Collection[str] = ()) -> dict[str, str]:
     """Say in one word how each variant fared, for status grids."""
     states = {}
     for variant in sorted({job.variant for job in release.jobs}):
@@ -303,6 +305,8 @@ def variant_states(release: Release) -> dict[str, str]:
             states[variant] = "failed"
         elif release.state != "live":
             states[variant] = release.state
+        elif any(each.takes_any(yanked) for each in release.installs if each.variant == variant):
+            states[variant] = "yanked"
         else:
             states[variant] = "published" if statuses == {"published"} else "partial"
     return states

@@ -1,7 +1,7 @@
 """`recipes build`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Unpack
 
@@ -9,11 +9,12 @@ import click
 
 from condabuild_tools.cli import job_options
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_results
-from condabuild_tools.cli.publish import date_option, prerelease_option
+from condabuild_tools.cli.publish import date_option, new_commits_option, prerelease_option
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import copy_atomically
 from condabuild_tools.core.results import JobResult
+from condabuild_tools.core.versions import check_not_in_future
 
 junit_option = click.option(
     "--junit", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Write a JUnit report."
@@ -47,6 +48,7 @@ junit_option = click.option(
     help="Skip the jobs whose packages TARGET has.",
 )
 @date_option
+@new_commits_option
 @junit_option
 def build(
     session: Session,
@@ -57,6 +59,7 @@ def build(
     output_folder: Path | None,
     holder: str | None,
     date: str | None,
+    new_commits: bool,
     junit: Path | None,
     **given: Unpack[job_options.JobFlags],
 ) -> int:
@@ -66,7 +69,8 @@ def build(
     from condabuild_tools.planning.planner import make_plan
 
     selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
-    selection = replace(selection, relabel=replace(selection.relabel, nightly_date=date))
+    if date:
+        check_not_in_future(date)
     if target:
         from condabuild_tools.channels.targets import open_channel
 
@@ -78,6 +82,10 @@ def build(
     with job_options.services_from(session, given) as services:
         if not options.locked:
             services.expect_solving()
+        if date:
+            from condabuild_tools.release.history import as_nightly
+
+            selection = as_nightly(selection, date, services, new_commits=new_commits)
         plan = make_plan(selection, services)
         if holder:
             plan, changed = existing.skip_existing(plan, holder, services)

@@ -38,26 +38,45 @@ def status(session: Session, target: str, max_age: timedelta | None) -> None:
     from condabuild_tools.release.status import channel_status, format_age
 
     found = channel_status(session.workspace, open_channel(session.workspace, target))
+    states = {each.id: variant_states(each, found.yanked) for each in found.releases}
     nightlies = [
-        {"id": each.id, "state": each.state, "variants": variant_states(each)} for each in found.releases
+        {
+            "id": each.id,
+            "name": each.name,
+            "state": each.state,
+            "variants": states[each.id],
+            "unchanged_on": each.unchanged_on,
+        }
+        for each in found.releases
     ]
     session.document |= {"target": target, **asdict(found), "releases": nightlies}
     age = "" if found.age_seconds is None else f", newest {format_age(found.age_seconds)} old"
     session.show(f"{target}: {found.files} files, {format_size(found.size)}{age}")
     if found.lanes:
+        titles = {each.id: each.title for each in found.releases}
         rows = [
-            [each.variant, each.platform, each.release, format_age(each.age_seconds)] for each in found.lanes
+            [
+                each.variant,
+                each.platform,
+                titles[each.release] + (each.line and f", for {each.line}"),
+                format_age(each.age_seconds),
+            ]
+            for each in found.lanes
         ]
         session.show("")
         session.show_table(["Variant", "Platform", "Release", "Age"], rows)
-    if found.releases:
-        states = {release.id: variant_states(release) for release in reversed(found.releases[-14:])}
-        variants = sorted({variant for each in states.values() for variant in each})
+    if shown := found.releases[:-15:-1]:
+        variants = sorted({variant for each in shown for variant in states[each.id]})
         session.show("")
         session.show_table(
             ["Release", *variants],
-            [[name, *(each.get(v, "-") for v in variants)] for name, each in states.items()],
+            [[each.title, *(states[each.id].get(v, "-") for v in variants)] for each in shown],
         )
+    for reason in dict.fromkeys(found.yanked.values()):
+        session.show(f"\nYanked: {reason or 'no reason was given'}")
+        session.show("\n".join(f"  {key}" for key, each in found.yanked.items() if each == reason))
+    if quiet := sorted({date for each in found.releases for date in each.unchanged_on}):
+        session.show(f"\nNothing had changed on: {', '.join(quiet[-14:])}")
     if found.gaps:
         session.show(f"\nNo release on: {', '.join(found.gaps)}")
     if max_age is not None and (alarms := found.too_old(max_age)):
@@ -110,7 +129,9 @@ def promote(
 
 @command(example="recipes channel rollback nightly --to 20260301")
 @click.argument("target")
-@click.option("--to", "--release", "release_id", metavar="ID", help="By default, the one before the current.")
+@click.option(
+    "--to", "--release", "release_id", metavar="ID", help="Or its name. By default, the one before."
+)
 @click.option("--delete", is_flag=True, help="Delete the later releases, instead of hiding them.")
 @all_workspaces_option
 @dry_run_option
@@ -134,17 +155,59 @@ def rollback(
     later, files = [release.id for release in plan.later], [*plan.withdraw, *plan.delete]
     session.document |= {"target": target, "release": plan.to.id, "withdrawn": later, "files": files}
     fate = f"; {', '.join(later)} {'deleted' if delete else 'hidden'} ({len(files)} files)" if later else ""
-    session.show(f"{target} {'would be' if dry_run else 'is'} at {plan.to.id}{fate}")
+    session.show(f"{target} {'would be' if dry_run else 'is'} at {plan.to.title}{fate}")
+
+
+@command(example="recipes channel yank stable core==1.1.0 --reason 'corrupts saved files'")
+@click.argument("target")
+@click.argument("wanted", metavar="[SPEC]...", nargs=-1)
+@click.option(
+    "--release", "release_id", metavar="ID", help="Only the packages of this release, by id or name."
+)
+@click.option("--reason", metavar="TEXT", default="", help="What users are told.")
+@click.option("--undo", is_flag=True, help="Lift the yank.")
+@dry_run_option
+def yank(
+    session: Session,
+    target: str,
+    wanted: tuple[str, ...],
+    release_id: str | None,
+    reason: str,
+    undo: bool,
+    dry_run: bool,
+) -> None:
+    """Take packages out of the index. Locked environments still install them."""
+    from condabuild_tools.channels.targets import open_channel
+    from condabuild_tools.release.yank import yank as yank_packages
+
+    if not wanted and not release_id:
+        raise click.UsageError("name the packages, such as core==1.1.0, or give --release")
+    channel = open_channel(session.workspace, target, writing=not dry_run)
+    told = None if undo else " ".join(reason.split())
+    done = yank_packages(channel, wanted, release_id, told, dry_run=dry_run, report=session.report)
+    session.document |= {"target": target, "files": done.files, "current": [each.id for each in done.current]}
+    for key in done.files:
+        session.show(f"{'would be ' if dry_run else ''}{'brought back' if undo else 'yanked'}: {key}")
+    if done.current:
+        titles = ", ".join(each.title for each in done.current)
+        session.show(f"Users {'would' if dry_run else 'now'} get release {titles}.")
 
 
 @command(example="recipes channel prune nightly --keep 14 --dry-run")
 @click.argument("target")
 @click.option("--keep", metavar="N", type=click.IntRange(min=1), help="By default, the target's `keep`.")
 @click.option("--unrecorded", is_flag=True, help="Also delete older .devYYYYMMDD files that no record lists.")
+@click.option("--named", is_flag=True, help="Also prune what `recipes release` published.")
 @all_workspaces_option
 @dry_run_option
 def prune(
-    session: Session, target: str, keep: int | None, unrecorded: bool, all_workspaces: bool, dry_run: bool
+    session: Session,
+    target: str,
+    keep: int | None,
+    unrecorded: bool,
+    named: bool,
+    all_workspaces: bool,
+    dry_run: bool,
 ) -> None:
     """Delete all but this workspace's last releases and what they depend on."""
     from condabuild_tools.channels.targets import open_channel
@@ -158,6 +221,7 @@ def prune(
         channel,
         keep,
         unrecorded=unrecorded,
+        named=named,
         all_workspaces=all_workspaces,
         dry_run=dry_run,
         report=session.report,
@@ -175,6 +239,7 @@ def index(session: Session, target: str, all_workspaces: bool, dry_run: bool) ->
     from condabuild_tools.channels.channel import Change, visible_records
     from condabuild_tools.channels.index.indexed_channel import IndexedChannel
     from condabuild_tools.channels.targets import open_channel, open_store
+    from condabuild_tools.release.environment_files import plan_refresh
 
     open_store(session.workspace, target)
     channel = open_channel(session.workspace, target)
@@ -186,6 +251,7 @@ def index(session: Session, target: str, all_workspaces: bool, dry_run: bool) ->
         after = visible_records(channel.preview({}, session.report, reindex=True))
     else:
         channel.apply(lambda _: Change(reindex=True), session.report)
+        channel.apply(lambda state: plan_refresh(channel, state), session.report)
         after = visible_records(channel.inventory())
     changed = {
         key: "added" if key not in before else "patched" if key in after else "removed"
@@ -200,7 +266,7 @@ def index(session: Session, target: str, all_workspaces: bool, dry_run: bool) ->
 
 channel = click.Group(
     "channel",
-    [status, *CHECKS, promote, rollback, prune, index],
-    help="Check, promote, roll back and prune channels.",
+    [status, *CHECKS, promote, rollback, yank, prune, index],
+    help="Check, promote, roll back, yank and prune.",
     epilog="Example: recipes channel status nightly",
 )

@@ -11,13 +11,13 @@ import click
 
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.cli.job_results import exit_status, show_results
-from condabuild_tools.cli.publish import date_option
+from condabuild_tools.cli.publish import date_option, new_commits_option
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.errors import RecipesError, place
 from condabuild_tools.core.files import write_atomically
-from condabuild_tools.core.job import Relabel
 from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.results import JobResult
+from condabuild_tools.core.versions import check_not_in_future
 
 if TYPE_CHECKING:
     from condabuild_tools.solving.services import Services
@@ -81,8 +81,16 @@ def generate(session: Session, check: bool) -> None:
 )
 @click.option("--changed-since", metavar="REV", help="Only what changed since REV, and its dependents.")
 @date_option
+@new_commits_option
 @_outbox_option
-def plan(session: Session, purpose: str, changed_since: str | None, date: str | None, outbox: Path) -> None:
+def plan(
+    session: Session,
+    purpose: str,
+    changed_since: str | None,
+    date: str | None,
+    new_commits: bool,
+    outbox: Path,
+) -> None:
     """A workflow's first step: fix the date and the commits, and write the matrices to $GITHUB_OUTPUT."""
     from condabuild_tools.ci.generating import check_room
     from condabuild_tools.ci.matrix import waves_of
@@ -90,15 +98,17 @@ def plan(session: Session, purpose: str, changed_since: str | None, date: str | 
     from condabuild_tools.planning.plan_file import write_plan
     from condabuild_tools.planning.planner import make_plan
     from condabuild_tools.planning.source_records import source_records
+    from condabuild_tools.release.history import as_nightly
 
     workspace = session.workspace
     if date and purpose != "nightly":
         raise click.UsageError("--date goes only with --for nightly")
     date = date or (f"{datetime.now(UTC):%Y%m%d}" if purpose == "nightly" else None)
-    selection = replace(
-        ci_selection(workspace), changed_since=changed_since or None, relabel=Relabel(nightly_date=date)
-    )
+    selection = replace(ci_selection(workspace), changed_since=changed_since or None)
     with _services(session) as services:
+        if date:
+            check_not_in_future(date)
+            selection = as_nightly(selection, date, services, new_commits=new_commits)
         planned = make_plan(selection, services)
     outputs = waves_of(planned, workspace).outputs()
     check_room(workspace, outputs)

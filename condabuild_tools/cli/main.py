@@ -39,6 +39,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         # Channels and releases.
         "publish": "publish:publish",
         "nightly": "nightly:nightly",
+        "release": "nightly:release",
         "channel": "channel:channel",
         "bundle": "bundle:bundle",
     },

@@ -9,6 +9,7 @@ from condabuild_tools.cli import job_options
 from condabuild_tools.cli.display import styled_status
 from condabuild_tools.cli.graph import mermaid
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_failures
+from condabuild_tools.cli.publish import date_option, new_commits_option
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.errors import InputError, place
 from condabuild_tools.core.events import Notice
@@ -16,35 +17,54 @@ from condabuild_tools.core.results import JobResult
 
 
 def _planned(
-    session: Session, recipes: tuple[str, ...], given: job_options.JobFlags, **fixed: Any
+    session: Session,
+    recipes: tuple[str, ...],
+    given: job_options.JobFlags,
+    date: str | None = None,
+    new_commits: bool = False,
+    **fixed: Any,
 ) -> list[JobResult]:
     from condabuild_tools.planning.planner import make_plan
 
     options = job_options.options_from(given, **fixed)
     session.display.shows_endings = False
     with job_options.services_from(session, given) as services:
-        jobs = make_plan(job_options.selection_from(recipes, given), services, online=False)
+        selection = job_options.selection_from(recipes, given)
+        if date:
+            from condabuild_tools.release.history import as_nightly
+            from condabuild_tools.release.nightly import plan_nightly
+
+            session.document["date"] = date
+            jobs = plan_nightly(
+                as_nightly(selection, date, services, new_commits=new_commits), services, to_build=False
+            )
+        else:
+            jobs = make_plan(selection, services, online=False)
         results = run_plan(session, jobs, options, services, given["jobs"])
     session.display.pause()
     show_failures(session, results)
     return results
 
 
-@command(example="recipes plan --variant 'cu*'\nrecipes plan pytorch --variant cu116 --solve")
+@command(example="recipes plan pytorch --variant 'cu*' --solve\nrecipes plan --date 20260301")
 @job_options.recipe_names
 @job_options.choosing_jobs
+@date_option
+@new_commits_option
 @click.option("--solve", is_flag=True, help="Also solve every build, host and test environment.")
 @click.option("--graph", is_flag=True, help="Print the jobs as a Mermaid graph.")
 @job_options.building_jobs
 def plan(
     session: Session,
     recipes: tuple[str, ...],
+    date: str | None,
+    new_commits: bool,
     solve: bool,
     graph: bool,
     **given: Unpack[job_options.JobFlags],
 ) -> int:
     """List the jobs in order, and why each would run."""
-    results = _planned(session, recipes, given, goal="solve" if solve else "plan")
+    results = _planned(session, recipes, given, date, new_commits, goal="solve" if solve else "plan")
     rows = [
         [
             each.job.id,

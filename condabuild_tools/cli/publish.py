@@ -15,11 +15,12 @@ from condabuild_tools.core.errors import RecipesError
 
 def _date(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
     try:
-        if text is None or f"{datetime.strptime(text, '%Y%m%d'):%Y%m%d}" == text:
-            return text
+        is_date = text is None or f"{datetime.strptime(text, '%Y%m%d'):%Y%m%d}" == text
     except ValueError:
-        pass
-    raise click.BadParameter("expected a date such as 20260301")
+        is_date = False
+    if not is_date:
+        raise click.BadParameter("expected a date such as 20260301")
+    return text
 
 
 date_option = click.option(
@@ -27,6 +28,9 @@ date_option = click.option(
     metavar="YYYYMMDD",
     callback=_date,
     help="The nightly's date: versions become VERSION.devYYYYMMDD.",
+)
+new_commits_option = click.option(
+    "--new-commits", is_flag=True, help="Take each branch's tip, not the commit that this date had before."
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change no channel.")
 prerelease_option = click.option(

@@ -23,7 +23,9 @@ def show_published(session: Session, target: str, results: "Sequence[Published]"
         session.show_table(["File", "Size", "Status"], rows)
 
 
-def show_release(session: Session, channel: "Channel", released: "Released", *, dry_run: bool) -> None:
+def show_release(
+    session: Session, channel: "Channel", released: "Released", *, dry_run: bool, is_dated: bool = False
+) -> None:
     """Raises if the release was held back."""
     from condabuild_tools.channels.release_record import install_command
 
@@ -31,11 +33,16 @@ def show_release(session: Session, channel: "Channel", released: "Released", *, 
     session.document["release"] = release.model_dump()
     show_published(session, channel.name, released.published)
     if release.state == "failed":
+        hint = "Users still get what they got before. Fix this and run the same command again."
+        if is_dated and any(
+            "commit" in source and "git" in source for job in release.jobs for source in job.sources
+        ):
+            hint += " If the fix is a commit to a source, add --new-commits."
         raise RecipesError(
-            "\n".join([f"release {release.id} is held back from `{channel.name}`:", *release.problems]),
-            hint="Users still get what they got before. Fix this and run the same command again.",
+            "\n".join([f"release {release.title} is held back from `{channel.name}`:", *release.problems]),
+            hint=hint,
         )
-    session.show(f"\nRelease {release.id} {'would be' if dry_run else 'is'} in {channel.name}.")
+    session.show(f"\nRelease {release.title} {'would be' if dry_run else 'is'} in {channel.name}.")
     for variant, install in release.main_installs().items():
         session.show(f"  {variant}: {install_command(install, [channel.url, *release.channels])}")
 

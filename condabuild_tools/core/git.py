@@ -146,7 +146,7 @@ def link_tree(source: Path, target: Path, *, copy: bool) -> None:
     shutil.copytree(source, target, copy_function=place, dirs_exist_ok=True)
 
 
-def _refs_of(checkout: Path) -> Refs:
+def refs_of(checkout: Path) -> Refs:
     """Read the refs of a user's clone, worktree or submodule."""
     branch = _ask(checkout, "branch", "--show-current").strip()
     listing = _ask(checkout, "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/tags")
@@ -162,7 +162,7 @@ def state_of(checkout: Path) -> object:
     """All that `copy_repository` would show a build, as plain data."""
     shallow = checkout / _ask(checkout, "rev-parse", "--git-path", "shallow").strip()
     boundary = shallow.read_text() if shallow.exists() else ""
-    return [asdict(_refs_of(checkout)), boundary, _ask(checkout, "ls-files", "--stage", "-z")]
+    return [asdict(refs_of(checkout)), boundary, _ask(checkout, "ls-files", "--stage", "-z")]
 
 
 def copy_repository(checkout: Path, folder: Path) -> None:
@@ -170,7 +170,7 @@ def copy_repository(checkout: Path, folder: Path) -> None:
     places = _ask(checkout, "rev-parse", "--git-common-dir", "--git-path", "index").splitlines()
     common, index = (checkout / place for place in places)
     origin = _ask(checkout, "config", "--default=", "--get", "remote.origin.url").strip()
-    make_repository(folder, common, _refs_of(checkout), origin, copy=False)
+    make_repository(folder, common, refs_of(checkout), origin, copy=False)
     for file in (index, *index.parent.glob("sharedindex.*")):
         if file.exists():
             shutil.copyfile(file, folder / ".git" / file.name)

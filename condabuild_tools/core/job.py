@@ -9,6 +9,7 @@ from typing import Any
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.recipe_source import RecipeSource, with_places
 from condabuild_tools.core.specs import name_of
+from condabuild_tools.core.versions import nightly_date_of, undated
 
 #: Starts a source's relative path, which could otherwise be taken for a URL.
 RELATIVE = "./"
@@ -35,7 +36,7 @@ class Output:
     version: str
     build: str
     subdir: str
-    #: By section: build, host, run and test.
+    #: By section: build, host, run and test, and a meta.yaml's `downstreams` if it has any.
     requirements: Mapping[str, list[str]]
     #: The pins that it uses.
     pins: Mapping[str, str]
@@ -53,6 +54,8 @@ class Relabel:
     #: Turns any version into VERSION.devYYYYMMDD.
     nightly_date: str | None = None
     build_number: int | None = None
+    #: What stands before `.dev` in the place of a version that would not go up: 1.0.post1 for 1.0.
+    raised: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,9 @@ class Job:
     source_choices: tuple[SourceChoice, ...] = ()
     #: Whether the recipe reads its source while it is rendered.
     reads_source: bool = False
-    relabel: Relabel = Relabel()
+    relabel: Relabel = field(default_factory=Relabel)
+    #: For each package of its own or of its needs that a nightly raised, the version that its recipe states.
+    stated_versions: Mapping[str, str] = field(default_factory=dict)
     #: The hash of each of the recipe's files, and of the recipe as rendered.
     files: Mapping[str, str] = field(default_factory=dict)
     rendered: str = ""
@@ -209,6 +214,11 @@ class Job:
     def _with_places(self, move: Callable[[str], str], recipe_file: Path) -> "Job":
         sources = tuple(with_places(source, move) for source in self.sources)
         return replace(self, recipe_file=recipe_file, sources=sources)
+
+    def stated_version(self, name: str, version: str) -> str:
+        """Return the version that a package has in its recipe, if this job's nightly dated it."""
+        is_dated = self.relabel.nightly_date and nightly_date_of(version) == self.relabel.nightly_date
+        return self.stated_versions.get(name, undated(version)) if is_dated else version
 
     def specs(self, *sections: str) -> list[str]:
         """What the recipe and its outputs require in these sections."""

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
+
+from condabuild_tools.core.errors import InputError
 
 if TYPE_CHECKING:
     from packaging.version import Version as PipVersion
@@ -15,6 +18,16 @@ _PRERELEASE = re.compile(r"dev|rc|alpha|beta|pre|\d[._]?[abc]\d", re.IGNORECASE)
 def nightly_date_of(version: str) -> str | None:
     found = _NIGHTLY.search(version)
     return found[1] if found else None
+
+
+def check_not_in_future(date: str) -> None:
+    """Refuse a nightly's date that has come neither in UTC nor here."""
+    today = f"{max(datetime.now(UTC).date(), datetime.now().date()):%Y%m%d}"
+    if date > today:
+        raise InputError(
+            f"the date {date} is in the future, and its nightly would outrank every one until then",
+            hint=f"Today is {today}. Correct --date, or this machine's clock.",
+        )
 
 
 def undated(version: str) -> str:
@@ -30,6 +43,12 @@ def is_above(version: str, other: str) -> bool:
     from rattler import Version
 
     return Version(version) > Version(other)
+
+
+def is_same(version: str, other: str) -> bool:
+    """Say whether two texts spell one version, as 1.0 and 1.0.0 do."""
+    parsed = _for_pip(version)
+    return version == other or (parsed is not None and parsed == _for_pip(other))
 
 
 def installers_that_prefer(other: str, version: str) -> list[str]:

@@ -1,10 +1,12 @@
 """A git source as either recipe format writes it."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.recipe_source import RecipeSource, git_url, text_of
-from condabuild_tools.core.secrets import without_credentials
+from condabuild_tools.core.secrets import mask, without_credentials
 
 # rattler-build renders `tag` and `branch` as `rev`.
 _REF_KEYS = ("git_rev", "git_tag", "git_branch", "rev")
@@ -44,6 +46,11 @@ class GitSource:
     @property
     def public_url(self) -> str:
         return without_credentials(self.url)
+
+
+def public_name(url: str) -> str:
+    """A repository as a public record names it: with no folder of this machine and no credentials."""
+    return mask(Path(url).name if Path(url).is_absolute() else re.sub(r"(?<=://)[^/@]+@", "", url))
 
 
 def at_ref(source: RecipeSource, ref: str) -> RecipeSource:

@@ -40,7 +40,7 @@ from condabuild_tools.fetching.git_refs import (
     spellings,
     unreachable_hint,
 )
-from condabuild_tools.fetching.git_source import GitSource
+from condabuild_tools.fetching.git_source import GitSource, public_name
 from condabuild_tools.fetching.git_store import GitStore
 from condabuild_tools.fetching.mirrors import Mirrors
 from condabuild_tools.toolchain.environments import GIT_LFS, program_in, provision
@@ -88,6 +88,12 @@ class GitSources:
         # An untrusted recipe's sources are fetched with none of the user's credentials.
         self._env = plain_environment() if sandboxed else users_environment()
         self.refs = GitRefs(cache, mirrors, self._env, report)
+        self._held: dict[tuple[str, str | None], str] = {}
+        self._reported: set[tuple[str, str]] = set()
+
+    def hold(self, repository: str, ref: str | None, commit: str) -> None:
+        """Take a branch, or with no `ref` any, to be at `commit`. `repository` is a `public_name`."""
+        self._held[repository, ref] = commit
 
     def pinned(self, entry: RecipeSource, *, online: bool) -> RecipeSource:
         """The entry with its `commit`, if it is a git source. When not `online`, that may be unknown."""
@@ -183,7 +189,15 @@ class GitSources:
 
     def _revision(self, source: GitSource, *, online: bool) -> Revision | None:
         look_up = self.refs.revision if online else self.refs.known_revision
-        return look_up(source.url, source.ref)
+        revision, name = look_up(source.url, source.ref), public_name(source.url)
+        held = self._held.get((name, source.ref)) or self._held.get((name, None))
+        if not (revision and revision.moves and held) or held == revision.commit:
+            return revision
+        if (name, source.ref) not in self._reported:
+            self._reported.add((name, source.ref))
+            text = f"{source.ref} of {name} stays at this date's {held[:12]}; --new-commits takes its tip"
+            self._report(Notice(text))
+        return replace(revision, commit=held)
 
     def _store(self, source: GitSource) -> GitStore:
         """Whole histories of one URL share a store. A cut one has its own, so that it stays as it was cut."""

@@ -114,7 +114,10 @@ def _differences(
     if first.recipe != second.recipe:
         yield "their recipe"
     is_noarch = output.subdir == "noarch"
-    ignored = ("python", "target_platform") if is_noarch else ()
+    ignored = ["python", "target_platform"] if is_noarch else []
+    # To conda-build, a Python that only runs the build makes no other package.
+    if "python" not in map(name_of, (*output.requirements["host"], *output.requirements["run"])):
+        ignored.append("python")
     pins = [{k: v for k, v in each.pins.items() if k not in ignored} for each in (first_output, output)]
     yield from _unequal("", *pins)
     if first_output.requirements["run"] != output.requirements["run"]:

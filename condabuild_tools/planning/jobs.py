@@ -17,8 +17,10 @@ from condabuild_tools.core.job import (
     WheelRequest,
     python_tag,
 )
+from condabuild_tools.core.versions import undated
 from condabuild_tools.planning.collapsing import script_text
 from condabuild_tools.planning.global_pinning import base_files
+from condabuild_tools.planning.nightly_versions import raised_versions
 from condabuild_tools.planning.rendering import RenderRequest, render
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.source_choices import job_sources
@@ -67,6 +69,14 @@ def jobs_of(
         release = _release_of(cell, selection, labels, services)
         on_branches, error = _versions_on_branches(cell, files, release, selection, labels, services)
         jobs, warnings = _jobs(cell, files, release, on_branches, selection, labels, services)
+        if selection.published is not None and (
+            raised := raised_versions(jobs, selection.published, services)
+        ):
+            stated = {each.name: undated(each.version) for job in jobs for each in job.outputs}
+            labels = replace(labels, raised=raised)
+            jobs, warnings = _jobs(cell, files, release, on_branches, selection, labels, services)
+            stated = {name: version for name, version in stated.items() if version in raised}
+            jobs = [replace(job, stated_versions=stated) for job in jobs]
         return [replace(job, error=error) for job in jobs], warnings
     except (_UnsupportedError, NotInReleaseError) as reason:
         return [cell.skipped(str(reason))], []
@@ -304,7 +314,11 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         test_retries=own.test_retries,
     )
     wanted = request.relabel.version
-    if wanted and not any(output.version.startswith(wanted) for output in job.outputs):
+    if (
+        wanted
+        and not request.relabel.raised
+        and not any(output.version.startswith(wanted) for output in job.outputs)
+    ):
         hint = "Write its version on one line, as `version: ...` under `package:`."
         raise InputError(f"--version {wanted} could not be applied", file=recipe.file, hint=hint)
     return replace(job, id=_job_id(job, build["axes"]))

@@ -104,6 +104,8 @@ class _Planner:
                 else "Add a recipe under recipes/."
             )
             raise InputError(f"nothing was selected{reasons}", hint=hint)
+        # Of jobs that are alike the first is kept, and it must not wait for a variant that may fail.
+        ordered.sort(key=lambda job: bool(self._workspace.variants[job.variant].inherited("optional")))
         return Plan((*collapse(ordered, self._services.report), *skipped))
 
     def _check_selection(self) -> None:
@@ -213,7 +215,11 @@ class _Planner:
             inherited = (
                 need for dependency in dependencies[job_id] for need in (*jobs[dependency].needs, dependency)
             )
-            jobs[job_id] = replace(jobs[job_id], needs=tuple(dict.fromkeys(inherited)))
+            needs = tuple(dict.fromkeys(inherited))
+            stated = {
+                name: each for one in (*needs, job_id) for name, each in jobs[one].stated_versions.items()
+            }
+            jobs[job_id] = replace(jobs[job_id], needs=needs, stated_versions=stated)
         return [jobs[job_id] for job_id in order]
 
     def _in_order(self, jobs: dict[str, Job], dependencies: dict[str, list[str]]) -> list[str]:
@@ -241,9 +247,9 @@ class _Planner:
 
 
 def _provides(output: Output, spec: str, dependency: Job) -> bool:
-    undated = output.version.removesuffix(f".dev{dependency.relabel.nightly_date}")
+    stated = dependency.stated_version(output.name, output.version)
     try:
-        return any(specs.matches(spec, version) for version in {output.version, undated})
+        return any(specs.matches(spec, version) for version in {output.version, stated})
     except ValueError:
         return True
 

@@ -1,5 +1,6 @@
 """Edits to the staged copy of a recipe's text. They hold for every engine, and for `render --export`."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 
@@ -106,9 +107,28 @@ def _dated(value: str, labels: Relabel) -> str:
     version = _unquoted(value)
     if "PKG_VERSION" in version:
         return value
+    version = re.sub(r"(a0|[.]dev[0-9]*)$", "", version)
+    suffix = f".dev{labels.nightly_date}"
     # A recipe.yaml is YAML before it is Jinja, so other quotes would clash with those in an expression.
-    quote = value[0] if version != value else "" if "${{" in value else '"'
-    return f"{quote}{re.sub(r'(a0|[.]dev[0-9]*)$', '', version)}.dev{labels.nightly_date}{quote}"
+    quote = value[0] if value[0] in "'\"" else "" if "${{" in value else '"'
+    if not labels.raised or not re.search(r"\{[{%]", version):
+        return f"{quote}{labels.raised.get(version, version)}{suffix}{quote}"
+    # Only the engine knows what the expression gives. The marks keep 1.0 from matching in 11.0.
+    swaps = (
+        "".join(f"replace('^{old}^', '{new}') | " for old, new in labels.raised.items()) + "replace('^', '')"
+    )
+    if "${{" not in version:
+        return f"{quote}{{% filter {swaps} %}}^{version}^{{% endfilter %}}{suffix}{quote}"
+    return json.dumps(f"${{{{ ('^' ~ {_as_expression(quote, version)} ~ '^') | {swaps} }}}}{suffix}")
+
+
+def _as_expression(quote: str, text: str) -> str:
+    """Turn a recipe.yaml's `1.${{ x }}` into `'1.' ~ (x)`, since it can have no Jinja blocks."""
+    text = text.replace("''", "'") if quote == "'" else text.replace('\\"', '"') if quote else text
+    parts = enumerate(re.split(r"\$\{\{(.*?)\}\}", text))
+    return " ~ ".join(
+        f"({part.strip()})" if position % 2 else f"'{part}'" for position, part in parts if part
+    )
 
 
 def _with_build_number(text: str, number: int) -> str:

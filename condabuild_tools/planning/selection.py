@@ -1,6 +1,6 @@
 """What the user asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -35,6 +35,8 @@ class Selection:
     sources: Mapping[str, tuple[SourceChoice, ...]] = field(default_factory=dict)
     #: A version or build number applies to the named recipes; a nightly date to what they need as well.
     relabel: Relabel = field(default_factory=Relabel)
+    #: The versions of each package that a nightly must stay above. With None, no version is raised.
+    published: Mapping[str, Collection[str]] | None = None
 
     def narrowed_to(self, variant: str, subdir: str) -> "Selection":
         """Keep only the machine that will build this variant for this subdir, if that is decided."""

@@ -1,6 +1,5 @@
 """Describes a job's sources for a public record: with no folder of this machine and no credentials."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,8 +7,8 @@ from condabuild_tools.core import git
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.recipe_source import git_url, text_of, urls_of
 from condabuild_tools.core.record import SourceRecord
-from condabuild_tools.core.secrets import mask
 from condabuild_tools.fetching.downloads import filename_of, hashes_of
+from condabuild_tools.fetching.git_source import public_name
 
 
 def source_records(job: Job) -> tuple[SourceRecord, ...]:
@@ -26,8 +25,7 @@ def source_records(job: Job) -> tuple[SourceRecord, ...]:
 
 
 def _of_repository(url: str, commit: str) -> SourceRecord:
-    public = Path(url).name if Path(url).is_absolute() else re.sub(r"(?<=://)[^/@]+@", "", url)
-    record = {"git": mask(public)}
+    record = {"git": public_name(url)}
     if commit:
         record["commit"] = commit
     return record

@@ -12,6 +12,7 @@ from condabuild_tools.channels.release_record import (
     ReleaseJob,
     VariantPlatform,
 )
+from condabuild_tools.channels.yanks import yanks_in
 from condabuild_tools.core.archive import is_package, stem
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.metadata import RepodataRecord
@@ -57,7 +58,9 @@ class Composer:
         self._state = state
         self._services = services
         self._releases = releases
-        self._earlier = [install for _, install in current_installs(releases, ())]
+        self._earlier = [
+            install for _, install in current_installs(releases, yanks_in(state)) if not install.line
+        ]
         self._report = services.report
 
     def compose(self, jobs: Sequence[ReleaseJob], records: Mapping[str, RepodataRecord]) -> Composition:
@@ -72,7 +75,7 @@ class Composer:
                 composition.problems.append(f"{job.id}: {job.reason or job.status}")
         self._check_published_files(composition, records)
         composition.problems = list(dict.fromkeys(composition.problems))
-        commands = Commands(self._workspace, records, self._earlier)
+        commands = Commands(self._workspace, records, self._earlier, self._owners(jobs))
         while not composition.problems:
             if not composition.members:
                 composition.problems.append("no job has a package to publish")
@@ -83,6 +86,10 @@ class Composer:
                 self._check_earlier_installs(composition, dry_run_channel)
                 break
         return composition
+
+    def _owners(self, jobs: Sequence[ReleaseJob]) -> dict[str, set[str]]:
+        """Return the variants of these jobs' files and of all earlier releases'."""
+        return variants_by_file([*(job for each in self._releases for job in each.jobs), *jobs])
 
     def _check_published_files(self, composition: Composition, records: Mapping[str, RepodataRecord]) -> None:
         """A set is not whole if a file of it that an earlier run published was yanked or deleted since."""
@@ -159,10 +166,9 @@ class Composer:
 
     def _check_earlier_installs(self, composition: Composition, dry_run_channel: DryRunChannel) -> None:
         """Check that users of a variant with nothing in this set would not get another variant's packages."""
-        present = {install.variant_platform for install in composition.installs}
-        owners = variants_by_file(
-            [*(job for each in self._releases for job in each.jobs), *composition.members]
-        )
+        # A maintenance release is not what the plain command is meant to give.
+        present = {install.variant_platform for install in composition.installs if not install.line}
+        owners = self._owners(composition.members)
         for install in self._earlier:
             if install.variant_platform in present or is_retired(self._workspace, install.variant):
                 continue

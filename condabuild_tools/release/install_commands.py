@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from condabuild_tools.channels.channel import package_name_of, subdir_of
+from condabuild_tools.channels.index.repodata_patches import satisfies
 from condabuild_tools.channels.release_record import Install, ReleaseJob, VariantPlatform
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.release.dry_run_channel import DryRunChannel
 from condabuild_tools.release.gate import Verdict, dry_run_solve, exact_spec, one_for_each_name
+from condabuild_tools.release.maintenance import on_its_line
 from condabuild_tools.workspace.variants import Resolved
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -20,8 +23,14 @@ class Commands:
     """A variant's first release gets the plainest command that works. Later ones must honour that command."""
 
     def __init__(
-        self, workspace: Workspace, records: Mapping[str, RepodataRecord], earlier: Sequence[Install]
+        self,
+        workspace: Workspace,
+        records: Mapping[str, RepodataRecord],
+        earlier: Sequence[Install],
+        all_owners: Mapping[str, set[str]],
     ) -> None:
+        """`all_owners` are the variants of the set's files and of all earlier releases'."""
+        self._all_owners = all_owners
         self._workspace = workspace
         self._records = records
         self._earlier = {install.variant_platform: install for install in earlier}
@@ -43,7 +52,8 @@ class Commands:
         owners: Mapping[str, set[str]],
     ) -> list[Verdict]:
         """Dry-run solve the install commands, adding selectors until they choose the right variant."""
-        installs = list(self._plain_installs(pair, jobs))
+        plain = self._plain_installs(pair, jobs)
+        installs = [on_its_line(each, dry_run_channel.records, self._all_owners) for each in plain]
         if pair.variant in self._workspace.channels.install:
             ways = ["declared"]
         elif pair in self._earlier and self._earlier[pair].told_by != "declared":
@@ -62,7 +72,68 @@ class Commands:
             # Build strings would hide that one kind of machine gets another's packages.
             if way == "requirements" and not all(self._same_machines(pair, rival) for rival in rivals):
                 break
-        return verdicts
+        return [self._shortened(dry_run_channel, verdict, owners) for verdict in verdicts]
+
+    def _shortened(
+        self, dry_run_channel: DryRunChannel, verdict: Verdict, owners: Mapping[str, set[str]]
+    ) -> Verdict:
+        """Leave out each package that another requires at this version and in no other variant's build."""
+        install = verdict.install
+        implied = self._implied(install)
+        if verdict.problem or not implied or len(implied) == len(install.packages):
+            return verdict
+        is_generated = install.told_by == "builds"
+        update = {
+            "implied": implied,
+            "line": [spec for spec in install.line if specs.name_of(spec) not in implied] or install.line[:1],
+            "selectors": [
+                each for each in install.selectors if not (is_generated and specs.name_of(each) in implied)
+            ],
+        }
+        short = dry_run_solve(dry_run_channel, install.model_copy(update=update), owners)
+        earlier = self._earlier.get(install.variant_platform)
+        # Users who copied the short command need it to go on working.
+        return verdict if short.problem and not (earlier and earlier.implied) else short
+
+    def _implied(self, install: Install) -> list[str]:
+        records = [self._records[key] for key in install.expects]
+        versions = {record["name"]: record["version"] for record in records}
+        implied = set()
+        for spec in {spec for record in records for spec in record.get("depends", [])}:
+            name = specs.name_of(spec)
+            if name in versions and versions[name] in spec:
+                rivals = self._rivals(install, name)
+                if not any(satisfies(rival, spec) for rival in rivals):
+                    implied.add(name)
+        return sorted(implied)
+
+    def _rivals(self, install: Install, name: str) -> list[RepodataRecord]:
+        """Return other variants' builds of a package, for the install's platform."""
+        return [
+            self._records[key]
+            for key, variants in self._all_owners.items()
+            if key in self._records
+            and install.variant not in variants
+            and subdir_of(key) in (install.platform, "noarch")
+            and self._records[key]["name"] == name
+        ]
+
+    def _build_selectors(self, install: Install) -> Iterator[str]:
+        """Tell each package from other variants' by a glob that a new build number or hash also matches."""
+        for key in one_for_each_name(install.expects):
+            name, build = self._records[key]["name"], self._records[key]["build"]
+            if not (rivals := [each["build"] for each in self._rivals(install, name)]):
+                continue
+            unnumbered = re.sub(r"(?<![^_])\d+(?![^_])", "*", build)
+            unhashed = re.sub(r"[hg][0-9a-f]{7,}(?![^_])", "*", unnumbered)
+            word = install.variant.replace("-", "_")
+            globs = (f"*{word}*", unhashed, unnumbered, unnumbered.replace("_*", "_[0-9]*"))
+            fitting = (
+                glob
+                for glob in globs
+                if fnmatchcase(build, glob) and not any(fnmatchcase(rival, glob) for rival in rivals)
+            )
+            yield f"{name} * {_for_conda(next(fitting, build))}"
 
     def _won_by_luck(
         self, dry_run_channel: DryRunChannel, verdict: Verdict, owners: Mapping[str, set[str]]
@@ -124,8 +195,7 @@ class Commands:
             wanted = self._required(install.expects) - {"python", *install.packages}
             selectors = [bounds[name] for name in sorted(wanted & bounds.keys())]
         elif way == "builds":
-            records = (self._records[key] for key in one_for_each_name(install.expects))
-            selectors = [f"{record['name']} * {record['build']}" for record in records]
+            selectors = list(self._build_selectors(install))
         return install.model_copy(update={"told_by": way, "selectors": selectors})
 
     def _required(self, keys: Sequence[str]) -> set[str]:
@@ -139,6 +209,11 @@ class Commands:
     def _settings(self, variant: str, platform: str) -> Resolved:
         known = self._workspace.variants.get(variant)
         return known.on(platform) if known else Resolved()
+
+
+def _for_conda(glob: str) -> str:
+    """A build string's glob has only `*`, so one that needs more becomes a regular expression."""
+    return f"^{glob.replace('[0-9]*', '[0-9]+').replace('*', '.*')}$" if "[" in glob else glob
 
 
 def _rank(record: RepodataRecord) -> tuple[object, ...]:

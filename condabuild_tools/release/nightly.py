@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.channels.channel import Channel, Upload, filename_of
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.package_file import verify_package
-from condabuild_tools.channels.release_record import ReleaseJob, live, read_releases
+from condabuild_tools.channels.release_record import ReleaseJob, read_releases
 from condabuild_tools.channels.wheel_file import verify_wheel
 from condabuild_tools.core.archive import is_package, split_filename
 from condabuild_tools.core.errors import InputError, RecipesError
@@ -17,15 +17,18 @@ from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import digest
 from condabuild_tools.core.job import Job, Plan, Relabel
 from condabuild_tools.core.recipe_source import text_of
+from condabuild_tools.core.record import SourceRecord
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import secrets_in
+from condabuild_tools.fetching.git_source import GitSource
 from condabuild_tools.planning.host_tools import check_can_build
 from condabuild_tools.planning.plan_file import find_plans, read_plan
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.selection import Selection
+from condabuild_tools.planning.source_records import source_records
 from condabuild_tools.release.existing import with_skipped
 from condabuild_tools.release.provenance import declared_inputs, inputs_hash
-from condabuild_tools.release.publish_set import BuiltSet
+from condabuild_tools.release.publish_set import BuiltSet, earlier_run
 from condabuild_tools.release.receipts import Receipt, receipt_of
 from condabuild_tools.release.variant_marks import is_optional
 from condabuild_tools.solving.services import Services
@@ -35,7 +38,7 @@ from condabuild_tools.workspace.workspace import Workspace
 Delivery = tuple[Receipt, Mapping[str, Path]]
 
 
-def plan_nightly(selection: Selection, services: Services) -> Plan:
+def plan_nightly(selection: Selection, services: Services, *, to_build: bool = True) -> Plan:
     """With no variant named: all that are not retired and that this machine has the tools for."""
     workspace = services.workspace
     if not selection.variants:
@@ -51,25 +54,34 @@ def plan_nightly(selection: Selection, services: Services) -> Plan:
         for name, cause in lacking.items():
             services.report(Notice(f"{name} is left out: {cause}", warning=True))
         selection = replace(selection, variants=tuple(able))
-    check_can_build(selection, workspace)
+    if to_build:
+        check_can_build(selection, workspace)
     return make_plan(selection, services)
 
 
-def without_published(plan: Plan, channel: Channel, date: str, services: Services) -> Plan:
+def default_name(packages: Iterable[tuple[str, str]], date: str, workspace: Workspace) -> str:
+    """Name a release after the version of its packages, or after its date if they have several."""
+    # Such as a mutex package, whose version never moves.
+    unmoving = {name for name, recipe in workspace.recipes.items() if not recipe.scope.nightly}
+    versions = {version for name, version in packages if name not in unmoving}
+    return versions.pop() if len(versions) == 1 else f"release-{date}"
+
+
+def without_published(plan: Plan, channel: Channel, date: str, name: str, services: Services) -> Plan:
     """Resumes also on a machine whose cache is empty."""
     ours = Ownership(services.workspace).releases(read_releases(channel.documents))
-    today = [release for release in live(ours) if release.date == date]
-    done = {job.id: job for job in (today[-1].jobs if today else []) if job.status == "published"}
+    earlier = earlier_run(ours, date, name, {job.recipe for job in plan.runnable})
+    done = [job for job in (earlier.jobs if earlier else []) if job.status == "published"]
     published = {}
-    for job in (job for job in plan.runnable if job.id in done):
-        old = done[job.id]
-        entries = [each for each in today[-1].jobs if each.id == job.id and each.status == "published"]
+    for job in plan.runnable:
+        if not (entries := [each for each in done if each.id == job.id]):
+            continue
         variants = {each.variant for each in entries}
         files = sorted({key for each in entries for key in each.files})
         if (
             variants >= {job.variant, *job.shared_with}
             and all(need in published for need in job.needs)
-            and old.inputs == inputs_hash(declared_inputs(job, services), job)
+            and entries[-1].inputs == inputs_hash(declared_inputs(job, services), job)
             and len(found := channel.find(files)) == len(files)
         ):
             published[job.id] = found
@@ -104,7 +116,7 @@ def _no_receipts(found: Sequence[tuple[Receipt, Path]]) -> InputError:
     seen = ", ".join(sorted({receipt.date or "no date" for receipt, _ in found}))
     return InputError(
         f"the packages under --from were built for: {seen}" if seen else "there are no receipts under --from",
-        hint="Have each runner run `recipes build --date D --output-folder DIR`, with this job's date.",
+        hint="Have each runner run `recipes build --output-folder DIR`, and for a nightly add its --date.",
     )
 
 
@@ -211,6 +223,7 @@ def _built_set(
             "recipe": job.recipe,
             "platform": job.platform,
             "python": python and python[0],
+            "sources": _with_refs(job, delivery[0].sources if delivery else []),
         }
         for variant in (job.variant, *job.shared_with):
             optional = is_optional_recipe or is_optional(workspace, variant)
@@ -220,6 +233,13 @@ def _built_set(
             others = [key for key in entry.files if key.endswith(".whl") and key.split("/")[1] != variant]
             entries.append(entry.without(others))
     return BuiltSet(date, entries, list(uploads.values()), sources)
+
+
+def _with_refs(job: Job, built: Sequence[SourceRecord]) -> list[SourceRecord]:
+    """Describe a job's sources with the ref of each repository, by which a rerun finds its commit."""
+    refs = iter(repository.ref for repository in map(GitSource.of, job.sources) if repository)
+    records = built or source_records(job)
+    return [{**each, "ref": ref} if "git" in each and (ref := next(refs, "")) else each for each in records]
 
 
 def _check_commits(job: Job, receipt: Receipt, commits: dict[tuple[str, str], str]) -> None:
@@ -246,5 +266,5 @@ def _verified(key: str, path: Path, receipt: Receipt) -> Upload:
 def _outcome(receipt: Receipt, uploads: Mapping[str, Upload]) -> dict[str, object]:
     passed = {test.get("package") for test in receipt.tests if test.get("outcome") in ("passed", "flaky")}
     packages = {filename_of(key) for key in receipt.files if uploads[key].record}
-    facts = receipt.model_dump(include={"status", "reason", "inputs", "tests"})
+    facts = receipt.model_dump(include={"status", "reason", "inputs", "undated_inputs", "tests"})
     return facts | {"files": sorted(receipt.files), "tested": bool(packages) and packages <= passed}

@@ -5,7 +5,7 @@ from pathlib import Path
 from condabuild_tools.building.inputs import own_inputs
 from condabuild_tools.building.prepare import job_variables
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.files import digest
+from condabuild_tools.core.files import digest, sha256_of
 from condabuild_tools.core.job import SECTIONS, Job
 from condabuild_tools.core.record import Inputs
 from condabuild_tools.core.secrets import is_secret, mask
@@ -14,6 +14,7 @@ from condabuild_tools.planning.host_tools import machine_variables
 from condabuild_tools.planning.sources import GIT_STATE_OF, JobSources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.workspace import Workspace
 
 # A new tag is no reason for a new name. The other two are what the first release called it.
 _GIT_REFS = (GIT_STATE_OF, "the tags of ", "its git commit")
@@ -37,6 +38,16 @@ def declared_inputs(job: Job, services: Services) -> Inputs:
 def inputs_hash(inputs: Inputs, job: Job) -> str:
     """What a release keeps of `comparable` inputs."""
     return digest([inputs, [output.dist for output in job.outputs]])
+
+
+def undated_hash(inputs: Inputs, job: Job, workspace: Workspace) -> str:
+    """A hash of `comparable` inputs and committed locks that is the same from night to night."""
+    # A job that failed early has no constraints among its inputs.
+    facts = [f"{key} {value}" for key, value in inputs.items() if not key.startswith("constraint: ")]
+    facts += [each.spec for each in job.constraints] + [output.dist for output in job.outputs]
+    facts += map(sha256_of, workspace.committed_locks(job))
+    date = job.relabel.nightly_date
+    return digest(sorted(each.replace(date, "") if date else each for each in facts))
 
 
 def comparable(inputs: Inputs, job: Job) -> Inputs:

@@ -17,6 +17,7 @@ from condabuild_tools.channels.index.repodata_patches import satisfies
 from condabuild_tools.channels.ordering import leaving_order
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.release_record import Release, VariantPlatform, live
+from condabuild_tools.channels.yanks import Yanks, yanks_in
 from condabuild_tools.core.events import Report
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.release.environment_files import rewritten
@@ -45,13 +46,14 @@ def prune(
     keep: int,
     *,
     unrecorded: bool = False,
+    named: bool = False,
     all_workspaces: bool = False,
     coming: Release | None = None,
     room_for: Release | None = None,
     dry_run: bool,
     report: Report,
 ) -> Pruning:
-    """Delete all but the last `keep` sets.
+    """Delete all but the last `keep` sets. Releases that have a name stay, unless `named` is set.
 
     `coming` is a release that a dry run would have published. `room_for` is one that is about to be.
     """
@@ -69,7 +71,17 @@ def prune(
         for each in live(releases):
             if room_for and each.id == room_for.id:
                 making_room -= each.variant_platforms
-        return _plan(ownership, releases, inventory, channel.url, keep, making_room, unrecorded)
+        return _plan(
+            ownership,
+            releases,
+            inventory,
+            yanks_in(state),
+            channel.url,
+            keep,
+            making_room,
+            unrecorded=unrecorded,
+            named=named,
+        )
 
     return make_change(channel, plan, dry_run=dry_run, report=report)
 
@@ -78,24 +90,29 @@ def _plan(
     ownership: Ownership,
     all_releases: list[Release],
     inventory: Mapping[str, PublishedFile],
+    yanks: Yanks,
     channel_url: str,
     keep: int,
     making_room: set[VariantPlatform],
+    *,
     unrecorded: bool,
+    named: bool,
 ) -> Pruning:
-    releases = ownership.releases(all_releases)
-    others = [each for each in all_releases if each not in releases and each.state != "pruned"]
+    ours = ownership.releases(all_releases)
+    lasting = [each for each in ours if each.name and not named and each.state in ("live", "withdrawn")]
+    releases = [each for each in ours if each not in lasting]
+    others = [each for each in all_releases if each not in ours and each.state != "pruned"]
     pairs = _pairs_to_keep(ownership.workspace, releases, keep, making_room, inventory)
     whole = [release for release in live(releases) if release.id in pairs]
     if not whole:
-        return Pruning(others=[each.id for each in others])
+        return Pruning(kept=[each.id for each in live(lasting)], others=[each.id for each in others])
     horizon = whole[-keep:][0]
     # A rollback may be undone, and a failure is worth seeing, for as long as the sets around them stay.
     untouched = [
         each for each in releases if each.state in ("withdrawn", "failed") and each.order > horizon.order
     ]
 
-    wanted = {key for release in untouched for key in release.keys | release.takes}
+    wanted = {key for release in (*untouched, *lasting) for key in release.keys | release.takes}
     wanted |= {key for release in whole for key in _files_of(release, pairs[release.id])}
     sizes = {file.key: file.size for release in releases if not release.deleted for file in release.files}
     recorded = {key for release in all_releases for key in release.keys}
@@ -115,13 +132,13 @@ def _plan(
 
     documents: dict[str, str | None] = {}
     for release in (release for release in releases if release not in untouched):
-        after = _trimmed(release, pairs.get(release.id, set()), doomed, whole)
+        after = _trimmed(release, pairs.get(release.id, set()), doomed, [*whole, *lasting])
         if after != release:
-            documents |= rewritten(release, after, channel_url)
+            documents |= rewritten(release, after, channel_url, yanks)
     return Pruning(
         delete=leaving_order(doomed, inventory),
         documents=documents,
-        kept=[each.id for each in whole],
+        kept=[each.id for each in live(ours) if each in whole or each in lasting],
         sizes={key: sizes[key] for key in sorted(doomed)},
         spared=sorted(spared),
         unrecorded=[] if unrecorded else sorted(strays),
@@ -139,9 +156,10 @@ def _pairs_to_keep(
     """Return the (variant, platform) pairs to keep of each release.
 
     Each pair keeps the last sets that hold each recipe. A retired variant stays only in the newest sets.
+    Nightlies, named releases and each maintenance line are counted apart.
     """
     pairs: dict[str, set[VariantPlatform]] = defaultdict(set)
-    counts: Counter[tuple[VariantPlatform, str]] = Counter()
+    counts: Counter[tuple[object, ...]] = Counter()
     for age, release in enumerate(reversed(live(releases))):
         for pair in release.variant_platforms:
             recipes = {
@@ -150,7 +168,8 @@ def _pairs_to_keep(
                 if job.status == "published" and _serves(job.variant_platform, {pair})
             }
             # The empty name counts all sets, so a recipe that was deleted leaves with them.
-            places = [(pair, name) for name in ("", *recipes.intersection(workspace.recipes or recipes))]
+            names = ("", *recipes.intersection(workspace.recipes or recipes))
+            places = [(pair, bool(release.name), release.line, name) for name in names]
             newer_sets = (
                 age if is_retired(workspace, pair.variant) else min(counts[place] for place in places)
             )

@@ -1,6 +1,6 @@
 """Takes a nightly's jobs through the gate and publishes them as one set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -26,12 +26,13 @@ from condabuild_tools.channels.release_record import (
     free_id,
     live,
 )
+from condabuild_tools.channels.yanks import yanks_in
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.secrets import mask
 from condabuild_tools.release.composing import Composer, Composition
 from condabuild_tools.release.dry_run_channel import public_channels
-from condabuild_tools.release.environment_files import rewritten
+from condabuild_tools.release.environment_files import rewritten, yank_notes
 from condabuild_tools.solving.services import Services
 
 
@@ -47,6 +48,8 @@ class BuiltSet:
     sources: Mapping[str, list[dict[str, str]]] = field(default_factory=dict)
     #: What holds it back, besides its jobs and the gate's solves.
     problems: Sequence[str] = ()
+    #: Only `recipes release` gives one.
+    name: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +92,7 @@ def _plan(
     dry_run: bool,
 ) -> Released:
     ours = ownership.releases(state.releases)
-    earlier = _latest(ours, built.date, "live")
+    earlier = earlier_run(ours, built.date, built.name, {job.recipe for job in built.jobs})
     uploads = {upload.key: upload for upload in built.uploads}
     jobs, supersedes = _merged(built.jobs, earlier)
     jobs, reused = _released_before(jobs, state.releases)
@@ -103,11 +106,16 @@ def _plan(
     composition = Composer(services, state, ours).compose(jobs, records)
     composition.problems += built.problems
     extended = None if supersedes else earlier
-    replaced = extended or _latest(ours, built.date, "failed")
+    replaced = extended or _latest(ours, built.date, built.name, "failed")
     release = Release(
         id=replaced.id if replaced else free_id(state.releases, built.date),
         created=now(),
         state="failed",
+        name=built.name,
+        commit=(extended and extended.commit) or services.workspace.commit(),
+        descriptions=_descriptions(services, jobs),
+        unchanged_on=extended.unchanged_on if extended else [],
+        last_checked=extended.last_checked if extended else None,
         workspace=(extended and extended.workspace) or ownership.id,
         sources={**built.sources, **(extended.sources if extended else {})},
         pruned_for=extended.pruned_for if extended else [],
@@ -121,12 +129,14 @@ def _plan(
     release = _as_published(release, composition, new, state.releases)
     if replaced and replaced.files == release.files:
         release = release.model_copy(update={"created": replaced.created})
+    # This change may put a patch's yank in force.
+    documents = yank_notes(state.releases, channel_url, yanks_in(state))
     due = in_set_order([upload for key, upload in new.items() if key in release.keys], release.installs)
     return Released(
         release=release,
         add=due,
         whole=True,
-        documents=rewritten(replaced or release, release, channel_url),
+        documents=documents | rewritten(replaced or release, release, channel_url),
         published=statuses(state, due, dry_run=dry_run),
     )
 
@@ -134,16 +144,26 @@ def _plan(
 def _plan_failure(ownership: Ownership, state: ChannelState, release: Release) -> Released:
     """Record a set that was held back, unless its date has a release that users get."""
     ours = ownership.releases(state.releases)
-    if _latest(ours, release.date, "live"):
+    if _latest(ours, release.date, release.name, "live"):
         return Released(release=release)
-    replaced = _latest(ours, release.date, "failed")
+    replaced = _latest(ours, release.date, release.name, "failed")
     release_id = replaced.id if replaced else free_id(state.releases, release.date)
     release = release.model_copy(update={"id": release_id})
     return Released(release=release, documents=release.document())
 
 
-def _latest(releases: Sequence[Release], date: str, state: str) -> Release | None:
-    return next((each for each in reversed(releases) if (each.date, each.state) == (date, state)), None)
+def earlier_run(
+    releases: Sequence[Release], date: str, name: str, recipes: Collection[str]
+) -> Release | None:
+    """Return the published release that a run adds to: that of its date, or of its name on any date."""
+    namesakes = (each for each in reversed(live(releases)) if name and each.name == name)
+    related = (each for each in namesakes if any(job.recipe in recipes for job in each.jobs))
+    return _latest(releases, date, name, "live") or next(related, None)
+
+
+def _latest(releases: Sequence[Release], date: str, name: str, state: str) -> Release | None:
+    fitting = [each for each in releases if (each.date, each.name, each.state) == (date, name, state)]
+    return fitting[-1] if fitting else None
 
 
 def now() -> str:
@@ -162,14 +182,17 @@ def _released_before(
 ) -> tuple[list[ReleaseJob], set[str]]:
     """Find the jobs that an earlier release published, since a rebuild of them may give other bytes.
 
-    Returns the jobs with the tests that the published bytes had, and the keys that need no upload.
+    Returns the jobs with the tests that the published bytes had and tonight's downstream tests, and the
+    keys that need no upload.
     """
     published = (job for release in live(releases) for job in release.jobs if job.status == "published")
     known = {(job.inputs, *job.files): job for job in published}
     result, reused = [], set[str]()
     for job in jobs:
         if job.status == "built" and (old := known.get((job.inputs, *job.files))):
-            job = job.model_copy(update={"tested": old.tested, "tests": old.tests})
+            tests = [each for each in old.tests if "install" not in each]
+            tests += [each for each in job.tests if "install" in each]
+            job = job.model_copy(update={"tested": old.tested, "tests": tests})
             reused.update(job.files)
         result.append(job)
     return result, reused
@@ -221,7 +244,16 @@ def _release_file(upload: Upload) -> ReleaseFile:
     )
 
 
+def _descriptions(services: Services, jobs: Sequence[ReleaseJob]) -> dict[str, str]:
+    variants = (services.workspace.variants.get(name) for name in sorted({job.variant for job in jobs}))
+    return {each.name: each.own.description for each in variants if each and each.own.description}
+
+
 def _warn(release: Release, report: Report) -> None:
+    if release.line:
+        report(
+            Notice(f"the channel has higher versions, so only those who ask for {release.line} get this one")
+        )
     for job in (job for job in release.jobs if job.status != "published"):
         report(Notice(f"{job.id} is optional and not in the {job.variant} set: {job.reason}", warning=True))
     for variant in sorted({each.variant for each in release.installs if each.told_by == "builds"}):

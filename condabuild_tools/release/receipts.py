@@ -13,7 +13,7 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import write_atomically
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.secrets import mask
-from condabuild_tools.release.provenance import comparable, inputs_hash
+from condabuild_tools.release.provenance import comparable, inputs_hash, undated_hash
 from condabuild_tools.workspace.workspace import Workspace
 
 # Not hidden: CI services leave hidden files out of their artifacts.
@@ -29,6 +29,7 @@ class Receipt(BaseModel):
     status: Literal["built", "failed"]
     reason: str = ""
     inputs: str = ""
+    undated_inputs: str = ""
     sources: list[dict[str, str]] = Field(default=[])
     tests: list[dict[str, str]] = Field(default=[])
     #: The SHA-256 of each file, by its path beside the receipts folder, which is also its key in a channel.
@@ -45,6 +46,7 @@ def receipt_of(result: JobResult, workspace: Workspace) -> Receipt:
         status="built" if result.succeeded else "failed",
         reason="" if result.succeeded else _without_folders(result.reason.partition("\n")[0], workspace),
         inputs=inputs_hash(comparable(record.inputs, job), job) if result.succeeded else "",
+        undated_inputs=undated_hash(comparable(record.inputs, job), job, workspace),
         sources=list(record.sources),
         tests=[
             {"package": test.package, "name": mask(test.name), "outcome": test.outcome}

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from condabuild_tools.channels.channel import Change, Channel, ChannelState, make_change
+from condabuild_tools.channels.current import by_precedence
 from condabuild_tools.channels.ordering import leaving_order, publishing_order
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.release_record import Release, VariantPlatform, live
+from condabuild_tools.channels.yanks import yanks_in
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.release.environment_files import rewritten
-from condabuild_tools.release.variant_marks import is_optional
+from condabuild_tools.release.variant_marks import is_optional, is_retired
 from condabuild_tools.workspace.workspace import Workspace
 
 _OTHERS_HINT = "The other releases are from other workspaces; --all-workspaces includes them."
@@ -85,22 +87,27 @@ def _plan(
         raise RecipesError(f"release {goal.id} is no longer whole: {gone[0]} is gone", hint="Choose another.")
     warnings = []
     hidden = [key for key in sorted(packages & state.inventory.keys()) if not state.inventory[key].visible]
-    if hidden and goal.state == "live":
+    yanks = yanks_in(state)
+    if hidden := [key for key in hidden if goal.state == "live" or key in yanks]:
         problem = f"users will not get all of release {goal.id}: {hidden[0]} was yanked"
         if not is_named:
             raise RecipesError(problem, hint=f"Choose another with --to, or insist with --to {goal.id}.")
         warnings.append(problem)
 
-    later = [release for release in live(ours) if release.order > goal.order]
-    staying = [goal, *(release for release in live(ours) if release.order < goal.order)]
+    ranked = by_precedence([each for each in ours if each.state == "live" or each == goal])
+    staying, later = ranked[: ranked.index(goal) + 1], ranked[ranked.index(goal) + 1 :]
     for pair in _left_without_a_set(later, staying):
         if pair in goal.pruned_for:
             raise RecipesError(
                 f"release {goal.id} is no longer whole: its set for {'/'.join(pair)} was pruned",
-                hint="Choose another with --to, or yank the bad packages with a patch.",
+                hint="Choose another with --to, or use `recipes channel yank` on the bad packages.",
             )
         problem = f"{'/'.join(pair)} has no release up to {goal.id}, so its users are left with no packages"
-        if not is_named and not is_optional(workspace, pair.variant):
+        if (
+            not is_named
+            and not is_optional(workspace, pair.variant)
+            and not is_retired(workspace, pair.variant)
+        ):
             raise RecipesError(problem, hint=f"Nothing was changed. Insist with --to {goal.id}.")
         warnings.append(problem)
     others = [release for release in live(state.releases) if release not in ours]
@@ -117,11 +124,12 @@ def _plan(
     documents: dict[str, str | None] = {**goal.model_copy(update={"state": "live"}).document()}
     for release in later:
         after = release.model_copy(update={"state": "withdrawn", "deleted": delete})
-        documents |= rewritten(release, after, channel.url)
+        documents |= rewritten(release, after, channel.url, yanks)
+    returning = {key: each.record for key, each in published.items() if not each.visible}
     return Rollback(
         withdraw=[] if delete else leaving,
         delete=leaving if delete else [],
-        restore=publishing_order({key: each.record for key, each in published.items() if not each.visible}),
+        restore=publishing_order({key: returning[key] for key in returning.keys() - state.yanks_file.keys()}),
         documents=documents,
         to=goal,
         later=later,
@@ -141,8 +149,16 @@ def _goal(channel: Channel, state: ChannelState, ours: list[Release], release_id
             raise RecipesError(
                 f"`{channel.name}` has no earlier release to return to", hint=_OTHERS_HINT if others else ""
             )
-        return live(ours)[-2]
-    usable = {each.id: each for each in ours if each.state in ("live", "withdrawn") and not each.deleted}
+        ranked, last = by_precedence(live(ours)), live(ours)[-1]
+        if ranked[-1] != last:
+            raise RecipesError(
+                f"the last release is {last.title}, but {ranked[-1].title} is higher: which one is to go?",
+                hint=f"Withdraw the last with `recipes channel yank {channel.name} --release {last.id}`, "
+                f"or the highest with --to {ranked[-2].id}.",
+            )
+        return ranked[-2]
+    whole = [each for each in ours if each.state in ("live", "withdrawn") and not each.deleted]
+    usable = {each.name: each for each in whole if each.name} | {each.id: each for each in whole}
     if release_id not in usable:
         raise InputError(
             f"`{channel.name}` has no whole release {release_id} of this workspace",

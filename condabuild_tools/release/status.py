@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from condabuild_tools.channels.channel import Channel, visible_records
 from condabuild_tools.channels.current import current_installs
 from condabuild_tools.channels.release_record import Release, live, read_releases
+from condabuild_tools.channels.yanks import Yanks, read_yanks
 from condabuild_tools.release.variant_marks import is_optional, is_retired
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -19,8 +20,11 @@ class VariantPlatformStatus:
     platform: str
     release: str
     age_seconds: int
-    #: False for an optional or retired variant, whose age raises no alarm.
+    #: False for an optional or retired variant and for a maintenance line, whose ages raise no alarm.
     required: bool
+    name: str
+    #: What users of a maintenance line ask for, such as `1.0`.
+    line: str
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,13 @@ class ChannelStatus:
     lanes: Sequence[VariantPlatformStatus]
     #: Dates with no release, since the oldest that is kept.
     gaps: Sequence[str]
+    yanked: Yanks
 
     def too_old(self, limit: timedelta) -> list[str]:
         if self.age_seconds is None:
-            return ["nothing with a date has been published"]
+            return [
+                "every release is yanked" if live(self.releases) else "nothing with a date has been published"
+            ]
         seconds = limit.total_seconds()
         stale = [pair for pair in self.lanes if pair.required and pair.age_seconds > seconds]
         alarms = [f"{each.variant}/{each.platform} is {format_age(each.age_seconds)} old" for each in stale]
@@ -58,33 +65,56 @@ def channel_status(workspace: Workspace, channel: Channel) -> ChannelStatus:
     files = (file for release in releases if not release.deleted for file in release.files)
     sizes = {file.key: file.size for file in files if file.kind != "conda"}
     sizes |= {key: published.record.get("size", 0) for key, published in inventory.items()}
+    yanks = {
+        key: reason
+        for key, reason in sorted(read_yanks(channel.documents, inventory, releases).items())
+        if key in sizes
+    }
+    current = {
+        (release.line if each.line else "", each.variant_platform): release
+        for release, each in current_installs(releases, yanks)
+    }
     lanes = [
         VariantPlatformStatus(
             *pair,
             release.id,
             _age(release, now),
-            required=not is_optional(workspace, pair.variant) and not is_retired(workspace, pair.variant),
+            required=not (
+                line or is_optional(workspace, pair.variant) or is_retired(workspace, pair.variant)
+            ),
+            name=release.name,
+            line=line,
         )
-        for pair, release in sorted(
-            {each.variant_platform: release for release, each in current_installs(releases, ())}.items()
-        )
+        for (line, pair), release in sorted(current.items())
     ]
-    if not (good := live(releases)):
-        stamps = [
-            record["timestamp"] for record in visible_records(inventory).values() if record.get("timestamp")
-        ]
+    if live(releases):
+        ages = [lane.age_seconds for lane in lanes]
+    else:
+        stamps = filter(None, (record.get("timestamp") for record in visible_records(inventory).values()))
         # Old packages state seconds, newer ones milliseconds.
         ages = [int(now.timestamp() - (stamp / 1000 if stamp > 1e11 else stamp)) for stamp in stamps]
-        return ChannelStatus(len(sizes), sum(sizes.values()), min(ages, default=None), releases, [], [])
-    last = _midnight(releases[-1].date)
+    gaps = _gaps([release for release in releases if not release.name])
+    return ChannelStatus(
+        len(sizes), sum(sizes.values()), min(ages, default=None), releases, lanes, gaps, yanks
+    )
+
+
+def _gaps(nightlies: Sequence[Release]) -> list[str]:
+    if not (good := live(nightlies)):
+        return []
+    served = {date for release in good for date in (release.date, *release.unchanged_on)}
+    last = _midnight(max(nightlies[-1].date, *served))
     days = (f"{last - timedelta(days=back):%Y%m%d}" for back in reversed(range(GAP_DAYS)))
-    gaps = [day for day in days if day > good[0].date and all(release.date != day for release in good)]
-    return ChannelStatus(len(sizes), sum(sizes.values()), _age(good[-1], now), releases, lanes, gaps)
+    return [day for day in days if day > good[0].date and day not in served]
 
 
 def _age(release: Release, now: datetime) -> int:
-    """Return the seconds since a release's date, even if it was published or promoted later."""
-    made = min(datetime.fromisoformat(release.created), _midnight(release.date) + timedelta(days=1))
+    """Return the seconds since a release's date, or since the last night that found it up to date.
+
+    Publishing or promoting it later makes it no younger.
+    """
+    date, moment = max([release.date, *release.unchanged_on]), release.last_checked or release.created
+    made = min(datetime.fromisoformat(moment), _midnight(date) + timedelta(days=1))
     return int((now - made).total_seconds())
 
 

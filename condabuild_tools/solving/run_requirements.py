@@ -30,13 +30,11 @@ def for_nightly(spec: str, job: Job, local: Sequence[Artifact]) -> str:
     """
     if not job.relabel.nightly_date:
         return spec
-    suffix = f".dev{job.relabel.nightly_date}"
     for artifact in local:
         version = str(artifact.index["version"])
         if (
             artifact.name == specs.name_of(spec)
-            and version.endswith(suffix)
-            and specs.matches(spec, version.removesuffix(suffix))
+            and specs.matches(spec, job.stated_version(artifact.name, version))
             and not specs.matches(spec, version)
         ):
             build_string = re.split(r"\s+", spec)[2:3]

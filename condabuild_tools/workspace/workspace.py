@@ -8,6 +8,7 @@ from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.files import local_path, write_atomically
+from condabuild_tools.core.git import GitError, git, users_environment
 from condabuild_tools.core.job import Job
 from condabuild_tools.workspace import near_misses, yaml_file
 from condabuild_tools.workspace.cache import Cache
@@ -97,16 +98,25 @@ class Workspace:
             self._make_state()
         return folder
 
+    def commit(self) -> str:
+        """Return its git commit, with `-dirty` if a tracked file has changed. Empty outside a repository."""
+        describe = ("describe", "--always", "--abbrev=64", "--exclude=*", "--dirty")
+        try:
+            return git(*describe, env=users_environment(), cwd=self.root).strip()
+        except GitError:
+            return ""
+
     def lock_file(self, job_id: str) -> Path:
         """Where `recipes lock` puts a job's lock, to be committed."""
         recipe, _, rest = job_id.partition("/")
         return self.root / "locks" / recipe / f"{_file_name(rest)}.yaml"
 
     def committed_locks(self, job: Job) -> list[Path]:
-        """The job's own lock or, if it has none, those of the jobs that it replaced."""
+        """The job's own lock or, if it has none, those of the jobs that it replaced or stands for."""
         if self.lock_file(job.id).exists():
             return [self.lock_file(job.id)]
-        return [file for file in map(self.lock_file, job.former_ids) if file.exists()]
+        former = [file for file in map(self.lock_file, job.former_ids) if file.exists()]
+        return former or [file for file in map(self.lock_file, job.shared_ids) if file.exists()][:1]
 
     @property
     def generated(self) -> frozenset[Path]:

@@ -237,4 +237,4 @@ def test_the_page_shows_the_nights_and_keeps_text_as_text(family):
     family.night(NIGHTS[1])
     page = (family.site.folder / "index.html").read_text()
     assert page.count(">published<") == 2 and "core &lt;script" in page and page.count("<script") == 1
-    assert "-c CHANNEL_URL audio core vision" in page and str(family.site.root) not in page
+    assert "-c CHANNEL_URL audio vision" in page and str(family.site.root) not in page

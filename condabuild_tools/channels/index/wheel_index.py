@@ -1,37 +1,41 @@
 """A PEP 503 index for each variant, which follows the files under wheels/VARIANT/PROJECT/."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from email.message import Message
 from html import escape
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 from urllib.parse import quote
 
 from condabuild_tools.channels.channel import PublishedFile
 from condabuild_tools.channels.documents import encode_document
 from condabuild_tools.channels.index.own_pages import may_replace, signed
 from condabuild_tools.channels.index.typed_documents import read_typed
-from condabuild_tools.channels.release_record import live, read_releases
+from condabuild_tools.channels.release_record import Release, live, read_releases
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.channels.wheel_file import check_wheel
 from condabuild_tools.channels.yanks import Yanks, read_yanks
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import sha256_of
+from condabuild_tools.core.specs import name_of
 from condabuild_tools.core.wheel import WHEELS
 
 #: What was read from each wheel, so that none is read twice, and the pages that were written.
 STATE_KEY = ".recipes/wheels.json"
 
 
-class _IndexedWheel(TypedDict):
+class IndexedWheel(TypedDict):
     requires_python: str
+    #: The projects that it requires, apart from those of its extras. The first release did not keep them.
+    requires: NotRequired[list[str]]
     sha256: str
     #: Its size and time of change when it was read.
     file: list[float]
 
 
 class _WheelState(TypedDict, total=False):
-    files: dict[str, _IndexedWheel]
+    files: dict[str, IndexedWheel]
     pages: list[str]
 
 
@@ -57,7 +61,18 @@ def update_wheel_index(store: Store, inventory: Mapping[str, PublishedFile], rep
         store.write({STATE_KEY: encode_document(new).encode()})
 
 
-def render_pages(wheels: Mapping[str, _IndexedWheel], yanks: Yanks) -> dict[str, str]:
+def indexed_wheels(store: Store) -> dict[str, IndexedWheel]:
+    """Return what was read from each sound wheel, by key."""
+    return (read_typed(store, STATE_KEY, _WheelState) or {}).get("files", {})
+
+
+def withdrawn_keys(releases: Sequence[Release]) -> set[str]:
+    """Return the files that only rolled-back releases have."""
+    withdrawn = {key for release in releases if release.state == "withdrawn" for key in release.keys}
+    return withdrawn.difference(*(release.keys for release in live(releases)))
+
+
+def render_pages(wheels: Mapping[str, IndexedWheel], yanks: Yanks) -> dict[str, str]:
     """Return the pages by folder. A project's page comes before the page that links to it."""
     files: dict[str, list[str]] = defaultdict(list)
     projects: dict[str, dict[str, str]] = defaultdict(dict)
@@ -83,8 +98,8 @@ def _page(title: str, links: list[str]) -> str:
 
 
 def _wheels_in(
-    store: Store, known: Mapping[str, _IndexedWheel], report: Report
-) -> Iterator[tuple[str, _IndexedWheel]]:
+    store: Store, known: Mapping[str, IndexedWheel], report: Report
+) -> Iterator[tuple[str, IndexedWheel]]:
     for variant in store.folders(WHEELS):
         for project in store.folders(f"{WHEELS}/{variant}"):
             folder = f"{WHEELS}/{variant}/{project}"
@@ -96,17 +111,28 @@ def _wheels_in(
                     yield key, wheel
 
 
-def _read(store: Store, key: str, stamp: list[float], report: Report) -> _IndexedWheel | None:
+def _read(store: Store, key: str, stamp: list[float], report: Report) -> IndexedWheel | None:
     with store.as_file(key) as copy:
         try:
+            metadata = check_wheel(copy)
             return {
-                "requires_python": check_wheel(copy).get("Requires-Python", ""),
+                "requires_python": metadata.get("Requires-Python", ""),
+                "requires": _required_projects(metadata),
                 "sha256": sha256_of(copy),
                 "file": stamp,
             }
         except RecipesError as error:
             report(Notice(f"{key} {error.message}; it is left out of the index", warning=True))
             return None
+
+
+def _required_projects(metadata: Message) -> list[str]:
+    from packaging.utils import canonicalize_name
+
+    requirements = (str(line).partition(";") for line in metadata.get_all("Requires-Dist", []))
+    return sorted(
+        {canonicalize_name(name_of(spec)) for spec, _, marker in requirements if "extra" not in marker}
+    )
 
 
 def _withdrawn_and_yanked(
@@ -118,5 +144,4 @@ def _withdrawn_and_yanked(
     except RecipesError as error:
         report(Notice(f"wheels that were rolled back or yanked cannot be told apart: {error}", warning=True))
         return set(), {}
-    withdrawn = {key for release in releases if release.state == "withdrawn" for key in release.keys}
-    return withdrawn.difference(*(release.keys for release in live(releases))), yanks
+    return withdrawn_keys(releases), yanks

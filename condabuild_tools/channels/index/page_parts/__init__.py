@@ -1,0 +1,1 @@
+"""The parts of a channel's download page, and its templates."""

@@ -1,0 +1,75 @@
+"""What the page is made from. Nothing here depends on the clock, so one channel gives one page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from condabuild_tools.channels.channel import PublishedFile
+from condabuild_tools.channels.current import by_precedence, current_installs
+from condabuild_tools.channels.index.wheel_index import IndexedWheel, indexed_wheels
+from condabuild_tools.channels.release_record import Install, Release, live, read_releases
+from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.channels.yanks import Yanks, read_yanks
+from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.events import Notice, Report
+
+#: A folder's path means nothing to a visitor. The page's script puts the page's own URL in place of this.
+URL_PLACEHOLDER = "CHANNEL_URL"
+
+
+@dataclass(frozen=True)
+class Project:
+    """Releases with packages in common. Several workspaces in one channel each have current releases."""
+
+    #: The release with the highest versions among those that users get.
+    latest: Release
+    installs: list[tuple[Release, Install]]
+
+
+@dataclass(frozen=True)
+class Contents:
+    url: str
+    inventory: Mapping[str, PublishedFile]
+    #: Oldest first.
+    releases: Sequence[Release]
+    yanks: Yanks
+    wheels: Mapping[str, IndexedWheel]
+
+    @cached_property
+    def projects(self) -> list[Project]:
+        """Those with something to install, the most recently released first."""
+        projects = []
+        for releases in _with_packages_in_common(live(self.releases)):
+            if installs := current_installs(releases, self.yanks):
+                current = {release.id for release, install in installs if not install.line}
+                latest = next(each for each in reversed(by_precedence(releases)) if each.id in current)
+                projects.append(Project(latest, installs))
+        return sorted(projects, key=lambda project: project.latest.order, reverse=True)
+
+    @cached_property
+    def descriptions(self) -> dict[str, str]:
+        """The newest description of each variant."""
+        return {name: text for each in live(self.releases) for name, text in each.descriptions.items()}
+
+
+def read_contents(
+    store: Store, channel_url: str, inventory: Mapping[str, PublishedFile], report: Report
+) -> Contents:
+    url = channel_url.rstrip("/") if channel_url.startswith(("http://", "https://")) else URL_PLACEHOLDER
+    try:
+        releases = read_releases(store)
+        return Contents(
+            url, inventory, releases, read_yanks(store, inventory, releases), indexed_wheels(store)
+        )
+    except RecipesError as error:
+        report(Notice(f"the page shows no releases: {error}", warning=True))
+        return Contents(url, inventory, [], {}, {})
+
+
+def _with_packages_in_common(releases: Sequence[Release]) -> list[list[Release]]:
+    names = {each.id: {name for install in each.installs for name in install.packages} for each in releases}
+    groups: list[set[str]] = []
+    for own in names.values():
+        joined = own.union(*(group for group in groups if group & own))
+        groups = [group for group in groups if not group & own] + [joined]
+    return [[release for release in releases if names[release.id] & group] for group in groups]

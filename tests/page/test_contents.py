@@ -22,13 +22,17 @@ def test_a_release_shows_its_commits_tests_quiet_nights_and_what_was_left_out(tm
     facts = {"name": "1.0rc1", "commit": "abc123-dirty", "descriptions": {"cpu": "Needs no GPU"}}
     release = release_of("20260101", "1.0rc1", CELLS, unchanged_on=quiet, **facts)
     release.jobs[0].tests.append({"package": "core.conda", "name": "run_test.sh", "outcome": "flaky"})
+    downstream = {"name": "downstream app", "outcome": "failed", "install": "cpu/linux-64/py3.10"}
+    release.jobs[0].tests.append({"package": "core.conda", **downstream})
     place = {"id": "extra/cpu/linux-64", "recipe": "extra", "variant": "cpu", "platform": "linux-64"}
     release.jobs.append(ReleaseJob(**place, status="failed", reason="the build script failed"))
     page = Page(write_page(tmp_path, [release]))
     shown = page.release("20260101")
-    assert words(shown.summary) == "2026-01-01 1.0rc1 current cpu partial 1 flaky test then 4 quiet nights"
+    summary = "2026-01-01 1.0rc1 current cpu partial 1 failed test 1 flaky test then 4 quiet nights"
+    assert words(shown.summary) == summary
     for text in (
-        "2 passed, 1 flaky flaky: run_test.sh",
+        "2 passed, 1 flaky, 1 failed",
+        "failed: downstream app cpu/linux-64/py3.10 flaky: run_test.sh core.conda",
         "2026-01-02 to 2026-01-04, 2026-01-07",
         "extra/cpu/linux-64: the build script failed",
         "with uncommitted changes",

@@ -53,7 +53,7 @@ class ReleaseRow:
     quiet_nights: list[str]
     sources: list[Source]
     outcomes: dict[str, int]
-    #: The outcome, name and package of each test that did not simply pass.
+    #: Each test that did not simply pass: its outcome, its name, and its package or a downstream's install.
     unusual_tests: list[tuple[str, str, str]]
     variants: list[VariantRow]
     unlisted_files: int
@@ -90,12 +90,7 @@ def _keys_for(release: Release, pairs: Collection[VariantPlatform]) -> set[str]:
 
 def _row(release: Release, marks: list[str], listed: set[str], yanks: Yanks) -> ReleaseRow:
     reasons = reasons_for(release, yanks)
-    # Variants that share a package also share its tests.
-    tests = dict.fromkeys(
-        (test.get("outcome", ""), test.get("name", ""), test.get("package", ""), job.platform)
-        for job in release.jobs
-        for test in job.tests
-    )
+    tests = _tests(release)
     left_out = [f"{job.id}: {job.reason or job.status}" for job in release.jobs if job.status != "published"]
     problems = release.problems if release.state == "failed" else left_out
     by_size = sorted(release.files, key=lambda file: -file.size)
@@ -115,6 +110,16 @@ def _row(release: Release, marks: list[str], listed: set[str], yanks: Yanks) -> 
         variants=list(_variants(release, listed, yanks)),
         unlisted_files=0 if release.deleted else len(release.keys - listed),
     )
+
+
+def _tests(release: Release) -> list[tuple[str, str, str, str]]:
+    """Return each test's outcome, name, subject and platform, once even if variants share the package."""
+    tests = []
+    for job in release.jobs:
+        for test in job.tests:
+            subject = test.get("install") or test.get("package", "")
+            tests.append((test.get("outcome", ""), test.get("name", ""), subject, job.platform))
+    return list(dict.fromkeys(tests))
 
 
 def _variants(release: Release, listed: set[str], yanks: Yanks) -> Iterator[VariantRow]:

@@ -88,8 +88,10 @@ def _stems(stated: str, earlier: Collection[str]) -> Iterator[str]:
         if parsed.dev is not None:
             yield _spelled(parsed, parsed.post)
         yield _spelled(parsed, (parsed.post or 0) + 1)
-        # conda puts 1.0post1, with no dot, above every 1.0.postN.
-        yield f"{parsed.base_version}.0.1"
+        if re.search(r"\dpost", version):
+            # With no dot, as it is spelled, since conda puts 1.0post1 above every 1.0.postN.
+            post = (parsed.post or 0) + (parsed.dev is None)
+            yield _spelled(parsed, post).replace(".post", "post")
 
 
 def _spelled(version: "PipVersion", post: int | None) -> str:

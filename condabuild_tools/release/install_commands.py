@@ -213,7 +213,10 @@ class Commands:
 
 def _for_conda(glob: str) -> str:
     """A build string's glob has only `*`, so one that needs more becomes a regular expression."""
-    return f"^{glob.replace('[0-9]*', '[0-9]+').replace('*', '.*')}$" if "[" in glob else glob
+    if "[" not in glob:
+        return glob
+    # Brackets would be read as the spec's options.
+    return "^" + glob.replace("[0-9]*", r"\d+").replace("*", ".*") + "$"
 
 
 def _rank(record: RepodataRecord) -> tuple[object, ...]:

@@ -38,6 +38,7 @@ class Family:
         dry_run=False,
         extra=None,
         recipes=RECIPES,
+        name="",
         **settings,
     ):
         """Returns the release. `extra` is one more job, with its file."""
@@ -50,8 +51,11 @@ class Family:
                     uploads += files
         workspace = Workspace.find(self.site.root)
         with users_services(workspace, "t", self.events.append) as services:
-            night = BuiltSet(date, jobs, uploads)
+            night = BuiltSet(date, jobs, uploads, name=name)
             return publish_set(services, self.site.channel, night, dry_run=dry_run).release
+
+    def release(self, version, date, **settings):
+        return self.night(date, name=version, version=version, **settings)
 
     def _job(
         self,
@@ -66,9 +70,10 @@ class Family:
         tested=True,
         wheel=False,
         number=0,
+        version=None,
     ):
         """`failed` and the keys of `index` are `RECIPE/VARIANT`; `optional` names recipes and variants."""
-        name, version = f"{recipe}/{variant}", f"1.0.dev{date}"
+        name, version = f"{recipe}/{variant}", version or f"1.0.dev{date}"
         job = {"id": f"{name}/{platform}", "recipe": recipe, "variant": variant, "platform": platform}
         job["optional"] = recipe in optional or variant in optional
         if name in failed:

@@ -3,22 +3,23 @@
 import contextlib
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.audit.contents import Metadata
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.prepare import job_variables
-from condabuild_tools.building.verification import failure_in, verify
+from condabuild_tools.building.verification import failure_in, verify, with_retries
 from condabuild_tools.core import archive, platforms
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.events import JobStage
+from condabuild_tools.core.events import JobEnded, JobStage
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.metadata import RecipeExtra
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.process import Log
-from condabuild_tools.core.record import BuildRecord
+from condabuild_tools.core.record import BuildRecord, CheckResult, summarise
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Resolver
@@ -39,17 +40,22 @@ def job_for_file(artifact: Artifact, variant: Variant | None) -> Job:
     name = archive.stem(artifact.path.name)
     job = Job(name, artifact.name, artifact.path, variant.name if variant else "", subdir, platforms.native())
     if variant is None:
-        gpu = {key: version for key, (version, _) in detected().items() if key == "__cuda"}
-        return replace(job, virtual_packages=gpu)
+        return replace(job, virtual_packages=gpu_here())
     settings = variant.on(subdir)
     return replace(
         job, constraints=settings.constraints, virtual_packages=settings.virtual_packages, env=settings.env
     )
 
 
-def with_test_settings(job: Job) -> Job:
-    """A file's job, with the GPU tests, time limit and retries that the file's recipe sets."""
-    written = Metadata.read(job.recipe_file).settings
+def gpu_here() -> dict[str, str]:
+    """Return this machine's GPU as a variant would declare it."""
+    return {key: version for key, (version, _) in detected().items() if key == "__cuda"}
+
+
+def with_test_settings(job: Job, written: RecipeExtra | None = None) -> Job:
+    """Add the GPU tests, time limit and retries of an `extra: recipes:`, by default the job's file's."""
+    if written is None:
+        written = Metadata.read(job.recipe_file).settings
     given = {key: value for key in ("gpu_tests", "timeout", "test_retries") if (value := written.get(key))}
     settings = Document(job.recipe_file, given).validate(RecipeSettings)
     return replace(
@@ -76,14 +82,7 @@ def retest(
 ) -> JobResult:
     """`others` may be installed alongside. Nothing is taken from an earlier test or solve."""
     started = time.monotonic()
-    services.report(JobStage(job.id, "testing"))
-    log = JobLog(
-        job.id,
-        services.workspace.job_state(job.id) / "test.log",
-        services.cache.work,
-        dict(job.env),
-        services.report,
-    )
+    log = _start_testing(job, services)
     record = BuildRecord(artifacts=tuple(artifacts))
     result = JobResult(job, "cached", "tested")
     with contextlib.closing(log), scratch_build_dir(job, artifacts, others, services, log) as build_dir:
@@ -100,3 +99,41 @@ def retest(
             log(f"error: {error}")
             result = JobResult(job, "failed", log.mask(str(error)), error.hint)
     return replace(result, record=record, log=log.path, seconds=time.monotonic() - started)
+
+
+def run_checks(
+    job: Job,
+    local: Sequence[Artifact],
+    services: Services,
+    checks: Callable[[BuildDirectory], Iterable[CheckResult]],
+) -> JobResult:
+    """Run `checks` in a new directory, with the job's time limit and retries. An error is a failed test.
+
+    The packages of `local` hide any others of their names.
+    """
+    started = time.monotonic()
+
+    def attempt() -> list[CheckResult]:
+        tests: list[CheckResult] = []
+        with scratch_build_dir(job, [], local, services, log) as build_dir:
+            try:
+                with log.timing(job.timeout):
+                    tests.extend(checks(build_dir))
+            except RecipesError as error:
+                log(f"error: {error}")
+                tests.append(CheckResult(job.recipe, "tests", "failed", log.mask(str(error))))
+        return tests
+
+    with contextlib.closing(_start_testing(job, services)) as log:
+        log(f"--- Testing {job.id}")
+        record = BuildRecord(tests=tuple(with_retries(attempt(), attempt, job.test_retries, log)))
+    failure = failure_in(record)
+    result = JobResult(job, "failed", failure.message) if failure else JobResult(job, "cached", "tested")
+    services.report(JobEnded(job.id, "failed" if failure else "tested", summarise(record.tests)))
+    return replace(result, record=record, log=log.path, seconds=time.monotonic() - started)
+
+
+def _start_testing(job: Job, services: Services) -> JobLog:
+    services.report(JobStage(job.id, "testing"))
+    file = services.workspace.job_state(job.id) / "test.log"
+    return JobLog(job.id, file, services.cache.work, dict(job.env), services.report)

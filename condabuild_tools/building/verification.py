@@ -1,11 +1,14 @@
 """Audits and tests a job's packages, each in a fresh environment."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 
 from condabuild_tools.audit.audit import audit_package
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.process import Log
 from condabuild_tools.core.record import BuildRecord, CheckResult
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.testing.fresh_test import FreshTest
@@ -31,26 +34,31 @@ def verify(
             record = replace(record, findings=(*record.findings, *findings))
         tests = [CheckResult(artifact.path.name, "tests", "not run", "--no-test")]
         if test:
-            tests = _with_retries(list(fresh.run()), artifact, job, build_dir)
+            again = functools.partial(_run_afresh, artifact, job, build_dir)
+            tests = with_retries(list(fresh.run()), again, job.test_retries, build_dir.log)
         record = replace(record, tests=(*record.tests, *tests))
         if failure_in(record):
             break
     return record
 
 
-def _with_retries(
-    tests: list[CheckResult], artifact: Artifact, job: Job, build_dir: BuildDirectory
+def _run_afresh(artifact: Artifact, job: Job, build_dir: BuildDirectory) -> list[CheckResult]:
+    fresh = FreshTest(artifact, job, build_dir)
+    fresh.install(required=True)
+    return list(fresh.run())
+
+
+def with_retries(
+    tests: list[CheckResult], run_again: Callable[[], list[CheckResult]], retries: int, log: Log
 ) -> list[CheckResult]:
-    """While any of a package's tests fails, run them all again in a new environment."""
+    """While any of the tests fails, run them all again. One that passes only then is flaky."""
     failures: dict[str, str] = {}
-    for retry in range(1, job.test_retries + 1):
+    for retry in range(1, retries + 1):
         if not (failed := {test.name: test.detail for test in tests if test.outcome == "failed"}):
             break
         failures |= {name: f"failed on attempt {retry}: {detail}" for name, detail in failed.items()}
-        build_dir.log(f"--- Retry {retry} of {job.test_retries}, for {', '.join(failed)}")
-        fresh = FreshTest(artifact, job, build_dir)
-        fresh.install(required=True)
-        tests = list(fresh.run())
+        log(f"--- Retry {retry} of {retries}, for {', '.join(failed)}")
+        tests = run_again()
     return [
         replace(test, outcome="flaky", detail=failures[test.name])
         if test.outcome == "passed" and test.name in failures

@@ -1,9 +1,10 @@
 """Reads the tests that conda-build or rattler-build put into a package."""
 
+import copy
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -14,7 +15,9 @@ from condabuild_tools.toolchain.driver.rattler_json import PythonTest, Test, spe
 from condabuild_tools.toolchain.script_environment import ON_WINDOWS, SCRIPT_SUFFIX
 from condabuild_tools.workspace import yaml_file
 
+TESTS_YAML = "info/tests/tests.yaml"
 _IMPORT = re.compile(r"""^print\("import: u?'([\w.]+)'"\)$""", re.MULTILINE)
+_DOWNSTREAMS = re.compile(r"^  downstreams:", re.MULTILINE)
 _SHELL = "call" if ON_WINDOWS else "bash -e"
 #: By suffix, in the order in which conda-build runs the scripts.
 INTERPRETERS = {".py": "python -s", ".pl": "perl", ".lua": "lua", ".r": "Rscript", SCRIPT_SUFFIX: _SHELL}
@@ -32,8 +35,18 @@ class PackageTests:
     #: What `scripts` and GPU tests need, and the folder with their files.
     requires: list[str] = field(default_factory=list)
     files: Path | None = None
-    #: Tests of kinds that we do not run.
-    unsupported: list[str] = field(default_factory=list)
+    #: For a meta.yaml: the specs of the packages whose tests are to pass with this one.
+    downstreams: list[str] = field(default_factory=list)
+
+    @property
+    def own_entries(self) -> dict[int, Test]:
+        """Those that are not about another package, by position."""
+        return {at: entry for at, entry in enumerate(self.entries) if "downstream" not in entry}
+
+    @property
+    def requires_for_imports(self) -> list[str]:
+        """What its engine installs for the imports. conda-build has one environment for all tests."""
+        return [] if self.entries else self.requires
 
     @classmethod
     def of_recipe_yaml(cls, entries: Sequence[Test]) -> "PackageTests":
@@ -41,6 +54,25 @@ class PackageTests:
         imports = [name for test in pythons if not python_versions(test) for name in test.get("imports", [])]
         requires = [spec for entry in entries for spec in specs_of(entry, "run")]
         return cls(imports, entries=entries, requires=requires)
+
+    def for_any_python(self) -> "PackageTests":
+        """Drop the tests' own choice of Python. conda-forge's noarch packages ask for their oldest."""
+        if self.entries:
+            return replace(self.of_recipe_yaml(list(map(_for_any_python, self.entries))), files=self.files)
+        return replace(self, requires=_with_any_python(self.requires))
+
+
+def _for_any_python(entry: Test) -> Test:
+    changed = copy.deepcopy(entry)
+    if "python" in changed:
+        changed["python"].pop("python_version", None)
+    if specs := specs_of(changed, "run"):
+        changed["requirements"]["run"] = [*_with_any_python(specs)]
+    return changed
+
+
+def _with_any_python(specs: Sequence[str]) -> list[str]:
+    return ["python" if name_of(spec) == "python" else spec for spec in specs]
 
 
 def python_versions(test: PythonTest) -> list[str]:
@@ -50,7 +82,7 @@ def python_versions(test: PythonTest) -> list[str]:
 
 def read_tests(unpacked: Path) -> PackageTests:
     """Read the tests of a package that is unpacked in a folder."""
-    listing = unpacked / "info" / "tests" / "tests.yaml"
+    listing = unpacked / TESTS_YAML
     if not listing.exists():
         return _from_conda_build(unpacked / "info")
     # Only for its limits: it reads every value as text.
@@ -84,9 +116,13 @@ def _from_conda_build(info: Path) -> PackageTests:
                 continue
         tests.scripts.append(file.name)
     tests.requires = with_interpreters(tests.requires, depends, [Path(name).suffix for name in tests.scripts])
-    rendered = info / "recipe" / "meta.yaml"
-    if rendered.exists() and re.search(
-        r"^  downstreams:", rendered.read_text(errors="replace"), re.MULTILINE
-    ):
-        tests.unsupported.append("downstreams")
+    tests.downstreams = _downstreams_in(info / "recipe" / "meta.yaml")
     return tests
+
+
+def _downstreams_in(rendered: Path) -> list[str]:
+    # Most recipes have none, and another tool's need not be plain YAML.
+    if not (rendered.exists() and _DOWNSTREAMS.search(rendered.read_text(errors="replace"))):
+        return []
+    written = (yaml_file.load(rendered).data.get("test") or {}).get("downstreams") or []
+    return [written] if isinstance(written, str) else list(written)

@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from condabuild_tools.channels.channel import package_name_of, subdir_of
-from condabuild_tools.channels.index.repodata_patches import satisfies
 from condabuild_tools.channels.release_record import Install, ReleaseJob, VariantPlatform
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.release.dry_run_channel import DryRunChannel
 from condabuild_tools.release.gate import Verdict, dry_run_solve, exact_spec, one_for_each_name
 from condabuild_tools.release.maintenance import on_its_line
+from condabuild_tools.release.short_specs import build_selectors, implied_packages
 from condabuild_tools.workspace.variants import Resolved
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -77,9 +76,9 @@ class Commands:
     def _shortened(
         self, dry_run_channel: DryRunChannel, verdict: Verdict, owners: Mapping[str, set[str]]
     ) -> Verdict:
-        """Leave out each package that another requires at this version and in no other variant's build."""
+        """Leave the implied packages out of a command, if it then still works."""
         install = verdict.install
-        implied = self._implied(install)
+        implied = implied_packages([self._records[key] for key in install.expects], self._rivals(install))
         if verdict.problem or not implied or len(implied) == len(install.packages):
             return verdict
         is_generated = install.told_by == "builds"
@@ -95,45 +94,15 @@ class Commands:
         # Users who copied the short command need it to go on working.
         return verdict if short.problem and not (earlier and earlier.implied) else short
 
-    def _implied(self, install: Install) -> list[str]:
-        records = [self._records[key] for key in install.expects]
-        versions = {record["name"]: record["version"] for record in records}
-        implied = set()
-        for spec in {spec for record in records for spec in record.get("depends", [])}:
-            name = specs.name_of(spec)
-            if name in versions and versions[name] in spec:
-                rivals = self._rivals(install, name)
-                if not any(satisfies(rival, spec) for rival in rivals):
-                    implied.add(name)
-        return sorted(implied)
-
-    def _rivals(self, install: Install, name: str) -> list[RepodataRecord]:
-        """Return other variants' builds of a package, for the install's platform."""
+    def _rivals(self, install: Install) -> list[RepodataRecord]:
+        """Return other variants' packages for the install's platform."""
         return [
             self._records[key]
             for key, variants in self._all_owners.items()
             if key in self._records
             and install.variant not in variants
             and subdir_of(key) in (install.platform, "noarch")
-            and self._records[key]["name"] == name
         ]
-
-    def _build_selectors(self, install: Install) -> Iterator[str]:
-        """Tell each package from other variants' by a glob that a new build number or hash also matches."""
-        for key in one_for_each_name(install.expects):
-            name, build = self._records[key]["name"], self._records[key]["build"]
-            if not (rivals := [each["build"] for each in self._rivals(install, name)]):
-                continue
-            unnumbered = re.sub(r"(?<![^_])\d+(?![^_])", "*", build)
-            unhashed = re.sub(r"[hg][0-9a-f]{7,}(?![^_])", "*", unnumbered)
-            word = install.variant.replace("-", "_")
-            globs = (f"*{word}*", unhashed, unnumbered, unnumbered.replace("_*", "_[0-9]*"))
-            fitting = (
-                glob
-                for glob in globs
-                if fnmatchcase(build, glob) and not any(fnmatchcase(rival, glob) for rival in rivals)
-            )
-            yield f"{name} * {_for_conda(next(fitting, build))}"
 
     def _won_by_luck(
         self, dry_run_channel: DryRunChannel, verdict: Verdict, owners: Mapping[str, set[str]]
@@ -195,7 +164,8 @@ class Commands:
             wanted = self._required(install.expects) - {"python", *install.packages}
             selectors = [bounds[name] for name in sorted(wanted & bounds.keys())]
         elif way == "builds":
-            selectors = list(self._build_selectors(install))
+            own = [self._records[key] for key in one_for_each_name(install.expects)]
+            selectors = build_selectors(own, self._rivals(install), install.variant)
         return install.model_copy(update={"told_by": way, "selectors": selectors})
 
     def _required(self, keys: Sequence[str]) -> set[str]:
@@ -209,14 +179,6 @@ class Commands:
     def _settings(self, variant: str, platform: str) -> Resolved:
         known = self._workspace.variants.get(variant)
         return known.on(platform) if known else Resolved()
-
-
-def _for_conda(glob: str) -> str:
-    """A build string's glob has only `*`, so one that needs more becomes a regular expression."""
-    if "[" not in glob:
-        return glob
-    # Brackets would be read as the spec's options.
-    return "^" + glob.replace("[0-9]*", r"\d+").replace("*", ".*") + "$"
 
 
 def _rank(record: RepodataRecord) -> tuple[object, ...]:

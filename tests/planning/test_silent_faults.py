@@ -134,3 +134,23 @@ def test_variants_that_differ_only_in_an_indirect_dependency_may_not_share_a_nam
         in jobs["lib/cpu/linux-64"]["reason"]
     )
     assert jobs["unaffected/cpu/linux-64"]["status"] == "planned"
+
+
+def test_an_output_that_only_builds_with_python_is_one_package_for_all_pythons(pit):
+    pit.write("variants/cpu.yaml", 'pins: {python: ["3.11", "3.12"]}')
+    outputs = """
+        outputs:
+          - name: lib
+            requirements:
+              build:
+                - python
+          - name: bindings
+            requirements:
+              host:
+                - python
+              run:
+                - python
+    """
+    pit.recipe("lib", outputs)
+    files = {(each["name"], each["build"][:5]) for job in pit.plan().json["jobs"] for each in job["outputs"]}
+    assert files == {("lib", "0"), ("bindings", "py311"), ("bindings", "py312")}

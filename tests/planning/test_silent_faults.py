@@ -152,5 +152,4 @@ def test_an_output_that_only_builds_with_python_is_one_package_for_all_pythons(p
                 - python
     """
     pit.recipe("lib", outputs)
-    files = {(each["name"], each["build"][:5]) for job in pit.plan().json["jobs"] for each in job["outputs"]}
-    assert files == {("lib", "0"), ("bindings", "py311"), ("bindings", "py312")}
+    assert list(pit.plan().jobs) == ["lib/cpu/linux-64/py3.11", "lib/cpu/linux-64/py3.12"]

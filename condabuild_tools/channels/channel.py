@@ -17,6 +17,7 @@ from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice, Report, silent
 from condabuild_tools.core.metadata import AboutJson, Repodata, RepodataRecord
+from condabuild_tools.evidence.attestor import Attestor
 
 _SUBDIR = re.compile(r"noarch|(linux|osx|win|freebsd|zos|emscripten|wasi|ios\w*|android)-[a-z0-9_]+")
 
@@ -47,6 +48,8 @@ class Upload:
     size: int
     record: RepodataRecord = field(default_factory=RepodataRecord)
     about: AboutJson = field(default_factory=AboutJson)
+    #: Whether it carries a record of its build.
+    has_provenance: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class PublishedFile:
 class Change:
     """What a plan makes of a `ChannelState`. Applying a change twice is the same as applying it once."""
 
-    #: In the order in which they must become visible.
+    #: In the order in which they must become visible. The channel adds each one's SBOM and attestation.
     add: Sequence[Upload] = ()
     #: The files are a set: if one cannot be added, none should stay.
     whole: bool = False
@@ -102,8 +105,10 @@ class Channel(Protocol):
     name: str
     #: What users give to `conda install -c`.
     url: str
-    #: Where release records are kept.
+    #: Where release records, SBOMs and attestations are kept.
     documents: Store
+    #: None if the target does not sign.
+    attestor: Attestor | None
     can_withdraw: bool
     holds_other_files: bool
 

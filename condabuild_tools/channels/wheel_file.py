@@ -5,10 +5,12 @@ import csv
 import hashlib
 import io
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from email.message import Message
-from email.parser import BytesHeaderParser
+from email.parser import BytesHeaderParser, HeaderParser
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from condabuild_tools.channels.channel import Upload
 from condabuild_tools.core.archive import DAMAGE
@@ -17,8 +19,11 @@ from condabuild_tools.core.files import sha256_of
 from condabuild_tools.core.untrusted_archives import OverLimitError, zip_entries
 from condabuild_tools.core.wheel import WHEELS, Wheel
 
-#: Both are read into memory. RECORD has a line for each file.
-_MAX_BYTES = {"METADATA": 4 << 20, "RECORD": 32 << 20}
+if TYPE_CHECKING:
+    from condabuild_tools.evidence.cyclonedx import Sbom
+
+#: These are read into memory. RECORD has a line for each file.
+_MAX_BYTES = {"METADATA": 4 << 20, "RECORD": 32 << 20, "recipes.cdx.json": 4 << 20}
 
 
 def record_hash(content: IO[bytes], algorithm: str = "sha256") -> str:
@@ -32,23 +37,31 @@ def check_wheel(path: Path) -> Message:
     from packaging.utils import canonicalize_name, parse_wheel_filename
     from packaging.version import Version
 
-    try:
+    with _reading(path) as archive:
         name, version, _, _ = parse_wheel_filename(path.name)
-        with zipfile.ZipFile(path) as archive:
-            files = zip_entries(archive)
-            tops = {each.filename.partition("/")[0] for each in files}
-            if len(infos := [top for top in tops if top.endswith(".dist-info")]) != 1:
-                raise ValueError(f"it has {len(infos)} .dist-info folders")
-            _check_record(archive, files, f"{infos[0]}/RECORD")
-            metadata = BytesHeaderParser().parsebytes(_small(archive, f"{infos[0]}/METADATA"))
+        files = zip_entries(archive)
+        info = _info_folder(files)
+        _check_record(archive, files, f"{info}/RECORD")
+        metadata = BytesHeaderParser().parsebytes(_small(archive, f"{info}/METADATA"))
         stated = canonicalize_name(str(metadata["Name"])), Version(str(metadata["Version"]))
         if stated != (name, version):
             raise ValueError(f"it holds {stated[0]} {stated[1]}")
-    except OverLimitError as error:
-        raise InputError(str(error), file=path) from error
-    except (*DAMAGE, csv.Error) as error:
-        raise RecipesError(f"is a corrupt wheel ({error})", file=path, hint="Build it again.") from error
     return metadata
+
+
+def read_wheel_sbom(path: Path) -> "Sbom":
+    """Return the SBOM that one of our wheels carries, or make one from another wheel's metadata."""
+    from condabuild_tools.evidence.cyclonedx import Sbom
+    from condabuild_tools.evidence.wheel_sbom import OWN_SBOM, embedded_libraries, unknown_library, wheel_sbom
+
+    with _reading(path) as archive:
+        files = zip_entries(archive)
+        info, names = _info_folder(files), [file.filename for file in files]
+        if f"{info}/{OWN_SBOM}" in names:
+            return Sbom.from_json(_small(archive, f"{info}/{OWN_SBOM}"))
+        metadata = HeaderParser().parsestr(_small(archive, f"{info}/METADATA").decode(errors="replace"))
+    libraries = [unknown_library(name) for name in embedded_libraries(names)]
+    return wheel_sbom(metadata, libraries, has_build_record=False)
 
 
 def verify_wheel(path: Path) -> Upload:
@@ -63,6 +76,25 @@ def verify_wheel(path: Path) -> Upload:
         raise InputError("is a wheel of no variant", file=path, hint=hint)
     wheel = Wheel(path, sha256_of(path))
     return Upload(wheel.key, path, wheel.sha256, path.stat().st_size)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Open a wheel, and turn the many errors of a corrupt one into one that names it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except OverLimitError as error:
+        raise InputError(str(error), file=path) from error
+    except (*DAMAGE, csv.Error) as error:
+        raise RecipesError(f"is a corrupt wheel ({error})", file=path, hint="Build it again.") from error
+
+
+def _info_folder(files: list[zipfile.ZipInfo]) -> str:
+    tops = {each.filename.partition("/")[0] for each in files}
+    if len(infos := [top for top in tops if top.endswith(".dist-info")]) != 1:
+        raise ValueError(f"it has {len(infos)} .dist-info folders")
+    return infos[0]
 
 
 def _small(archive: zipfile.ZipFile, name: str) -> bytes:

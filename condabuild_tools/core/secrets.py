@@ -20,11 +20,21 @@ _USER_INFO = re.compile(r"""(?:(?<=http://)|(?<=https://)|(?<=ftp://))[^/\s"']+@
 # As in POSTGRES_PASSWORD=postgres on a CI runner: masking it would mangle names and paths.
 _ORDINARY_WORD = re.compile(r"[A-Za-z]{1,11}")
 _declared: set[str] = set()
+_withheld: set[str] = set()
 
 
 def declare_secret(variable: str) -> None:
     """Treat a variable as a secret whatever its name, because a config file or a recipe uses it."""
     _declared.add(variable)
+
+
+def withhold_secret(variable: str) -> None:
+    """Keep a variable even from a recipe that asks for it."""
+    _withheld.add(variable)
+
+
+def is_withheld(variable: str) -> bool:
+    return variable in _withheld
 
 
 def is_secret(variable: str) -> bool:

@@ -21,11 +21,12 @@ from pydantic import (
 from pydantic.json_schema import JsonSchemaValue
 
 from condabuild_tools.core.errors import InputError, suggest
-from condabuild_tools.core.secrets import declare_secret, mask
+from condabuild_tools.core.secrets import mask
 from condabuild_tools.workspace.ci_settings import CiSettings
 from condabuild_tools.workspace.downstreams import Downstream
 from condabuild_tools.workspace.formats import Versioned
-from condabuild_tools.workspace.tokens import token_header, token_in
+from condabuild_tools.workspace.signing import Signing
+from condabuild_tools.workspace.tokens import SecretVariable, token_header, token_in
 from condabuild_tools.workspace.yaml_file import Strict, TextOrList
 
 #: Each `type` of target, and the class under channels/ that implements it: a `TargetStore` if we write the
@@ -39,14 +40,6 @@ TARGET_TYPES = {
     "quetz": "hosted.quetz:QuetzChannel",
     "artifactory": "hosted.artifactory:ArtifactoryChannel",
 }
-
-
-def _secret_variable(name: str) -> str:
-    # The value is not quoted back: a token pasted here by mistake must not reach a log.
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise ValueError("expected the name of an environment variable, not the secret itself")
-    declare_secret(name)
-    return name
 
 
 def _without_credentials(url: str) -> str:
@@ -77,7 +70,6 @@ def _url_path(path: str) -> str:
     return "/".join(map(_url_segment, path.split("/")))
 
 
-SecretVariable = Annotated[str, AfterValidator(_secret_variable)]
 ChannelLocation = Annotated[str, Field(min_length=1), AfterValidator(_without_credentials)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 Name = Annotated[str, AfterValidator(_url_segment)]
@@ -99,6 +91,7 @@ class Target(Strict):
     public_url: HttpUrl | None = Field(
         default=None, description="The channel's URL in users' install commands, where it differs"
     )
+    signing: Signing | None = Field(default=None, description="How it attests what is published to it")
 
     @abstractmethod
     def channel_url(self, root: Path) -> str:

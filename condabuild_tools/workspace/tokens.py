@@ -2,9 +2,24 @@
 
 import base64
 import os
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.secrets import declare_secret
+
+
+def _secret_variable(name: str) -> str:
+    # The value is not quoted back: a token pasted here by mistake must not reach a log.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("expected the name of an environment variable, not the secret itself")
+    declare_secret(name)
+    return name
+
+
+SecretVariable = Annotated[str, AfterValidator(_secret_variable)]
 
 
 def token_in(variable: str) -> str | None:

@@ -26,7 +26,8 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.metadata import IndexJson, as_record
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, Name, SecretVariable
+from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, Name
+from condabuild_tools.workspace.tokens import SecretVariable
 from condabuild_tools.workspace.tokens import token_in
 
 _ARCHITECTURES = {"32": "x86", "64": "x86_64"}
@@ -254,7 +255,7 @@ class AnacondaChannel(ServerChannel[AnacondaTarget]):
 
     def _patched_out(self, subdir: str) -> set[str]:
         """Return the keys that the channel's patches removed from its index. They keep their label."""
-        repodata = self.http.json("GET", f"{self.url}/{subdir}/repodata.json", allow=[404]) or {}
+        repodata = self.http.json("GET", f"{self.read_url}/{subdir}/repodata.json", allow=[404]) or {}
         return {f"{subdir}/{filename}" for filename in repodata.get("removed") or []}
 
     def _dist(self, key: str) -> _Distribution | None:

@@ -10,7 +10,8 @@ from condabuild_tools.channels.channel import Upload
 from condabuild_tools.channels.hosted.bodies import FileBody
 from condabuild_tools.channels.hosted.server import ServerChannel
 from condabuild_tools.core.events import Report
-from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, NamePath, SecretVariable
+from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, NamePath
+from condabuild_tools.workspace.tokens import SecretVariable
 from condabuild_tools.workspace.tokens import token_header
 
 

@@ -10,7 +10,8 @@ from condabuild_tools.channels.channel import Upload, filename_of, package_name_
 from condabuild_tools.channels.hosted.bodies import FileBody
 from condabuild_tools.channels.hosted.server import ServerChannel
 from condabuild_tools.core.events import Report
-from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, Name, SecretVariable
+from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, Name
+from condabuild_tools.workspace.tokens import SecretVariable
 
 
 class QuetzTarget(HostedTarget):

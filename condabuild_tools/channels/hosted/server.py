@@ -4,6 +4,7 @@ import hashlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import quote
@@ -18,6 +19,8 @@ from condabuild_tools.channels.channel import (
     refuse_other_bytes,
     subdir_of,
 )
+from condabuild_tools.evidence.attestor import Attestor
+from condabuild_tools.channels.evidence_files import delete_evidence, evidence_for
 from condabuild_tools.channels.quota import explaining_quota
 from condabuild_tools.channels.release_record import RELEASES
 from condabuild_tools.channels.stores.store import CHUNK_BYTES, Store
@@ -47,15 +50,17 @@ class ServerChannel(ABC, Generic[TargetKeys]):
     can_withdraw = False
     holds_other_files = False
 
-    def __init__(self, name: str, target: TargetKeys, root: Path, documents: Store) -> None:
+    def __init__(self, name: str, target: TargetKeys, root: Path, documents: Store, attestor: Attestor | None = None) -> None:
         from condabuild_tools.core.http import Http
 
         self.name = name
         self.target = target
         self.documents = documents
+        self.attestor = attestor
         self.url = target.public_channel(root)
         self.server = target.server_url()
-        self.url = target.channel_url(root)
+        #: Where we read the channel. Users may get it from a mirror, which must not see our token.
+        self.read_url = target.channel_url(root)
         self.http = Http(target.auth_headers(), token_env=target.token_env, read_timeout=READ_TIMEOUT)
 
     @abstractmethod
@@ -97,7 +102,7 @@ class ServerChannel(ABC, Generic[TargetKeys]):
         self.http.call("GET", self.file_url(key), save, allow=[404])
 
     def file_url(self, key: str) -> str:
-        return f"{self.url}/{quote(key)}"
+        return f"{self.read_url}/{quote(key)}"
 
     def apply(self, plan: Callable[[ChannelState], Planned], report: Report) -> Planned:
         state = ChannelState(self)
@@ -117,8 +122,9 @@ class ServerChannel(ABC, Generic[TargetKeys]):
             for key in change.delete:
                 self.remove(key)
             self.read_back([], {*change.withdraw, *change.delete}, report)
+            delete_evidence(self.documents, change.delete)
             self.documents.write_texts(change.documents)
-            self.documents.clear_partial_files([RELEASES])
+            self.documents.clear_partial_files([RELEASES, *set(map(subdir_of, adding))])
         return change
 
     def show(self, key: str) -> None:
@@ -161,8 +167,11 @@ class ServerChannel(ABC, Generic[TargetKeys]):
 
     def _add(self, change: Change, published: Mapping[str, PublishedFile], report: Report) -> None:
         due = [each for each in change.add if each.key not in published or not published[each.key].visible]
+        evidence = evidence_for(self, change.add, published)
         begun = []
         try:
+            # First, so that even a publisher that is killed leaves no file without its attestation.
+            self.documents.write_texts(evidence)
             if change.whole:
                 self.prepare(due, report)
             for upload in due:
@@ -174,7 +183,14 @@ class ServerChannel(ABC, Generic[TargetKeys]):
                 self._undo(
                     [each for each in due if each in begun or each.key not in published], published, report
                 )
+            self._drop_evidence([each for each in due if each.key not in published])
             raise
+
+    def _drop_evidence(self, uploads: Sequence[Upload]) -> None:
+        """Delete the evidence of those uploads that the server does not have after all."""
+        with suppress(RecipesError):
+            published = self.find([upload.key for upload in uploads])
+            delete_evidence(self.documents, (each.key for each in uploads if each.key not in published))
 
     def _undo(self, uploads: Sequence[Upload], were_there: Collection[str], report: Report) -> None:
         try:
@@ -189,7 +205,7 @@ class ServerChannel(ABC, Generic[TargetKeys]):
     def _index(self, subdirs: Iterable[str]) -> dict[str, PublishedFile]:
         published: dict[str, PublishedFile] = {}
         for subdir in sorted(set(subdirs)):
-            url = f"{self.url}/{subdir}/repodata.json"
+            url = f"{self.read_url}/{subdir}/repodata.json"
             repodata: Repodata | None = self.http.json(
                 "GET", url, allow=[404], headers={"Cache-Control": "no-cache"}
             )

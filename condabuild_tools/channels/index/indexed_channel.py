@@ -5,7 +5,7 @@ Whoever takes the lock next finishes a journal that is still there, so a change 
 
 import glob
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TypedDict
@@ -37,6 +37,8 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report, silent
 from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.wheel import WHEELS
+from condabuild_tools.evidence.attestor import Attestor
+from condabuild_tools.channels.evidence_files import delete_evidence, evidence_for, is_evidence
 
 JOURNAL_KEY = ".recipes/journal.json"
 REJECTED = ".recipes/rejected"
@@ -69,13 +71,14 @@ class IndexedChannel:
     holds_other_files = True
 
     def __init__(
-        self, name: str, channel_url: str, store: Store, patches: WorkspacePatches | None = None
+        self, name: str, channel_url: str, store: Store, patches: WorkspacePatches | None = None, attestor: Attestor | None = None
     ) -> None:
         """Open the channel in a store. Without `patches`, those that it already has stay in force."""
         self.name = name
         self.url = channel_url
         self.store = self.documents = store
         self.patches = patches
+        self.attestor = attestor
 
     def get_ready(self, report: Report) -> None:
         with explaining_quota(self.name), self.store.locked(report):
@@ -126,8 +129,9 @@ class IndexedChannel:
                 catalog = Catalog(self.store)
                 staged = self._make_way(change, staging, catalog, report)
                 journal = self._journal(change, staged, catalog, report)
-                if staged:
-                    self._check_room(catalog)
+                evidence = _evidence_in(journal)
+                if staged or evidence:
+                    self._check_room(catalog, sum(len(text or "") for text in evidence.values()))
                 # From here the files belong to the journal, which may be stored even if its write fails.
                 staging.hand_over(set(staged.values()))
                 new = [key for key in staged if not self.store.exists(key)]
@@ -136,11 +140,15 @@ class IndexedChannel:
                     self._carry_out(journal, catalog, report)
                 except RecipesError as error:
                     # On S3 a move is a copy, which needs room. Left in the journal, it would block a prune.
-                    if is_full(error) and any(map(self.store.exists, staged.values())):
+                    if is_full(error) and self._needs_room(staged.values(), evidence):
                         self._take_back([*new, *staged.values()], report)
                     raise
                 self.store.clear_partial_files([*catalog.subdirs(), RELEASES, WHEELS])
         return change
+
+    def _needs_room(self, staged: Iterable[str], evidence: Iterable[str]) -> bool:
+        """Say whether some of a change's files have yet to reach their places."""
+        return any(map(self.store.exists, staged)) or not all(map(self.store.exists, evidence))
 
     def _take_back(self, keys: Sequence[str], report: Report) -> None:
         """Replace the journal of a change that no index shows yet with one that deletes its files."""
@@ -202,10 +210,12 @@ class IndexedChannel:
                 self.store.move(upload.key, aside)
         return staged
 
-    def _check_room(self, catalog: Catalog) -> None:
+    def _check_room(self, catalog: Catalog, evidence_bytes: int) -> None:
         """Leave room to rewrite the index, or neither this change nor a prune could be finished."""
         indexes = (catalog.entry(f"{subdir}/{formats.JSON}") for subdir in catalog.subdirs())
-        self.store.check_room(SPARE_BYTES + 2 * sum(entry.size for entry in indexes if entry))
+        index_bytes = sum(entry.size for entry in indexes if entry)
+        # The evidence is written twice: into the journal, and beside its files.
+        self.store.check_room(SPARE_BYTES + 2 * (index_bytes + evidence_bytes))
 
     def _journal(self, change: Change, staged: dict[str, str], catalog: Catalog, report: Report) -> _Journal:
         patches = self._patches(catalog, lift_yanks=change.reindex)
@@ -221,6 +231,7 @@ class IndexedChannel:
                 f"the patches of {selected} may be another workspace's, and stay; --all-workspaces lifts them"
             )
             report(Notice(text, warning=True))
+        evidence = evidence_for(self, change.add, {each.key for each in change.add} - staged.keys())
         return {
             "add": [
                 {
@@ -234,13 +245,15 @@ class IndexedChannel:
             "withdraw": list(change.withdraw),
             "restore": list(change.restore),
             "delete": list(change.delete),
-            "documents": [*patches.documents.items(), *change.documents.items()],
+            "documents": [*evidence.items(), *patches.documents.items(), *change.documents.items()],
             "patches": [patch.as_json() for patch in patches.in_force],
         }
 
     def _carry_out(self, journal: _Journal, catalog: Catalog, report: Report) -> None:
         patches = [Patch.model_validate(patch) for patch in journal["patches"]]
         first_patches = _patches_until_all_has_come(journal, patches, catalog)
+        # First, so that no client finds a file without its attestation.
+        self.store.write_texts(_evidence_in(journal))
         added = []
         for file in journal["add"]:
             if file["staged"] and self.store.exists(file["staged"]):
@@ -266,13 +279,18 @@ class IndexedChannel:
         catalog.save(order=order)
         for key in journal["delete"]:
             self.store.delete(key)
-        self.store.write_texts(dict(journal["documents"]))
+        delete_evidence(self.store, journal["delete"])
+        self.store.write_texts({key: text for key, text in journal["documents"] if not is_evidence(key)})
         inventory = catalog.inventory()
         for key in (key for key in added if key in inventory and not inventory[key].visible):
             report(Notice(f"{key} is yanked by a patch, so clients do not see it", warning=True))
         update_wheel_index(self.store, inventory, report)
         update_page(self.store, self.name, self.url, inventory, report)
         self.store.delete(JOURNAL_KEY)
+
+
+def _evidence_in(journal: _Journal) -> dict[str, str | None]:
+    return {key: text for key, text in journal["documents"] if is_evidence(key)}
 
 
 def _patches_until_all_has_come(

@@ -39,6 +39,8 @@ class _Gate:
     is_dry_run: bool
     #: By variable, the expression that fills it.
     env: Mapping[str, str]
+    #: Whether it signs as the workflow's own identity.
+    is_keyless: bool = False
 
 
 def workflow_files(workspace: Workspace, waves: Waves, report: Report) -> dict[Path, str]:
@@ -162,7 +164,9 @@ def _requirement(workspace: Workspace) -> str:
             file=workspace.root / CHANNELS_FILE,
             hint="Add `ci: {install: git+https://HOST/PATH@COMMIT}`.",
         )
-    return place if place.startswith(".") else f"{_DISTRIBUTION} @ {place}"
+    signings = (target.signing for target in workspace.channels.targets.values())
+    extra = "[sigstore]" if any(signing and signing.identities for signing in signings) else ""
+    return place + extra if place.startswith(".") else f"{_DISTRIBUTION}{extra} @ {place}"
 
 
 def _is_our_checkout(root: Path) -> bool:
@@ -191,7 +195,10 @@ def _gate(workspace: Workspace, key: str, usual: str, report: Report) -> _Gate |
     if keeper is None or (isinstance(keeper, DirectoryTarget) and not Path(keeper.path).is_absolute()):
         what = "its release records" if is_hosted else "its files"
         report(Notice(f"`{name}` keeps {what} in the checkout, which is gone after each run", warning=True))
-    return _Gate(name, False, _variables_of(target) | (_variables_of(keeper) if keeper else {}))
+    env = _variables_of(target) | (_variables_of(keeper) if keeper else {})
+    if target.signing and (key_env := target.signing.key_env):
+        env[key_env] = f"secrets.{key_env}"
+    return _Gate(name, False, env, is_keyless=bool(target.signing and target.signing.is_keyless))
 
 
 def _variables_of(target: Target) -> dict[str, str]:

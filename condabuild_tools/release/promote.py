@@ -27,6 +27,8 @@ from condabuild_tools.channels.release_record import (
 )
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
+from condabuild_tools.channels.evidence_files import attestation_fault
+from condabuild_tools.release.attesting import unattested_hint
 from condabuild_tools.release.dry_run_channel import DryRunChannel, public_channels
 from condabuild_tools.release.environment_files import rewritten
 from condabuild_tools.release.gate import dry_run_solve, variants_by_file
@@ -72,6 +74,7 @@ def promote(
         "files": [file for file in files if file.key not in unwelcome],
     }
     release = release.model_copy(update=update)
+    _check_attestations(source, release)
     with tempfile.TemporaryDirectory() as folder:
         uploads = [_fetch(source, file, Path(folder), report) for file in release.files]
         # Fetching can take long enough for someone to roll the release back.
@@ -162,6 +165,14 @@ def _tested_files(
     if hidden := [key for key, file in files.items() if file.kind == "conda" and key not in visible]:
         raise RecipesError(f"{hidden[0]} of release {release.id} was yanked or removed from `{source.name}`")
     return [files[key] for key in sorted(files)]
+
+
+def _check_attestations(source: Channel, release: Release) -> None:
+    """Hold the record's hashes to the source's attestations. The files are held to those hashes in turn."""
+    faults = [fault for file in release.files if (fault := attestation_fault(source, file.key, file.sha256))]
+    if faults:
+        heading = f"release {release.title} cannot be promoted from `{source.name}`:"
+        raise RecipesError("\n".join([heading, *faults]), hint=unattested_hint(source))
 
 
 def _fetch(source: Channel, file: ReleaseFile, folder: Path, report: Report) -> Upload:

@@ -1,4 +1,4 @@
-"""Checks a channel: its index against its files, its records against its index, and today's installs."""
+"""Checks a channel: its index against its files and records, its attestations, and today's installs."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -16,6 +16,7 @@ from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.events import Notice, Progress, Report
 from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.versions import is_above
+from condabuild_tools.release.attesting import attestation_faults, unattested_hint
 from condabuild_tools.release.dry_run_channel import DryRunChannel
 from condabuild_tools.release.gate import dry_run_solve, variants_by_file
 from condabuild_tools.release.variant_marks import is_optional, is_retired
@@ -33,6 +34,9 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
     else:
         problems = [] if quick else list(_download_faults(channel, records, report))
     problems += _record_faults(channel, releases, inventory)
+    if unattested := list(attestation_faults(channel, inventory, report)):
+        problems += unattested
+        report(Notice(unattested_hint(channel)))
     dry_run_channel = DryRunChannel(services, records)
     current = current_installs(releases, read_yanks(channel.documents, inventory, releases))
     for release, install in current:

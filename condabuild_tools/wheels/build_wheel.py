@@ -1,16 +1,17 @@
 """One package's wheel for one variant."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
-from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.package import Artifact, Package
+from condabuild_tools.wheels.embedded import evidence_files
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.wheels.layout import WheelContents, project_of, read_contents
-from condabuild_tools.wheels.packing import Identity, pack, requirements_of, wheel_version
+from condabuild_tools.wheels.packing import Identity, amend, pack, requirements_of, wheel_version
 from condabuild_tools.wheels.repairing import is_elf, repair
 
 _ARCHITECTURES = {"64": "x86_64"}
@@ -21,12 +22,13 @@ def make_wheel(
     job: Job,
     variant: str,
     family: Mapping[str, Artifact],
+    installed: Sequence[Package],
     prefix: Path,
     build_dir: BuildDirectory,
 ) -> Path:
-    """Pack and repair a package's wheel.
+    """Pack and repair a package's wheel, and give it its licences and its SBOM.
 
-    `prefix` holds the package and its run requirements. `family` are those of them built here.
+    The package and its run requirements are `installed` in `prefix`. `family` are those of them built here.
     """
     unpacked = build_dir.unpacked(artifact)
     contents = read_contents(artifact, unpacked, prefix, build_dir.folder)
@@ -48,9 +50,11 @@ def make_wheel(
     remove(folder)
     moment = int(build_dir.variables.get("SOURCE_DATE_EPOCH", 0))
     wheel = pack(contents, identity, requirements_of(requires, dated), moment, folder)
-    if not has_binaries:
-        return wheel
-    return repair(wheel, prefix, [*job.wheel.exclude, *_others_libraries(contents, prefix)], build_dir)
+    if has_binaries:
+        wheel = repair(wheel, prefix, [*job.wheel.exclude, *_others_libraries(contents, prefix)], build_dir)
+    info, report = identity.info_folder, build_dir.services.report
+    evidence = evidence_files(build_dir.inside(wheel), info, artifact, build_dir.folders(installed), prefix, report)
+    return amend(wheel, info, evidence, moment, build_dir.inside(folder / "finished"))
 
 
 def python_tag(prefix: Path) -> str:

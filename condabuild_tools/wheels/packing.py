@@ -36,6 +36,10 @@ class Identity:
         return f"{self.project.replace('-', '_')}-{self.version}"
 
     @property
+    def info_folder(self) -> str:
+        return f"{self.stem}.dist-info"
+
+    @property
     def filename(self) -> str:
         build = f"-{self.build_number}" if self.build_number else ""
         return f"{self.stem}{build}-{self.tag}.whl"
@@ -73,7 +77,7 @@ def pack(
     metadata = (
         _REWRITTEN.sub("", headers.rstrip("\n") + "\n") + "\n".join(lines) + (gap or "\n") + description
     )
-    info = f"{identity.stem}.dist-info"
+    info = identity.info_folder
     members: dict[str, Path | bytes] = {
         **dict(sorted(contents.files.items())),
         **{f"{info}/{name}": file for name, file in sorted(contents.info_files.items())},
@@ -81,14 +85,42 @@ def pack(
         f"{info}/WHEEL": _wheel_file(identity).encode(),
     }
     folder.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(folder / identity.filename, "w") as archive:
+        _finish(archive, info, members, moment)
+    return folder / identity.filename
+
+
+def amend(wheel: Path, info: str, files: Mapping[str, Path | bytes], moment: int, folder: Path) -> Path:
+    """Copy a wheel into `folder`, with these files in its folder `info`, and return the copy's path."""
+    added = {f"{info}/{name}": content for name, content in files.items()}
+    replaced = {*added, f"{info}/RECORD"}
+    folder.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(folder / wheel.name, "w") as archive:
+        for entry in old.infolist():
+            if not entry.is_dir() and entry.filename not in replaced:
+                copy = _entry(entry.filename, entry.file_size, entry.external_attr >> 16, moment)
+                with old.open(entry) as source, archive.open(copy, "w") as target:
+                    shutil.copyfileobj(source, target, 1 << 20)
+        record = csv.reader(io.StringIO(old.read(f"{info}/RECORD").decode(), newline=""))
+        _finish(archive, info, added, moment, [row for row in record if row and row[0] not in replaced])
+    return folder / wheel.name
+
+
+def _finish(
+    archive: zipfile.ZipFile,
+    info: str,
+    members: Mapping[str, Path | bytes],
+    moment: int,
+    earlier_rows: Sequence[Sequence[str]] = (),
+) -> None:
+    """Add the members, and then the RECORD."""
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
-    with zipfile.ZipFile(folder / identity.filename, "w") as archive:
-        for name, content in members.items():
-            rows.writerow([name, *_add(archive, name, content, moment)])
-        rows.writerow([f"{info}/RECORD", "", ""])
-        _add(archive, f"{info}/RECORD", record.getvalue().encode(), moment)
-    return folder / identity.filename
+    rows.writerows(earlier_rows)
+    for name, content in members.items():
+        rows.writerow([name, *_add(archive, name, content, moment)])
+    rows.writerow([f"{info}/RECORD", "", ""])
+    _add(archive, f"{info}/RECORD", record.getvalue().encode(), moment)
 
 
 def _wheel_file(identity: Identity) -> str:
@@ -100,12 +132,19 @@ def _wheel_file(identity: Identity) -> str:
     )
 
 
-def _add(archive: zipfile.ZipFile, name: str, content: Path | bytes, moment: int) -> tuple[str, int]:
+def _entry(name: str, size: int, mode: int, moment: int) -> zipfile.ZipInfo:
     entry = zipfile.ZipInfo(name, time.gmtime(max(moment, _ZIP_EPOCH))[:6])
-    is_program = isinstance(content, Path) and content.stat().st_mode & 0o100
-    entry.external_attr = (0o100755 if is_program else 0o100644) << 16
+    entry.external_attr = (0o100755 if mode & 0o100 else 0o100644) << 16
     entry.compress_type = zipfile.ZIP_DEFLATED
-    entry.file_size = content.stat().st_size if isinstance(content, Path) else len(content)
+    entry.file_size = size
+    return entry
+
+
+def _add(archive: zipfile.ZipFile, name: str, content: Path | bytes, moment: int) -> tuple[str, int]:
+    if isinstance(content, Path):
+        entry = _entry(name, content.stat().st_size, content.stat().st_mode, moment)
+    else:
+        entry = _entry(name, len(content), 0, moment)
     with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as source:
         with archive.open(entry, "w") as target:
             shutil.copyfileobj(source, target, 1 << 20)

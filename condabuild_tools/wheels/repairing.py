@@ -26,6 +26,8 @@ def repair(wheel: Path, prefix: Path, excluded: Iterable[str], build_dir: BuildD
         "auditwheel",
         "repair",
         "--plat=auto",
+        # The wheel is packed once more, with its licences.
+        "--zip-compression-level=0",
     ]
     command += [*(f"--exclude={name}" for name in sorted(set(excluded))), "-w", folder, wheel]
     variables = {

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import closing
+from fnmatch import fnmatchcase
 
 from condabuild_tools.channels.channel import Channel, Upload, filename_of
 from condabuild_tools.channels.stores.store import Store
+from condabuild_tools.core.wheel import WHEELS
 
 _SBOM = ".cdx.json"
 _ATTESTATIONS = ".sigs"
@@ -75,7 +77,7 @@ def _sbom_of(upload: Upload) -> str | None:
         # To find that a .tar.bz2 has none would take as long as verifying it again.
         provenance = read_provenance(upload.path) if upload.has_provenance else None
         sbom = package_sbom(upload.key, upload.record, upload.about, provenance)
-    elif upload.key.endswith(".whl"):
+    elif fnmatchcase(upload.key, f"{WHEELS}/*/*/*.whl"):
         sbom = read_wheel_sbom(upload.path)
     else:
         return None

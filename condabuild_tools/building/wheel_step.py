@@ -63,7 +63,9 @@ class _InstalledPackage:
         kept = self._beside(artifact, variant, project)
         if kept is None or not _is_whole(kept):
             build_dir.log(f"--- Making the {variant} wheel of {artifact.name}")
-            made = make_wheel(artifact, self._job, variant, self._family, self._packages, self._prefix, build_dir)
+            made = make_wheel(
+                artifact, self._job, variant, self._family, self._packages, self._prefix, build_dir
+            )
             check_wheel(build_dir.inside(made))
             kept = _folder(artifact, variant, project) / made.name
             with replacing(kept) as partial:

@@ -55,7 +55,9 @@ def verify_package(path: Path, secrets: Mapping[str, str] | None = None) -> Uplo
     with suppress(ValueError):
         record["run_exports"] = archive.parse_run_exports(info.get(archive.RUN_EXPORTS_JSON, b"{}"))
     key = f"{index.get('subdir', 'noarch')}/{path.name}"
-    return Upload(key, path, record["sha256"], record["size"], record, about, archive.PROVENANCE_JSON in hashes)
+    return Upload(
+        key, path, record["sha256"], record["size"], record, about, archive.PROVENANCE_JSON in hashes
+    )
 
 
 def other_file(path: Path, key: str) -> Upload:

@@ -21,7 +21,9 @@ def sbom(session: Session, file: Path) -> None:
     if not file.is_file():
         raise InputError("no such file", file=file)
     if not (is_package(file) or file.suffix == ".whl"):
-        raise InputError("is not a package or a wheel", file=file, hint="Give a .conda, .tar.bz2 or .whl file.")
+        raise InputError(
+            "is not a package or a wheel", file=file, hint="Give a .conda, .tar.bz2 or .whl file."
+        )
     found = read_package_sbom(file) if is_package(file) else read_wheel_sbom(file)
     text = found.of_file(sha256_of(file)).to_json()
     session.document["sbom"] = json.loads(text)

@@ -28,7 +28,13 @@ SCOPES: dict[Role, Scope] = {
 }
 ReferenceType = Literal["website", "vcs", "documentation", "source-distribution"]
 #: By hashlib's name: CycloneDX's name, and the number of digits.
-_ALGORITHMS = {"md5": ("MD5", 32), "sha1": ("SHA-1", 40), "sha256": ("SHA-256", 64), "sha384": ("SHA-384", 96), "sha512": ("SHA-512", 128)}
+_ALGORITHMS = {
+    "md5": ("MD5", 32),
+    "sha1": ("SHA-1", 40),
+    "sha256": ("SHA-256", 64),
+    "sha384": ("SHA-384", 96),
+    "sha512": ("SHA-512", 128),
+}
 _MAX_TEXT = 1000
 
 

@@ -96,7 +96,8 @@ def _build_inputs(provenance: Provenance, run_names: set[str]) -> Iterator[Compo
     for package in sorted(provenance.packages("build"), key=lambda each: each.filename):
         component = conda_component(package, package.license)
         yield component.in_role("build", component.purl)
-    for name, version in sorted(provenance.host_tools.items()):
+    for name, found in sorted(provenance.host_tools.items()):
+        version = found.partition(" ")[0]
         tool = Component(type="application", name=one_line(name), version=one_line(version))
         yield tool.in_role("build", tool.name)
 

@@ -60,7 +60,9 @@ def _license_of(metadata: Message) -> str:
     if expression := _field(metadata, "License-Expression"):
         return expression
     classified = [
-        each.rpartition(" :: ")[2] for each in _fields(metadata, "Classifier") if each.startswith("License ::")
+        each.rpartition(" :: ")[2]
+        for each in _fields(metadata, "Classifier")
+        if each.startswith("License ::")
     ]
     # Some projects put the licence's whole text here, and setuptools once wrote UNKNOWN.
     first_line, _, more = str(metadata.get("License", "")).strip().partition("\n")

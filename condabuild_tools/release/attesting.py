@@ -66,7 +66,9 @@ def sign_channel(channel: Channel, *, unverified: bool, dry_run: bool, report: R
         hint = "Give the target a `signing` key in channels.yaml."
         raise InputError(f"`{channel.name}` does not sign", hint=hint)
     files = channel.inventory() | _wheels(channel)
-    released = {file.key: file.sha256 for each in live(read_releases(channel.documents)) for file in each.files}
+    released = {
+        file.key: file.sha256 for each in live(read_releases(channel.documents)) for file in each.files
+    }
     signed = Signed()
     pending: dict[str, dict[str, str]] = {}
     for done, (key, published) in enumerate(sorted(files.items()), 1):
@@ -138,5 +140,10 @@ def _wheels(channel: Channel) -> dict[str, PublishedFile]:
     variants = (f"{WHEELS}/{name}" for name in store.folders(WHEELS))
     projects = (f"{variant}/{name}" for variant in variants for name in store.folders(variant))
     return channel.find(
-        [f"{project}/{name}" for project in projects for name in store.files(project) if name.endswith(".whl")]
+        [
+            f"{project}/{name}"
+            for project in projects
+            for name in store.files(project)
+            if name.endswith(".whl")
+        ]
     )

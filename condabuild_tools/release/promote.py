@@ -13,6 +13,7 @@ from condabuild_tools.channels.channel import (
     visible_records,
 )
 from condabuild_tools.channels.current import by_precedence
+from condabuild_tools.channels.evidence_files import attestation_fault
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.package_file import other_file, verify_package
@@ -27,7 +28,6 @@ from condabuild_tools.channels.release_record import (
 )
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.channels.evidence_files import attestation_fault
 from condabuild_tools.release.attesting import unattested_hint
 from condabuild_tools.release.dry_run_channel import DryRunChannel, public_channels
 from condabuild_tools.release.environment_files import rewritten

@@ -8,8 +8,8 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact, Package
-from condabuild_tools.wheels.embedded import evidence_files
 from condabuild_tools.solving.build_directory import BuildDirectory
+from condabuild_tools.wheels.embedded import evidence_files
 from condabuild_tools.wheels.layout import WheelContents, project_of, read_contents
 from condabuild_tools.wheels.packing import Identity, amend, pack, requirements_of, wheel_version
 from condabuild_tools.wheels.repairing import is_elf, repair
@@ -53,7 +53,9 @@ def make_wheel(
     if has_binaries:
         wheel = repair(wheel, prefix, [*job.wheel.exclude, *_others_libraries(contents, prefix)], build_dir)
     info, report = identity.info_folder, build_dir.services.report
-    evidence = evidence_files(build_dir.inside(wheel), info, artifact, build_dir.folders(installed), prefix, report)
+    evidence = evidence_files(
+        build_dir.inside(wheel), info, artifact, build_dir.folders(installed), prefix, report
+    )
     return amend(wheel, info, evidence, moment, build_dir.inside(folder / "finished"))
 
 

@@ -33,7 +33,7 @@ def evidence_files(
         libraries = embedded_libraries(packed.namelist())
         metadata = packed.read(f"{info}/METADATA").decode()
     by_owner = _by_owner(libraries, folders, prefix)
-    embedded = []
+    embedded: list[Component] = []
     licenses: dict[str, Path] = {}
     for owner, names in by_owner.items():
         texts = dict(_license_texts(owner, folders[owner])) if owner else {}

@@ -26,9 +26,7 @@ def _file_names(names: list[str]) -> list[str]:
 def _narrow_enough(identities: list[str]) -> list[str]:
     for identity in identities:
         if "*" in identity and not re.match(r"\w+://[^/*]+/[^/*]+/", identity):
-            raise ValueError(
-                f"`{identity}` would trust strangers: a `*` may only follow https://HOST/OWNER/"
-            )
+            raise ValueError(f"`{identity}` would trust strangers: a `*` may only follow https://HOST/OWNER/")
     return identities
 
 

@@ -9,11 +9,11 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from condabuild_tools.channels.evidence_files import attestation_fault
-from tests.support.workspaces import payload_of
 from tests.channels.clients import listed
 from tests.channels.loopback import Answer, Proxy, serving
 from tests.evidence.checkers import PUBLISH, cosign_accepts, new_key, valid_sbom
 from tests.release.family import Family
+from tests.support.workspaces import payload_of
 from tests.wheels.test_index import wheel_of
 
 LIB = "linux-64/lib-1.0-0.conda"
@@ -78,11 +78,14 @@ def test_cosign_verifies_offline_and_refuses_a_changed_package_or_another_key(si
 
 
 @pytest.mark.parametrize(
-    "kind", ["directory", "anaconda", *(pytest.param(each, marks=slow) for each in ("s3", "prefix", "artifactory"))]
+    "kind",
+    ["directory", "anaconda", *(pytest.param(each, marks=slow) for each in ("s3", "prefix", "artifactory"))],
 )
 def test_evidence_comes_and_goes_with_its_package(make_site, signing, kind):
     family = Family(signing(make_site(kind)))
-    old, new = (family.night(date, variants=["cpu"], recipes=["core"]).keys for date in ("20260101", "20260102"))
+    old, new = (
+        family.night(date, variants=["cpu"], recipes=["core"]).keys for date in ("20260101", "20260102")
+    )
     store = family.site.channel.documents
     assert all(map(store.exists, beside(old | new)))
     assert statement_in(store.read(f"{CORE}.sigs"))["predicate"] == {"targetChannel": URL}
@@ -99,7 +102,10 @@ def resigned(site, **changes):
     key = serialization.load_pem_private_key(os.environ["STAMP"].encode(), None)
     signed = b"DSSEv1 28 application/vnd.in-toto+json %d %b" % (len(payload), payload)
     signature = base64.b64encode(key.sign(signed, ec.ECDSA(hashes.SHA256()))).decode()
-    bundle["dsseEnvelope"] |= {"payload": base64.b64encode(payload).decode(), "signatures": [{"sig": signature}]}
+    bundle["dsseEnvelope"] |= {
+        "payload": base64.b64encode(payload).decode(),
+        "signatures": [{"sig": signature}],
+    }
     return bundle
 
 

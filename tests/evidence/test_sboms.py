@@ -2,13 +2,21 @@ import hashlib
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from condabuild_tools.evidence.package_sbom import package_sbom
+from tests.channels.loopback import files_in, serving
 from tests.channels.packages import write_package
 from tests.channels.running import recipes
 from tests.evidence.checkers import in_role, valid_sbom
+
+
+@pytest.fixture
+def web(tmp_path):
+    with serving(files_in(tmp_path)) as url:
+        yield url
 
 
 def sbom_of(file):
@@ -23,12 +31,18 @@ def basis_of(sbom):
 @pytest.mark.parametrize("suffix", [".conda", ".tar.bz2"])
 def test_another_tools_package_gets_an_sbom_of_its_own_metadata(site, tmp_path, suffix):
     about = {"summary": "Dots", "home": "https://user:hunter22@example.org/a b"}
-    index = {"depends": ["zlib >=1.3", "__glibc >=2.17"], "license": "BSD 3-Clause", "timestamp": 1767225600000}
+    index = {
+        "depends": ["zlib >=1.3", "__glibc >=2.17"],
+        "license": "BSD 3-Clause",
+        "timestamp": 1767225600000,
+    }
     package = site.package("lib", "1!2.0+x", suffix=suffix, about=about, **index)
     sbom = sbom_of(package)
     subject = sbom["metadata"]["component"]
     assert subject["purl"] == f"pkg:conda/lib@1%212.0%2Bx?build=0&subdir=linux-64&type={suffix[1:]}"
-    assert subject["hashes"] == [{"alg": "SHA-256", "content": hashlib.sha256(package.read_bytes()).hexdigest()}]
+    assert subject["hashes"] == [
+        {"alg": "SHA-256", "content": hashlib.sha256(package.read_bytes()).hexdigest()}
+    ]
     assert subject["licenses"] == [{"license": {"name": "BSD 3-Clause"}}]
     assert subject["externalReferences"] == [{"type": "website", "url": "https://example.org/a%20b"}]
     assert (basis_of(sbom), sbom["metadata"]["timestamp"]) == ("metadata", "2026-01-01T00:00:00Z")
@@ -64,7 +78,14 @@ def test_a_licence_is_called_spdx_only_if_it_is(text, stated):
 
 
 def test_odd_metadata_still_gives_a_valid_sbom():
-    urls = ["example.org", "http://", "http://[::1", "http://a:b/", "https://é.org/é|%zz#a#b", "git@host:a/b.git"]
+    urls = [
+        "example.org",
+        "http://",
+        "http://[::1",
+        "http://a:b/",
+        "https://é.org/é|%zz#a#b",
+        "git@host:a/b.git",
+    ]
     urls += ["http://a b/", "http://host/[x]?{y}", "a_b://host", "http://%zz/", "http://[::1]:80/"]
     for value in [*urls, 3, -1, 1 << 70, True, ["MIT"], {}, "\ud800", "(" * 5000, "x" * 100_000, "\0"]:
         texts = [value, value] if isinstance(value, str) else []
@@ -74,10 +95,12 @@ def test_odd_metadata_still_gives_a_valid_sbom():
 
 
 @pytest.mark.parametrize("kind", ["recipe", pytest.param("recipe_yaml", marks=pytest.mark.slow)])
-def test_a_build_record_tells_run_host_and_build_packages_apart(pit, tmp_path, kind):
+def test_a_build_record_tells_run_host_and_build_packages_apart(pit, tmp_path, web, kind):
     channel = pit.root / "upstream"
     packages = {
-        "shared": write_package(channel, "shared", "2.1", license="Zlib", run_exports={"weak": ["shared >=2"]}),
+        "shared": write_package(
+            channel, "shared", "2.1", license="Zlib", run_exports={"weak": ["shared >=2"]}
+        ),
         "headers": write_package(channel, "headers", license="Boost licence"),
         "tool": write_package(channel, "tool", license="GPL-3.0-or-later"),
     }
@@ -85,10 +108,10 @@ def test_a_build_record_tells_run_host_and_build_packages_apart(pit, tmp_path, k
     pit.write("channels.yaml", json.dumps({"sources": ["./upstream"], "targets": {"up": target}}))
     pit.run("channel", "index", "up")
     source = shutil.make_archive(tmp_path / "lib-1.0", "gztar", pit.root / "variants")
-    with open(source, "rb") as stream:  # noqa: PTH123
-        source_hash = hashlib.file_digest(stream, "sha256").hexdigest()
+    url = f"{web}/lib-1.0.tar.gz"
+    source_hash = hashlib.sha256(Path(source).read_bytes()).hexdigest()
     text = f"""
-        source: {{url: "file://{source}", sha256: {source_hash}}}
+        source: {{url: "{url}", sha256: {source_hash}}}
         build: {{script: touch $PREFIX/file}}
         requirements: {{build: [tool], host: [shared, headers]}}
         about: {{license: MIT}}
@@ -107,7 +130,9 @@ def test_a_build_record_tells_run_host_and_build_packages_apart(pit, tmp_path, k
     }
     for name, file in packages.items():
         assert used[name]["hashes"][0]["content"] == hashlib.sha256(file.read_bytes()).hexdigest()
-    assert in_role(sbom, "source")["lib-1.0.tar.gz"]["hashes"] == [{"alg": "SHA-256", "content": source_hash}]
+    [archive] = in_role(sbom, "source").values()
+    assert archive["externalReferences"] == [{"type": "source-distribution", "url": url}]
+    assert archive["hashes"] == [{"alg": "SHA-256", "content": source_hash}]
     assert str(tmp_path) not in json.dumps(sbom)
 
 
@@ -133,7 +158,11 @@ def test_another_tools_wheel_lists_its_requirements_and_the_libraries_that_it_em
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("a.conda", "corrupt conda package"), ("a.whl", "corrupt wheel"), ("a.txt", "is not a package or a wheel")],
+    [
+        ("a.conda", "corrupt conda package"),
+        ("a.whl", "corrupt wheel"),
+        ("a.txt", "is not a package or a wheel"),
+    ],
 )
 def test_a_file_that_is_no_package_gets_an_error_and_no_sbom(tmp_path, name, cause):
     (tmp_path / name).write_text("text")

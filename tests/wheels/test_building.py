@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.channels.loopback import files_in, serving
+from tests.evidence.checkers import in_role, valid_sbom
 from tests.execution.farm import LOOPBACK_ONLY, running_farm
 from tests.support.workspaces import REPOSITORY
 from tests.wheels.users import printed_by, venv_with
@@ -43,6 +45,20 @@ def test_pip_installs_the_shipped_extension_from_our_index(pit, tmp_path):
     tried = [(each["name"], each["outcome"]) for each in job["tests"] if each["package"] == wheel.name]
     assert tried == [("pip install", "passed"), ("import pyblasdot", "passed")]
     subprocess.run([sys.executable, "-m", "wheel", "unpack", "-d", tmp_path / "unpacked", wheel], check=True)
+
+    sbom = valid_sbom(pit.run("sbom", wheel).out)
+    assert sbom == json.loads(next(pit.root.glob("channel/wheels/**/*.whl.cdx.json")).read_text())
+    (info,) = tmp_path.glob("unpacked/*/*.dist-info")
+    assert valid_sbom((info / "sboms/recipes.cdx.json").read_text())["components"] == sbom["components"]
+    embedded = in_role(sbom, "embedded")
+    assert {"blasdot", "libopenblas"} < embedded.keys()
+    assert {file["name"] for each in embedded.values() for file in each["components"]} == {
+        f"pyblasdot.libs/{file.name}" for file in info.parent.glob("pyblasdot.libs/*")
+    }
+    assert embedded["libopenblas"]["licenses"] == [{"expression": "BSD-3-Clause"}]
+    assert "The OpenBLAS Project" in (info / "licenses/embedded/libopenblas/LICENSE").read_text()
+    assert embedded.keys() - {"blasdot"} <= {each.name for each in info.glob("licenses/embedded/*")}
+    assert any(name.startswith("gcc") for name in in_role(sbom, "build"))
 
     with serving(files_in(pit.root / "channel")) as url:
         python = venv_with("pyblasdot", f"{url}/wheels/cpu-openblas/", tmp_path / "venv")
@@ -102,7 +118,14 @@ def test_a_project_keeps_its_metadata_and_scripts_also_in_the_sandbox(pit, tmp_p
     (wheel,) = map(Path, pit.build("--sandbox", "--build-number", "3").json["jobs"][-1]["wheels"])
     assert wheel.name == "cosine_similarity-1.0.0-3-py3-none-any.whl"
     names = {name.rpartition("/")[2] for name in zipfile.ZipFile(wheel).namelist()}
-    assert names == {"cosine_similarity.py", "METADATA", "WHEEL", "RECORD", "entry_points.txt"}
+    assert names == {
+        "cosine_similarity.py",
+        "METADATA",
+        "WHEEL",
+        "RECORD",
+        "entry_points.txt",
+        "recipes.cdx.json",
+    }
 
 
 def test_a_wheel_of_nothing_is_refused(pit):

@@ -27,8 +27,7 @@ from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.metadata import IndexJson, as_record
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, Name
-from condabuild_tools.workspace.tokens import SecretVariable
-from condabuild_tools.workspace.tokens import token_in
+from condabuild_tools.workspace.tokens import SecretVariable, token_in
 
 _ARCHITECTURES = {"32": "x86", "64": "x86_64"}
 _SYSTEMS = {"osx": "darwin", "win": "win32"}

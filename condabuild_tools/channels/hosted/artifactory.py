@@ -11,8 +11,7 @@ from condabuild_tools.channels.hosted.bodies import FileBody
 from condabuild_tools.channels.hosted.server import ServerChannel
 from condabuild_tools.core.events import Report
 from condabuild_tools.workspace.channels_file import HostedTarget, HttpUrl, NamePath
-from condabuild_tools.workspace.tokens import SecretVariable
-from condabuild_tools.workspace.tokens import token_header
+from condabuild_tools.workspace.tokens import SecretVariable, token_header
 
 
 class ArtifactoryTarget(HostedTarget):

@@ -19,7 +19,6 @@ from condabuild_tools.channels.channel import (
     refuse_other_bytes,
     subdir_of,
 )
-from condabuild_tools.evidence.attestor import Attestor
 from condabuild_tools.channels.evidence_files import delete_evidence, evidence_for
 from condabuild_tools.channels.quota import explaining_quota
 from condabuild_tools.channels.release_record import RELEASES
@@ -29,6 +28,7 @@ from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import replacing
 from condabuild_tools.core.metadata import Repodata, RepodataRecord
+from condabuild_tools.evidence.attestor import Attestor
 from condabuild_tools.workspace.channels_file import HostedTarget
 
 if TYPE_CHECKING:
@@ -50,7 +50,9 @@ class ServerChannel(ABC, Generic[TargetKeys]):
     can_withdraw = False
     holds_other_files = False
 
-    def __init__(self, name: str, target: TargetKeys, root: Path, documents: Store, attestor: Attestor | None = None) -> None:
+    def __init__(
+        self, name: str, target: TargetKeys, root: Path, documents: Store, attestor: Attestor | None = None
+    ) -> None:
         from condabuild_tools.core.http import Http
 
         self.name = name

@@ -22,6 +22,7 @@ from condabuild_tools.channels.channel import (
     withdrawn_error,
 )
 from condabuild_tools.channels.documents import encode_document
+from condabuild_tools.channels.evidence_files import delete_evidence, evidence_for, is_evidence
 from condabuild_tools.channels.index import formats
 from condabuild_tools.channels.index.catalog import Catalog
 from condabuild_tools.channels.index.page import update_page
@@ -38,7 +39,6 @@ from condabuild_tools.core.events import Notice, Report, silent
 from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.core.wheel import WHEELS
 from condabuild_tools.evidence.attestor import Attestor
-from condabuild_tools.channels.evidence_files import delete_evidence, evidence_for, is_evidence
 
 JOURNAL_KEY = ".recipes/journal.json"
 REJECTED = ".recipes/rejected"
@@ -71,7 +71,12 @@ class IndexedChannel:
     holds_other_files = True
 
     def __init__(
-        self, name: str, channel_url: str, store: Store, patches: WorkspacePatches | None = None, attestor: Attestor | None = None
+        self,
+        name: str,
+        channel_url: str,
+        store: Store,
+        patches: WorkspacePatches | None = None,
+        attestor: Attestor | None = None,
     ) -> None:
         """Open the channel in a store. Without `patches`, those that it already has stay in force."""
         self.name = name

@@ -30,4 +30,4 @@ jobs:
         with:
           pattern: "{plan,tested-*}"
           path: .recipes/ci/in
-      - run: recipes nightly --from .recipes/ci/in --to local --dry-run
+      - run: recipes nightly --from .recipes/ci/in --to local --if-changed --dry-run

@@ -28,4 +28,4 @@ jobs:
         with:
           pattern: "{plan,tested-*}"
           path: .recipes/ci/in
-      - run: recipes nightly --from .recipes/ci/in --to local --undated --dry-run
+      - run: recipes release --from .recipes/ci/in --to local --dry-run

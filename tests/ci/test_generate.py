@@ -36,8 +36,8 @@ VARIANTS = ("cpu", "cu102", "cu113", "cu116", "cu117", "cu118")
 PYTHONS = ("3.7", "3.8", "3.9", "3.10")
 
 
-def configured(pit, **ci):
-    settings = {"targets": TARGETS, "ci": {"install": "git+https://localhost/recipes@v1", **ci}}
+def configured(pit, targets=TARGETS, **ci):
+    settings = {"targets": targets, "ci": {"install": "git+https://localhost/recipes@v1", **ci}}
     pit.write("channels.yaml", json.dumps(settings))
     pit.write("variants/_cuda.yaml", CUDA)
     for name in VARIANTS[1:]:
@@ -92,6 +92,26 @@ def test_four_pythons_by_six_variants_are_short_sound_and_keep_tokens_to_one_job
     step = jobs["recipes-release", "publish"]["steps"][-1]
     assert list(step["env"]) == ["UPLOAD_TOKEN", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
     assert "head.repo.full_name" in jobs["recipes-pull-request", "build"]["if"]
+
+
+def test_only_the_publishing_job_gets_a_signing_key_or_an_identity(pit):
+    targets = {
+        "nightly": TARGETS["nightly"] | {"signing": {"key_env": "STAMP", "public_keys": "channel.pub"}},
+        "test": TARGETS["test"] | {"signing": {"identities": "https://github.com/acme/recipes/*"}},
+    }
+    _, files = written(configured(pit, targets), [job("one")])
+    git(pit.root, "init", "-q")
+    lint(pit.root)
+    texts = {path.stem: text for path, text in files.items()}
+    nightly, release = (
+        YAML(typ="safe").load(texts[f"recipes-{name}"])["jobs"]["publish"] for name in ("nightly", "release")
+    )
+    assert nightly["steps"][-1]["env"]["STAMP"] == "${{ secrets.STAMP }}"
+    assert nightly["steps"][-1]["run"].endswith("--to nightly --if-changed")
+    assert release["permissions"] == {"contents": "read", "id-token": "write"}
+    assert release["steps"][-1]["run"] == "recipes release --from .recipes/ci/in --to test"
+    assert [sum(word in text for text in texts.values()) for word in ("STAMP", "id-token")] == [1, 1]
+    assert "condabuild-tools[sigstore] @ git+" in texts["action"]
 
 
 def test_the_repositorys_own_workflows_are_fresh_and_sound(pit):

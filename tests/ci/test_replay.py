@@ -7,6 +7,7 @@ import pytest
 from tests.channels.clients import install
 from tests.channels.loopback import files_in, serving
 from tests.ci.replay import Replay, commit, git
+from tests.evidence.checkers import new_key
 from tests.wheels.test_building import module
 
 CORE = """
@@ -75,8 +76,11 @@ def published(folder):
 
 
 def test_a_nightly_goes_from_runner_to_runner_into_the_channel(family, channel):
-    replay = replayed(family, "nightly")
+    signing = {"key_env": "STAMP", "public_keys": "channel.pub"}
+    family.edit("channels.yaml", '"nightly": {', f'"nightly": {{"signing": {json.dumps(signing)}, ')
+    replay = replayed(family, "nightly", secrets={"STAMP": new_key(family.root / "channel.pub")})
     assert all(each.passed for each in replay.ran), replay.log
+    assert len(list(channel.glob("nightly/*/*.conda.sigs"))) == 3
     assert [(each.name, *each.runner) for each in replay.ran] == [
         ("plan", "ubuntu-24.04"),
         ("build-1 core/cpu/linux-64", "ubuntu-24.04"),

@@ -7,6 +7,7 @@ from datetime import timedelta
 import click
 
 from condabuild_tools.cli.channel_checks import CHECKS
+from condabuild_tools.cli.channel_sign import sign
 from condabuild_tools.cli.publish import dry_run_option, prerelease_option
 from condabuild_tools.cli.release_text import show_pruning, show_release
 from condabuild_tools.cli.session import Session, command
@@ -142,7 +143,7 @@ def rollback(
     from condabuild_tools.channels.targets import open_channel
     from condabuild_tools.release.rollback import roll_back
 
-    channel = open_channel(session.workspace, target, writing=not dry_run)
+    channel = open_channel(session.workspace, target, writing=not dry_run, adding=False)
     plan = roll_back(
         session.workspace,
         channel,
@@ -182,7 +183,7 @@ def yank(
 
     if not wanted and not release_id:
         raise click.UsageError("name the packages, such as core==1.1.0, or give --release")
-    channel = open_channel(session.workspace, target, writing=not dry_run)
+    channel = open_channel(session.workspace, target, writing=not dry_run, adding=False)
     told = None if undo else " ".join(reason.split())
     done = yank_packages(channel, wanted, release_id, told, dry_run=dry_run, report=session.report)
     session.document |= {"target": target, "files": done.files, "current": [each.id for each in done.current]}
@@ -215,7 +216,7 @@ def prune(
 
     if not (keep := keep or session.workspace.target(target).keep):
         raise InputError(f"`{target}` has no `keep`", hint="Give --keep N, or set `keep` in channels.yaml.")
-    channel = open_channel(session.workspace, target, writing=not dry_run)
+    channel = open_channel(session.workspace, target, writing=not dry_run, adding=False)
     done = prune_channel(
         session.workspace,
         channel,
@@ -266,7 +267,7 @@ def index(session: Session, target: str, all_workspaces: bool, dry_run: bool) ->
 
 channel = click.Group(
     "channel",
-    [status, *CHECKS, promote, rollback, yank, prune, index],
+    [status, *CHECKS, promote, sign, rollback, yank, prune, index],
     help="Check, promote, roll back, yank and prune.",
     epilog="Example: recipes channel status nightly",
 )

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 
-from condabuild_tools.core.secrets import mask
+from condabuild_tools.core.secrets import is_withheld, mask
 
 ON_WINDOWS = sys.platform == "win32"
 SCRIPT_SUFFIX = ".bat" if ON_WINDOWS else ".sh"
@@ -33,7 +33,7 @@ def allowed() -> dict[str, str]:
 
 
 def passed_in(names: Iterable[str]) -> dict[str, str]:
-    return {name: os.environ[name] for name in names if name in os.environ}
+    return {name: os.environ[name] for name in names if name in os.environ and not is_withheld(name)}
 
 
 def for_conda(home: os.PathLike[str], variables: Mapping[str, str]) -> dict[str, str]:

@@ -3,6 +3,7 @@ import hashlib
 import itertools
 import json
 import os
+import shutil
 
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
@@ -231,6 +232,8 @@ def test_taking_files_away_needs_no_key(family, signing, monkeypatch):
     site.run("channel", "rollback", "t", "--delete")
     assert evidence_in(site.folder) == beside([CORE])
     site.run("channel", "prune", "t", "--keep", "1")
+    site.run("channel", "yank", "t", "core *", "--reason", "broken")
+    assert evidence_in(site.folder) == beside([CORE])
 
 
 @pytest.mark.parametrize(
@@ -257,14 +260,17 @@ def test_wrong_settings_are_explained(site, signing, monkeypatch, settings, caus
 
 @slow
 @pytest.mark.parametrize("fault", ["kill", "full"])
-def test_no_fault_leaves_a_package_without_its_attestation_or_the_reverse(make_site, signing, fault):
+def test_no_fault_leaves_a_package_without_its_attestation_or_the_reverse(site, signing, fault):
+    signing(site).publish(site.package("lib"))
+    before = shutil.copytree(site.folder, site.root.parent / "before")
+    packages = [site.package("lib", "2.0"), site.package("app", subdir="noarch")]
     for step in itertools.count(1):
-        site = signing(make_site("directory"))
-        site.publish(site.package("lib"))
-        packages = [site.package("lib", "2.0"), site.package("app", subdir="noarch")]
+        shutil.rmtree(site.folder)
+        shutil.copytree(before, site.folder)
         if site.publish(*packages, disk_fault=(fault, step), status=None).status == 0:
             break
-        assert set(beside(listed(site.url))) <= set(evidence_in(site.folder))
+        in_place = [file.relative_to(site.folder).as_posix() for file in site.folder.glob("*/*.conda")]
+        assert set(beside(in_place)) <= set(evidence_in(site.folder))
         site.run("channel", "index", "t")
         assert evidence_in(site.folder) == beside(listed(site.url))
         assert len(listed(site.url)) in (1, 3)

@@ -18,7 +18,7 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.versions import check_not_in_future
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.release import nightly, quiet_nights
-from condabuild_tools.release.downstreams import with_downstream_tests
+from condabuild_tools.release.downstreams import check_downstreams, with_downstream_tests
 from condabuild_tools.release.dry_run_channel import users_services
 from condabuild_tools.release.history import History, as_nightly, read_history, without_lower_versions
 from condabuild_tools.release.prune import prune
@@ -54,6 +54,7 @@ class Releasing:
             raise InputError(
                 f"--prune-first needs a `keep` for `{self.target}`", hint="Set it in channels.yaml."
             )
+        check_downstreams(session.workspace)
         session.document |= {"date": self._date, "jobs": []}
         with job_options.services_from(session, self.given) as services:
             gather = self._built_elsewhere if self.folders else self._built_here
@@ -65,7 +66,11 @@ class Releasing:
                 history = {name: each for name, each in history.items() if name == self.target}
             built = without_lower_versions(built, self.target, history)
         with users_services(
-            session.workspace, self.target, session.report, self.given["channels"]
+            session.workspace,
+            self.target,
+            session.report,
+            self.given["channels"],
+            sandboxed=self.given["sandbox"],
         ) as services:
             built = with_downstream_tests(built, services, channel)
             if (

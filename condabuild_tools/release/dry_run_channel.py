@@ -35,12 +35,19 @@ class Answer:
 
 @contextmanager
 def users_services(
-    workspace: Workspace, target: str, report: Report, channels: Sequence[str] = ()
+    workspace: Workspace,
+    target: str,
+    report: Report,
+    channels: Sequence[str] = (),
+    *,
+    sandboxed: bool = False,
 ) -> Iterator[Services]:
     """Yield services with the sources of those who install from `target`, but not the target itself."""
     others = [entry for entry in workspace.channels.sources if entry.url != target]
     theirs = replace(workspace, channels=workspace.channels.model_copy(update={"sources": others}))
-    with Services(theirs, report, channels=[each for each in channels if each != target]) as services:
+    with Services(
+        theirs, report, channels=[each for each in channels if each != target], sandboxed=sandboxed
+    ) as services:
         yield services
 
 

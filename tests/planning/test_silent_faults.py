@@ -152,4 +152,4 @@ def test_an_output_that_only_builds_with_python_is_one_package_for_all_pythons(p
                 - python
     """
     pit.recipe("lib", outputs)
-    assert list(pit.plan().jobs) == ["lib/cpu/linux-64/py3.11", "lib/cpu/linux-64/py3.12"]
+    assert sorted(pit.plan().jobs) == ["lib/cpu/linux-64/py3.11", "lib/cpu/linux-64/py3.12"]

@@ -63,7 +63,7 @@ def test_every_link_leads_to_a_file_and_evidence_is_linked_where_it_is(make_site
     family.night("20260301", platforms=("linux-64", "win-64"), recipes=["core"])
     family.night("20260302", variants=["cpu"], recipes=["core"])
     store, key = family.site.channel.store, "linux-64/core-1.0.dev20260301-cpu_0.conda"
-    store.write({f"{key}.cdx.json": b"{}", f"{key}.sigs": b"[]"})
+    store.write({f"{key}.sigs": b"[]"})
     family.site.run("channel", "index", "t")
     links = page_of(family.site).linked_files()
     assert {key, f"{key}.cdx.json", f"{key}.sigs", "releases/20260301/cuda/environment-win-64.yml"} <= links

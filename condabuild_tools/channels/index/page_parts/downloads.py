@@ -1,15 +1,13 @@
 """The files that the page links to."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from condabuild_tools.channels.channel import filename_of
+from condabuild_tools.channels.evidence_files import attestation_key, sbom_key
 from condabuild_tools.channels.release_record import Install, Release
 from condabuild_tools.channels.stores.store import Store
-
-#: What may lie beside a file, by what it adds to the file's name.
-_EVIDENCE = {".cdx.json": "SBOM", ".sigs": "signature"}
 
 
 @dataclass(frozen=True)
@@ -32,18 +30,16 @@ def link_to(key: str) -> str:
     return quote(key.lstrip("/"), errors="replace")
 
 
-def evidence_beside(store: Store, files: Iterable[Download]) -> dict[str, dict[str, str]]:
-    """For each file's key, return the keys of its SBOM and signature by label, where the store has them."""
-    folders = {file.key: file.folder for file in files}
-    listings = store.files_of_each(sorted(set(folders.values())))
-    return {
-        key: {
-            label: key + suffix
-            for suffix, label in _EVIDENCE.items()
-            if filename_of(key) + suffix in listings[folder]
+def evidence_beside(store: Store, files: Sequence[Download]) -> dict[str, dict[str, str]]:
+    """For each file's key, return the keys of its SBOM and attestation by label, where the store has them."""
+    listings = store.files_of_each(sorted({file.folder for file in files}))
+    found = {}
+    for file in files:
+        keys = {"SBOM": sbom_key(file.key), "attestation": attestation_key(file.key)}
+        found[file.key] = {
+            label: key for label, key in keys.items() if filename_of(key) in listings[file.folder]
         }
-        for key, folder in folders.items()
-    }
+    return found
 
 
 def environment_key(release: Release, install: Install) -> str:

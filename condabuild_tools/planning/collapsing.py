@@ -115,8 +115,9 @@ def _differences(
         yield "their recipe"
     is_noarch = output.subdir == "noarch"
     ignored = ["python", "target_platform"] if is_noarch else []
-    # To conda-build, a Python that only runs the build makes no other package.
-    if "python" not in map(name_of, (*output.requirements["host"], *output.requirements["run"])):
+    # A Python that only runs the build makes no other package. With no host section it would export its ABI.
+    host = output.requirements["host"]
+    if host and "python" not in map(name_of, (*host, *output.requirements["run"])):
         ignored.append("python")
     pins = [{k: v for k, v in each.pins.items() if k not in ignored} for each in (first_output, output)]
     yield from _unequal("", *pins)

@@ -144,6 +144,8 @@ def test_an_output_that_only_builds_with_python_is_one_package_for_all_pythons(p
             requirements:
               build:
                 - python
+              host:
+                - zlib
           - name: bindings
             requirements:
               host:
@@ -153,3 +155,5 @@ def test_an_output_that_only_builds_with_python_is_one_package_for_all_pythons(p
     """
     pit.recipe("lib", outputs)
     assert sorted(pit.plan().jobs) == ["lib/cpu/linux-64/py3.11", "lib/cpu/linux-64/py3.12"]
+    pit.edit("recipes/lib/meta.yaml", "      host:\n        - zlib\n", "")
+    assert "differ in `python`" in pit.plan(status=2).err

@@ -119,9 +119,11 @@ def run_checks(
             try:
                 with log.timing(job.timeout):
                     tests.extend(checks(build_dir))
-            except RecipesError as error:
-                log(f"error: {error}")
-                tests.append(CheckResult(job.recipe, "tests", "failed", log.mask(str(error))))
+            # As in a job, whatever goes wrong here must not end the others.
+            except Exception as error:
+                reason = log.mask(JobResult.of_error(job, error).reason)
+                log(f"error: {reason}")
+                tests.append(CheckResult(job.recipe, "tests", "failed", reason))
         return tests
 
     with contextlib.closing(_start_testing(job, services)) as log:

@@ -50,35 +50,48 @@ class DownstreamRuns(contextlib.ExitStack):
         self._by_sandbox: dict[bool, Services] = {}
 
     def run(self, name: str, downstream: Downstream, install: Install) -> DownstreamResult:
+        if self._services.sandboxed:
+            # The set's own packages are not trusted either.
+            downstream = downstream.model_copy(update={"sandbox": True})
         if obstacle := self._obstacle(downstream, install):
             return DownstreamResult("not run", self._public(obstacle))
-        services, wanted = self._services_for(downstream), self._specs(downstream, install)
+        try:
+            local = self._files.artifacts(install.expects)
+        except RecipesError as error:
+            return DownstreamResult("failed", self._public(str(error)))
+        services, used = self._services_for(downstream), list[str]()
         job = job_for(f"downstream/{name}", install, services)
         job = replace(job, recipe="", timeout=downstream.timeout, test_retries=downstream.test_retries)
-        used: list[str] = []
 
         def checks(build_dir: BuildDirectory) -> Iterator[CheckResult]:
+            wanted = self._specs(downstream, install)
             try:
                 packages = build_dir.resolver.solve("test", job.subdir, wanted)
-            except UnsolvableError:
-                if not (lacking := self._left_out(wanted, install, services)):
+            except UnsolvableError as error:
+                if not (excuse := self._excuse(wanted, install, services)):
                     raise
-                yield CheckResult(
-                    "", "install", "not run", f"it requires {lacking}, which is not in this set"
-                )
+                build_dir.log(error.message)
+                yield CheckResult("", "install", "not run", excuse)
                 return
             used[:] = [f"{each.subdir}/{each.filename}" for each in packages if each.is_local]
-            build_dir.log("--- Installing " + ", ".join(each.filename for each in packages))
+            build_dir.log("--- Installing " + ", ".join(sorted(each.filename for each in packages)))
             if used:
                 yield from run_project(downstream, packages, wanted, job, build_dir)
             else:
                 yield CheckResult("", "install", "not run", "it requires no package of this set")
 
-        result = run_checks(job, self._files.artifacts(install.expects), services, checks)
+        result = run_checks(job, local, services, checks)
         if result.log and not result.succeeded:
             services.report(Notice(f"{_last_lines(result.log)}  Log: {result.log}"))
         outcome, detail = in_short(result.record.tests)
         return DownstreamResult(outcome, self._public(detail), used)
+
+    def _excuse(self, wanted: Sequence[str], install: Install, services: Services) -> str | None:
+        """Say why it is no fault of the set that the specs cannot be solved, if it is none."""
+        if install.line:
+            return "it cannot be installed with this maintenance release"
+        lacking = self._left_out(wanted, install, services)
+        return lacking and f"it requires {lacking}, which is not in this set"
 
     def _left_out(self, wanted: Sequence[str], install: Install, services: Services) -> str | None:
         """Name a package that the specs lead to, of an optional recipe that did not make it into the set."""
@@ -102,8 +115,8 @@ class DownstreamRuns(contextlib.ExitStack):
         services = self._services
         if obstacle := why_not_runnable(install.platform):
             return obstacle
-        if downstream.gpu and not has_gpu():
-            return NO_GPU
+        if downstream.gpu and (downstream.sandbox or not has_gpu()):
+            return "the sandbox has no GPU" if has_gpu() else NO_GPU
         if downstream.sandbox:
             try:
                 Sandbox.open(services.cache, services.report, services.toolchain_channel)

@@ -49,6 +49,7 @@ def with_downstream_tests(built: BuiltSet, services: Services, channel: Channel)
     # Imported only now: most workspaces have no downstreams.
     from condabuild_tools.release.downstream_runs import DownstreamRuns
 
+    services.report(Notice("gate: working out the set that the downstreams get"))
     release = _would_become(built, services, channel)
     if release.state == "failed":
         services.report(Notice("the downstreams are not tested, as the set is held back already"))

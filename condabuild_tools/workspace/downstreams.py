@@ -1,5 +1,6 @@
 """The `downstreams` of channels.yaml: other projects to test against a set before it is published."""
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Annotated, Self
@@ -30,6 +31,13 @@ def _paths_in_workspace(paths: list[str]) -> list[str]:
     return paths
 
 
+def _pythons(versions: list[str]) -> list[str]:
+    for version in versions:
+        if not re.fullmatch(r"\d+\.\d+", version):
+            raise ValueError(f"write `{version}` as X.Y, such as 3.12")
+    return versions
+
+
 def _public(url: str) -> str:
     if mask(url, {}) != url:
         raise ValueError("a URL must not hold a password or token")
@@ -53,7 +61,9 @@ class Downstream(Strict):
     git_rev: str | None = Field(default=None, description="Its branch, tag or commit; unset: HEAD")
     variants: TextOrList = Field(default=[], description="Globs of the variants to test; empty means all")
     platforms: list[Platform] = Field(default=[], description="The platforms to test; empty means all")
-    pythons: TextOrList = Field(default=[], description="The Pythons to test, as X.Y; empty means all")
+    pythons: Annotated[TextOrList, AfterValidator(_pythons)] = Field(
+        default=[], description="The Pythons to test, as X.Y; empty means all"
+    )
     optional: bool = Field(default=False, description="A failure is only a warning")
     timeout: Annotated[
         float, BeforeValidator(lambda value: parse_duration(str(value)), json_schema_input_type=str)

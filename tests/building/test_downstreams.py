@@ -24,7 +24,7 @@ def published(pit, tmp_path):
     pit.write("channels.yaml", CHANNELS)
     files = [
         with_tests(tmp_path, "base", "3.0", text="good, but not ours"),
-        with_tests(tmp_path, "user", depends=["base <4"], test=IS_GOOD),
+        with_tests(tmp_path, "user", depends=["base <4"], test=IS_GOOD, secrets=["UPLOAD_TOKEN"]),
         with_tests(tmp_path, "pinned", depends=["base 3.*"], test="false"),
     ]
     pit.run("publish", *files, "--to", "up")

@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from condabuild_tools.release.dry_run_channel import users_services
-from condabuild_tools.release.publish_set import BuiltSet, publish_set
-from condabuild_tools.workspace.workspace import Workspace
+from condabuild_tools.release.publish_set import BuiltSet
 from tests.channels.running import recipes
-from tests.release.tested_packages import job_of
+from tests.release.tested_packages import add_source, job_of, publish
 from tests.support.workspaces import REPOSITORY, TARGETS
+
+PYTHONS = ("3.11", "3.12")
 
 
 def git(folder, *words):
@@ -30,9 +30,7 @@ def commit(folder, subject):
 def release(site, date, version, *, name, source, outcome="passed", **index):
     file = site.package("core", version, **index)
     job, upload = job_of(file, tests=[{"package": file.name, "name": "import core", "outcome": outcome}])
-    built = BuiltSet(date, [job], [upload], {"core": [source]}, name=name)
-    with users_services(Workspace.find(site.root), "t", lambda event: None) as services:
-        return publish_set(services, site.channel, built, dry_run=False).release
+    publish(site, BuiltSet(date, [job], [upload], {"core": [source]}, name=name))
 
 
 def diff(site, *words, **settings):
@@ -76,6 +74,23 @@ def test_it_shows_commits_dependencies_sizes_and_tests(site, tmp_path):
     shutil.rmtree(tmp_path / ".git")
     assert "no log: " in diff(site, "1.0.1", "1.1.0").stdout
     assert "Did you mean" in diff(site, "1.0.1", "1.1.1", status=2).stderr
+
+
+@pytest.mark.slow
+def test_one_jobs_builds_are_paired_by_their_python(site):
+    add_source(site, *(site.package("python_abi", each, depends=[f"python {each}"]) for each in PYTHONS))
+    add_source(site, site.package("pip"), *(site.package("python", each) for each in PYTHONS))
+    # The hashes put the builds in another order.
+    for date, hashes in (("20260301", "ab"), ("20260302", "dc")):
+        builds = zip(hashes, PYTHONS, strict=True)
+        parts = [job_of(site.package("core", date, h, depends=[f"python_abi {py}.*"])) for h, py in builds]
+        job = parts[0][0].model_copy(update={"files": [file.key for _, file in parts]})
+        publish(site, BuiltSet(date, [job], [file for _, file in parts]))
+    packages = diff(site, "20260301", "20260302", "--json").json["packages"]
+    assert [(*each["labels"], each["old"]["build"], each["new"]["build"]) for each in packages] == [
+        ("cpu/linux-64/py3.11", "a", "d"),
+        ("cpu/linux-64/py3.12", "b", "c"),
+    ]
 
 
 def test_records_of_the_first_release_can_be_compared(tmp_path):

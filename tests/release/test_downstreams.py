@@ -80,9 +80,13 @@ def test_commands_see_their_files_and_no_secret(nights, monkeypatch, tmp_path):
     (nights.site.root / "checks/core.sh").write_text(IS_GOOD)
     no_variable = 'test -z "$SIGNING_KEY$UPLOADER$AWS_SECRET_ACCESS_KEY"'
     hidden = [f"test ! -e {key}", f"test ! -e /proc/{os.getpid()}/environ"]
+    asking = with_tests(
+        nights.folder, "app", depends=["core"], test=no_variable, secrets=["SIGNING_KEY", "UPLOADER"]
+    )
+    add_source(nights.site, asking)
     nights.name(
         confined={"files": "checks", "commands": ["bash checks/core.sh", no_variable, *hidden]},
-        trusted={"sandbox": False, "commands": [IS_GOOD, no_variable, f"test -e {key}"]},
+        trusted={"sandbox": False, "package": "app", "commands": [IS_GOOD, no_variable, f"test -e {key}"]},
     )
     release = nights.publish("20260301", nights.core("20260301"))
     assert (release.state, list(outcomes(release).values())) == ("live", ["passed", "passed"])
@@ -145,6 +149,21 @@ def test_an_optional_recipe_that_failed_does_not_hold_the_set_back_through_a_dow
 
 
 @pytest.mark.slow
+def test_a_downstream_that_has_moved_on_does_not_hold_a_hotfix_back(nights):
+    add_source(nights.site, with_tests(nights.folder, "app", depends=["core >=1.1"], test="true"))
+    nights.name(
+        app={"package": "app"}, script={"commands": "grep 1.0.1 $PREFIX/share/core.txt", "optional": True}
+    )
+    nights.publish("20260301", job_of(with_tests(nights.folder, "core", "1.1.0", test="true")))
+    hotfix = nights.publish(
+        "20260302", job_of(with_tests(nights.folder, "core", "1.0.1", text="1.0.1", test="true"))
+    )
+    assert (hotfix.state, list(outcomes(hotfix).values())) == ("live", ["not run", "passed"])
+    tests = nights.site.run("channel", "verify", "t", "--test", "--json").json["tests"]
+    assert [test["package"] for test in tests] == ["core-1.1.0-0.conda", "core-1.0.1-0.conda"]
+
+
+@pytest.mark.slow
 def test_what_cannot_run_is_not_run_and_what_cannot_be_installed_fails(nights):
     old = with_tests(nights.folder, "old", depends=["core <0.9"], test="true")
     add_source(nights.site, old, with_tests(nights.folder, "unrelated", test="false"))
@@ -202,6 +221,7 @@ def test_commands_run_in_a_checkout_and_may_be_retried(nights, tmp_path):
         ("{commands: x, variants: gpu}", "no variant matches `gpu`"),
         ("{commands: x, gpu: true}", "sandbox: false"),
         ("{commands: x, git_url: 'https://me:password@example.invalid/x'}", "password"),
+        ("{commands: x, pythons: py312}", "as X.Y"),
         ("{comands: x}", "unknown key `comands`"),
     ],
 )

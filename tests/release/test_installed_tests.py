@@ -5,11 +5,9 @@ import shutil
 
 import pytest
 
-from condabuild_tools.release.dry_run_channel import users_services
-from condabuild_tools.release.publish_set import BuiltSet, publish_set
-from condabuild_tools.workspace.workspace import Workspace
+from condabuild_tools.release.publish_set import BuiltSet
 from tests.channels.sites import KINDS
-from tests.release.tested_packages import add_source, job_of, with_tests
+from tests.release.tested_packages import add_source, job_of, publish, with_tests
 from tests.support.small_channel import small_channel
 from tests.support.workspaces import TARGETS, Sandpit, quick_first
 
@@ -17,9 +15,7 @@ MKL_WORKS = "grep works $PREFIX/share/mkl.txt"
 
 
 def release(site, date, *parts):
-    built = BuiltSet(date, [job for job, _ in parts], [file for _, file in parts])
-    with users_services(Workspace.find(site.root), "t", lambda event: None) as services:
-        assert publish_set(services, site.channel, built, dry_run=False).release.state == "live"
+    publish(site, BuiltSet(date, [job for job, _ in parts], [file for _, file in parts]))
 
 
 def outcomes(site, *words, status=0):

@@ -102,6 +102,6 @@ def _explaining(action: str) -> Iterator[None]:
     except Exception as error:
         # The errors of its clients have no common base.
         raise RecipesError(
-            f"cannot {action} through Sigstore: {error or type(error).__name__}",
+            f"cannot {action} through Sigstore: {str(error) or type(error).__name__}",
             hint="Nothing was changed. Check that Sigstore can be reached, and run the command again.",
         ) from error

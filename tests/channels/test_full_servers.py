@@ -29,13 +29,14 @@ def test_a_full_quota_is_named_and_blocks_no_later_change(make_site, request, ki
 
 
 @pytest.mark.slow
-def test_a_bucket_that_fills_up_between_two_copies_keeps_none_of_the_change(make_site):
+@pytest.mark.parametrize("full_at", ["/app-1.0-0.conda", "/app-1.0-0.conda.cdx.json"])
+def test_a_bucket_that_fills_up_between_two_files_keeps_none_of_the_change(make_site, full_at):
     site = make_site("s3")
     old = site.package("old")
     site.publish(old)
 
     def full_for_app(request):
-        if request.headers["x-amz-copy-source"] and "/app-" in request.path:
+        if request.method == "PUT" and request.path.endswith(full_at):
             return s3_error(400, "XMinioAdminBucketQuotaExceeded")
         return site.proxy.forward(request)
 
@@ -43,6 +44,8 @@ def test_a_bucket_that_fills_up_between_two_copies_keeps_none_of_the_change(make
     said = site.publish(old, site.package("lib"), site.package("app", depends=["lib"]), status=1).stderr
     assert "`t` is full" in said
     assert not site.channel.store.files(".recipes/incoming")
+    sboms = [name for name in site.channel.store.files("linux-64") if name.endswith(".cdx.json")]
+    assert sboms == ["old-1.0-0.conda.cdx.json"]
     site.publish(site.package("small"))
     assert sorted(listed(site.url)) == ["linux-64/old-1.0-0.conda", "linux-64/small-1.0-0.conda"]
     assert_installable(site.url)

@@ -164,6 +164,17 @@ def test_promote_checks_the_source_and_signs_for_the_destination(family, signing
     assert problems(site, "stable") == []
 
 
+@slow
+@pytest.mark.parametrize("kind", ["s3", "anaconda", "prefix"])
+def test_older_files_can_be_signed_on_any_kind_of_target(make_site, signing, kind):
+    site = make_site(kind)
+    site.publish(package := site.package("lib"))
+    assert problems(signing(site)) == [f"{LIB} has no attestation"]
+    site.run("channel", "sign", "t", "--unverified")
+    assert problems(site) == []
+    assert cosign_accepts(package, site.channel.documents.read(f"{LIB}.sigs"), site.root / "first.pub")
+
+
 def test_older_files_are_signed_only_when_asked_and_keys_can_be_rotated(site, signing):
     site.publish(site.package("lib"))
     (site.folder / f"{LIB}.cdx.json").unlink()

@@ -256,6 +256,7 @@ def _drop_copy_condition(params: dict[str, object], **_: object) -> None:
 
 def _serving_headers(key: str) -> dict[str, str]:
     kind, encoding = mimetypes.guess_type(f"{key}index.html" if key.endswith("/") else key)
+    kind = "application/json" if key.endswith(".sigs") else kind
     is_named_by_hash = "/shards/" in key
     return {
         "ContentType": kind if kind and not encoding else "application/octet-stream",

@@ -1,12 +1,15 @@
 """What is done to every package after its engine wrote it, whichever engine that was."""
 
+import hashlib
 import io
 import json
 import re
 import shutil
 import tarfile
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
@@ -21,8 +24,46 @@ from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.planning.v1_sources import with_origins
 
 _RECIPE_TEXT = re.compile(r"info/recipe/(parent/)?[^/]+\.yaml(\.template)?")
+_FILE_LISTS = ("info/files", "info/has_prefix", "info/no_link")
 _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
+_INFO_LEVEL = 9
+#: As the engines pack.
+_PAYLOAD_LEVEL = 15
+
+#: Gives an entry's new content, or None to leave it as it is.
+_Edit = Callable[[tarfile.TarInfo, IO[bytes]], bytes | None]
+
+
+@dataclass(frozen=True)
+class PayloadEdits:
+    #: By the path that the engine gave the file.
+    contents: Mapping[str, bytes] = field(default_factory=dict)
+    #: The new path of a file or a whole folder.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+    def path_of(self, path: str) -> str:
+        for old, new in self.renamed.items():
+            if path == old or path.startswith(f"{old}/"):
+                return new + path.removeprefix(old)
+        return path
+
+
+@dataclass(frozen=True)
+class Finish:
+    """What is changed in all of a job's packages."""
+
+    change_index: Callable[[IndexJson], IndexJson]
+    #: The one time that they carry.
+    moment: int
+    #: The names that take the place of the channels' addresses.
+    channels: Sequence[str]
+    #: Further files for info/.
+    added: Mapping[str, bytes]
+    #: As in `EngineOutput`.
+    origins: Mapping[str, RecipeSource]
+    needs_repacking: bool
+    threads: int
 
 
 def refuse_leaks(package: Path, secrets: Mapping[str, str]) -> None:
@@ -50,27 +91,22 @@ def _find(stream: IO[bytes], secrets: Mapping[str, str]) -> str | None:
     return None
 
 
-def rewrite_info(
-    package: Path,
-    change_index: Callable[[IndexJson], IndexJson],
-    moment: int,
-    origins: Mapping[str, RecipeSource],
-    added: Mapping[str, bytes],
-) -> None:
-    """Finish the metadata, add these files to it, and give it all one time. The payload is copied as it is.
+def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
+    """Finish a .conda file. Its payload is copied as it is, unless something in it has to change."""
 
-    The recipe loses the passwords in its URLs. `origins` is for rattler-build, which is given checkouts by
-    their paths and so records nothing of git.
-    """
+    def edit_info(member: tarfile.TarInfo, content: IO[bytes]) -> bytes | None:
+        name = member.name
+        is_listing = name in (archive.PATHS_JSON, *_FILE_LISTS) and edits.contents
+        if not (
+            is_listing or name in (archive.INDEX_JSON, archive.ABOUT_JSON) or _RECIPE_TEXT.fullmatch(name)
+        ):
+            return None
+        archive.check_metadata_size(package, name, member.size)
+        data = content.read()
+        return _edited_listing(name, data, edits) if is_listing else _edited_info(name, data, finish)
 
-    def edit(name: str, content: bytes) -> bytes:
-        if name == archive.INDEX_JSON:
-            index = {**change_index(archive.parse_index(content)), "timestamp": moment * 1000}
-            return json.dumps(index, indent=2, sort_keys=True).encode()
-        text = content.decode(errors="surrogateescape")
-        if origins and name.endswith("recipe.yaml"):
-            text = with_origins(text, origins)
-        return without_credentials(text).encode(errors="surrogateescape")
+    def edit_payload(member: tarfile.TarInfo, _: IO[bytes]) -> bytes | None:
+        return edits.contents.get(member.name)
 
     with replacing(package) as partial, zipfile.ZipFile(package) as old, zipfile.ZipFile(partial, "w") as new:
         for entry in old.infolist():
@@ -79,36 +115,77 @@ def rewrite_info(
                 new.open(zipfile.ZipInfo(entry.filename, _ZIP_EPOCH), "w", force_zip64=True) as target,
             ):
                 if entry.filename.startswith("info-"):
-                    _rewrite_members(package, source, target, edit, added, moment)
+                    compressor = zstandard.ZstdCompressor(level=_INFO_LEVEL)
+                    with compressor.stream_writer(target, closefd=False) as compressed:
+                        _copy_tar(source, compressed, edit_info, str, finish.added, finish.moment)
+                elif entry.filename.startswith("pkg-") and (edits.contents or finish.needs_repacking):
+                    # Any number of threads gives the same bytes.
+                    compressor = zstandard.ZstdCompressor(level=_PAYLOAD_LEVEL, threads=finish.threads)
+                    with compressor.stream_writer(target, closefd=False) as compressed:
+                        _copy_tar(source, compressed, edit_payload, edits.path_of, {}, finish.moment)
                 else:
                     shutil.copyfileobj(source, target, _CHUNK)
 
 
-def _rewrite_members(
-    package: Path,
+def _edited_info(name: str, content: bytes, finish: Finish) -> bytes:
+    if name == archive.INDEX_JSON:
+        return _json({**finish.change_index(archive.parse_index(content)), "timestamp": finish.moment * 1000})
+    if name == archive.ABOUT_JSON:
+        return _json({**archive.parse_about(content), "channels": finish.channels})
+    text = content.decode(errors="surrogateescape")
+    if finish.origins and name.endswith("recipe.yaml"):
+        text = with_origins(text, finish.origins)
+    if name == archive.RENDERED_RECIPE:
+        text = _without_time_and_machine(text, finish.moment)
+    return without_credentials(text).encode(errors="surrogateescape")
+
+
+def _without_time_and_machine(rendered: str, moment: int) -> str:
+    """rattler-build notes the minute of the build, and the kernel and processor that it ran on."""
+    recipe, heading, rest = rendered.partition("\nbuild_configuration:\n")
+    time = f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    rest = re.sub(r"(?m)^(  timestamp: ).*", rf"\g<1>{time}", rest, count=1)
+    rest = re.sub(r"(?m)^(    virtual_packages:)\n(    - .*\n)+", r"\1 []\n", rest, count=2)
+    return recipe + heading + rest
+
+
+def _edited_listing(name: str, content: bytes, edits: PayloadEdits) -> bytes:
+    if name != archive.PATHS_JSON:
+        for old, new in edits.renamed.items():
+            content = content.replace(old.encode(), new.encode())
+        return content
+    entries = archive.parse_paths(content)
+    for entry in entries:
+        if (data := edits.contents.get(entry["_path"])) is not None:
+            entry["sha256"], entry["size_in_bytes"] = hashlib.sha256(data).hexdigest(), len(data)
+        entry["_path"] = edits.path_of(entry["_path"])
+    return _json({**archive.json_object(content), "paths": entries})
+
+
+def _json(document: Mapping[str, object]) -> bytes:
+    return json.dumps(document, indent=2, sort_keys=True).encode()
+
+
+def _copy_tar(
     source: IO[bytes],
     target: IO[bytes],
-    edit: Callable[[str, bytes], bytes],
+    edit: _Edit,
+    rename: Callable[[str], str],
     added: Mapping[str, bytes],
     moment: int,
 ) -> None:
-    with (
-        tarfile.open(fileobj=zstandard.ZstdDecompressor().stream_reader(source), mode="r|") as old,
-        zstandard.ZstdCompressor(level=9).stream_writer(target, closefd=False) as compressed,
-        tarfile.open(fileobj=compressed, mode="w|") as new,
-    ):
-        for member in old:
-            if member.name in added:
-                continue
+    """Copy a compressed tar to a plain one, in which every entry has the time `moment`."""
+    unpacked = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
+    with tarfile.open(fileobj=unpacked, mode="r|") as old, tarfile.open(fileobj=target, mode="w|") as new:
+        for member in (each for each in old if each.name not in added):
             content = old.extractfile(member) if member.isfile() else None
-            if content and (member.name == archive.INDEX_JSON or _RECIPE_TEXT.fullmatch(member.name)):
-                archive.check_metadata_size(package, member.name, member.size)
-                data = edit(member.name, content.read())
+            if content and (data := edit(member, content)) is not None:
                 member.size, content = len(data), io.BytesIO(data)
-            member.mtime = moment
-            member.pax_headers = {
-                key: value for key, value in member.pax_headers.items() if "time" not in key
-            }
+            member.name, member.mtime = rename(member.name), moment
+            if member.islnk():
+                member.linkname = rename(member.linkname)
+            # They would win over the fields above. Those that are still needed are written anew.
+            member.pax_headers = {}
             new.addfile(member, content)
         for name, data in added.items():
             member = tarfile.TarInfo(name)

@@ -60,6 +60,13 @@ def own_inputs(
     return inputs
 
 
+def needed_versions(job: Job, dependencies: Sequence[Artifact]) -> dict[str, str]:
+    """List the workspace's packages that a relabelled job may pin its requirements to."""
+    if not (job.relabel.nightly_date or job.relabel.version):
+        return {}
+    return {each.name: str(each.index["version"]) for each in dependencies}
+
+
 def _file_inputs(job: Job) -> Inputs:
     """List the hashes of the files in the recipe's folder. Those under a `source: path` count as source."""
     recipe_folder = job.recipe_file.parent

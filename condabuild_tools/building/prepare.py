@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from condabuild_tools.building.inputs import own_inputs
+from condabuild_tools.building.inputs import needed_versions, own_inputs
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import digest
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.process import users_timeout
@@ -48,6 +49,8 @@ def prepare(
         job = replace(job, sources=sources.pin(online=is_building))
         fingerprint = sources.fingerprint(online=is_building)
     inputs = own_inputs(job, options.engine, fingerprint, variables, tools)
+    if needed := needed_versions(job, dependencies):
+        inputs["rendering: the versions of its dependencies"] = digest([needed, job.stated_versions])[:32]
     if services.sandboxed:
         # What an untrusted recipe's run stored is never served to a trusted one.
         inputs["setting: sandbox"] = "on"

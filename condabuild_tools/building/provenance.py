@@ -2,16 +2,24 @@
 
 import contextlib
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from condabuild_tools.building.inputs import needed_versions
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.core import git
 from condabuild_tools.core.archive import read_unpacked_index
 from condabuild_tools.core.files import digest
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
-from condabuild_tools.core.package import Package
-from condabuild_tools.core.provenance import Provenance, UsedEnvironment, UsedPackage, UsedSource
+from condabuild_tools.core.package import Artifact, Package
+from condabuild_tools.core.provenance import (
+    Provenance,
+    UsedEnvironment,
+    UsedPackage,
+    UsedSource,
+    read_provenance,
+)
 from condabuild_tools.core.recipe_source import RecipeSource, text_of, urls_of
 from condabuild_tools.core.record import BuildRecord, Inputs
 from condabuild_tools.core.secrets import is_secret, mask, without_credentials
@@ -32,12 +40,20 @@ def provenance_of(prepared: PreparedJob, record: BuildRecord, build_dir: BuildDi
     job, inputs = prepared.job, record.inputs
     settings = of_kind(inputs, "setting")
     epoch = settings.get("SOURCE_DATE_EPOCH")
+    needs = needed_versions(job, prepared.dependencies)
+    installed = {each.hash for each in record.lock.packages("build", "host")}
+    records = _records_of(each for each in prepared.dependencies if needs or each.sha256 in installed)
     return Provenance(
         recipe=job.recipe,
         variant=of_kind(inputs, "pin").get("variant_name"),
         platform=job.subdir,
         build_platform=job.build_subdir,
         relabel=job.relabel,
+        needs=needs,
+        stated_versions=dict(job.stated_versions),
+        projects={
+            name: project for each in records.values() if needs for name, project in each.projects.items()
+        },
         pins=public_pins(inputs),
         constraints=of_kind(inputs, "constraint"),
         variables=public_variables(inputs, job),
@@ -46,6 +62,7 @@ def provenance_of(prepared: PreparedJob, record: BuildRecord, build_dir: BuildDi
         sources=tuple(_used_source(source, job, record, build_dir.services) for source in job.sources),
         source_hash=source_hash(inputs, job),
         environments=_used_environments(record.lock, build_dir),
+        dependencies=_flattened({key: each for key, each in records.items() if key in installed}),
         solved=record.lock.solved,
         source_date_epoch=int(epoch) if epoch else None,
         engine=settings["engine"],
@@ -81,6 +98,18 @@ def source_hash(inputs: Inputs, job: Job) -> str:
     sources = of_kind(inputs, "source").items()
     content = {name: each for name, each in sources if GIT_STATE_OF not in name and name not in job.files}
     return digest(content)[:_HASH_DIGITS]
+
+
+def _records_of(artifacts: Iterable[Artifact]) -> dict[str, Provenance]:
+    records = {each.sha256: read_provenance(each.path) for each in artifacts if each.path}
+    return {checksum: record for checksum, record in records.items() if record}
+
+
+def _flattened(records: Mapping[str, Provenance]) -> dict[str, Provenance]:
+    flat: dict[str, Provenance] = {}
+    for checksum, record in records.items():
+        flat |= {**record.dependencies, checksum: record.model_copy(update={"dependencies": {}})}
+    return flat
 
 
 def _public(value: str) -> str:

@@ -143,7 +143,10 @@ class _JobRun:
                 self._report("building")
                 self.log(f"--- Building {self._job.id}: {cache.why(self._record)}")
                 with build_dir.borrowed.watching():
-                    built = steps.build(prepared, self._record, engine, build_dir, self._cpu_count)
+                    provenance = steps.describe(prepared, self._record, build_dir)
+                    built = steps.build(
+                        prepared, self._record, provenance, engine, build_dir, self._cpu_count
+                    )
                 self._record = cache.add(built, self.log.path)
 
         cache.note_last_build(self._record)

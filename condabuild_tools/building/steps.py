@@ -6,14 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
-from condabuild_tools.building.finishing import refuse_leaks, rewrite_info
+from condabuild_tools.building.finishing import Finish, refuse_leaks, rewrite
 from condabuild_tools.building.inputs import key_of, solved_inputs
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.building.provenance import provenance_of
+from condabuild_tools.building.python_metadata import (
+    distributions_in,
+    edits_for,
+    own_projects,
+    recipe_versions,
+)
 from condabuild_tools.building.solve_history import SolveHistory
-from condabuild_tools.core.archive import PROVENANCE_JSON
+from condabuild_tools.core.archive import PROVENANCE_JSON, split_filename
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import remove
+from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.process import Log
@@ -73,43 +80,63 @@ def download(solved: Lock, build_dir: BuildDirectory) -> None:
     build_dir.download(solved.packages("build", "host"))
 
 
+def describe(prepared: PreparedJob, record: BuildRecord, build_dir: BuildDirectory) -> Provenance:
+    """Fetch the locked packages, and write down what the job is about to be built from."""
+    assert record.lock
+    download(record.lock, build_dir)
+    return provenance_of(prepared, record, build_dir)
+
+
 def build(
     prepared: PreparedJob,
     record: BuildRecord,
+    provenance: Provenance,
     engine: Engine,
     build_dir: BuildDirectory,
     cpu_count: Callable[[], int],
 ) -> BuildRecord:
     """Have the engine build, and finish what it wrote."""
     assert record.lock
-    download(record.lock, build_dir)
-    provenance = provenance_of(prepared, record, build_dir)
     # Asked this late because the jobs that started with this one and had nothing to do are gone by now.
     build_dir.variables["CPU_COUNT"] = str(cpu_count())
     output = engine.build(record.lock)
-    artifacts = _finish(prepared, output, provenance, _package_time(record.lock), build_dir)
+    _finish(prepared.job, output, provenance, build_dir)
+    artifacts = _checked(prepared, build_dir)
     return replace(
         record, artifacts=artifacts, compiler_cache=output.compiler_cache, compilations=output.compilations
     )
 
 
-def _finish(
-    prepared: PreparedJob, output: EngineOutput, provenance: Provenance, time: int, build_dir: BuildDirectory
-) -> tuple[Artifact, ...]:
-    """Narrow, date and search each package. They come back in the order of the recipe's outputs."""
-    job, files = prepared.job, built_files(build_dir.folder)
-    added = {PROVENANCE_JSON: provenance.to_bytes()}
+def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: BuildDirectory) -> None:
+    """Give each package its narrowed requirements, its time, its record and its Python metadata."""
+    files = [file for file in built_files(build_dir.folder) if file.suffix == ".conda"]
+    is_relabelled = job.relabel.nightly_date or job.relabel.version
+    distributions = {file: distributions_in(file) if is_relabelled else [] for file in files}
+    projects = dict(provenance.projects)
+    if any(distributions.values()):
+        versions = recipe_versions(job, build_dir.services)
+        for file in files:
+            name, version, _ = split_filename(file.name)
+            projects |= own_projects(distributions[file], versions.get(name, version), version)
+    added = {PROVENANCE_JSON: provenance.model_copy(update={"projects": projects}).to_bytes()}
     if output.git_info:
         added["info/git"] = output.git_info.encode(errors="surrogateescape")
+    finish = Finish(
+        change_index=lambda index: final_index(index, job, build_dir.resolver.local),
+        moment=int(build_dir.variables["SOURCE_DATE_EPOCH"]),
+        channels=sorted({each.channel for each in provenance.packages("build", "host") if not each.is_local}),
+        added=added,
+        origins=output.origins,
+        needs_repacking=output.needs_repacking,
+        threads=int(build_dir.variables["CPU_COUNT"]),
+    )
     for file in files:
-        if file.suffix == ".conda":
-            rewrite_info(
-                file,
-                lambda index: final_index(index, job, build_dir.resolver.local),
-                time,
-                output.origins,
-                added,
-            )
+        rewrite(file, finish, edits_for(distributions[file], projects))
+
+
+def _checked(prepared: PreparedJob, build_dir: BuildDirectory) -> tuple[Artifact, ...]:
+    """Search each package for secrets. They come back in the order of the recipe's outputs."""
+    job, files = prepared.job, built_files(build_dir.folder)
     secrets = secrets_in(prepared.variables) | prepared.sources.credentials()
     try:
         for file in files:

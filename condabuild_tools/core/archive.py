@@ -23,6 +23,7 @@ INDEX_JSON = "info/index.json"
 PATHS_JSON = "info/paths.json"
 ABOUT_JSON = "info/about.json"
 RUN_EXPORTS_JSON = "info/run_exports.json"
+RENDERED_RECIPE = "info/recipe/rendered_recipe.yaml"
 PROVENANCE_JSON = "info/recipes_provenance.json"
 #: Metadata is read into memory. index.json is also copied into a channel's index, for every client.
 _MAX_BYTES = {INDEX_JSON: 1 << 20, PATHS_JSON: 64 << 20, PROVENANCE_JSON: 64 << 20}

@@ -53,6 +53,14 @@ class UsedEnvironment:
     packages: tuple[UsedPackage, ...]
 
 
+@dataclass(frozen=True)
+class RelabelledProject:
+    """A Python project's version in its recipe, and in the package."""
+
+    old: str
+    new: str
+
+
 class Provenance(BaseModel):
     """All outputs of a job carry the same one. It follows from the job's cache key and its lock alone."""
 
@@ -66,6 +74,11 @@ class Provenance(BaseModel):
     platform: str
     build_platform: str
     relabel: Relabel
+    #: In a relabelled package: the version of each workspace package that it needs, the job's
+    #: `stated_versions`, and the Python projects that it or they relabelled, by canonical name.
+    needs: dict[str, str] = {}
+    stated_versions: dict[str, str] = {}
+    projects: dict[str, RelabelledProject] = {}
     pins: dict[str, str]
     constraints: dict[str, str]
     #: By name, a hash of each value that the variant sets; nothing for those of the user's environment.
@@ -77,6 +90,8 @@ class Provenance(BaseModel):
     #: One hash of the content of all the sources that are not among those files.
     source_hash: str
     environments: tuple[UsedEnvironment, ...]
+    #: By hash, the record of each workspace package in those environments, and in theirs in turn.
+    dependencies: dict[str, "Provenance"] = {}
     solved: AwareDatetime
     #: Where the user set it, the package's time in the place of `solved`.
     source_date_epoch: int | None

@@ -1,8 +1,8 @@
 """Runs rattler-build in a job's folder, on the packages that it is offered and no others."""
 
+import itertools
 import os
 import re
-import tempfile
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -82,7 +82,10 @@ class RattlerBuild:
         The index has the packages of `listing` as well, but they cannot be installed.
         """
         build_dir = self._build_dir
-        folder = Path(tempfile.mkdtemp(prefix="offer-", dir=build_dir.folder))
+        # Not a random name, since packages record it.
+        names = (build_dir.folder / f"offer-{number}" for number in itertools.count())
+        folder = next(each for each in names if not os.path.lexists(each))
+        folder.mkdir()
         records = locked_records(environments, build_dir) | workspace_records(environments, build_dir)
         # Its cache knows a package by its filename, which one for another platform or of ours can share.
         everything = {*records, *(artifact.package for artifact in build_dir.resolver.local)}
@@ -118,10 +121,12 @@ class RattlerBuild:
             given = {**script_environment.allowed(), **build_dir.variables, **variables}
             # The recipe itself hands on those of the user's variables that a script is to see.
             defaults = {name: value for name, value in given.items() if name not in self._job.passed_env}
+            # rattler-build would give scripts the time of the build.
+            time = {name: value for name, value in given.items() if name == "SOURCE_DATE_EPOCH"}
             write_hook(
                 offer.folder / "bin",
                 defaults=defaults,
-                overrides=self._job.env,
+                overrides={**time, **self._job.env},
                 before_script=before_script,
                 python=program_in(self._prefix, "python"),
             )

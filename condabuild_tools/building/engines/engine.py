@@ -22,6 +22,8 @@ class EngineOutput:
     #: behind each path, and the text of info/git.
     origins: Mapping[str, RecipeSource] = field(default_factory=dict)
     git_info: str = ""
+    #: Whether the payload's files have the time of the build, which no second build would give them.
+    needs_repacking: bool = False
 
 
 class Engine(Protocol):

@@ -29,8 +29,6 @@ from condabuild_tools.testing.package_tests import PackageTests
 from condabuild_tools.toolchain.driver.rattler_json import Output
 from condabuild_tools.toolchain.script_environment import ON_WINDOWS
 
-_RENDERED = "info/recipe/rendered_recipe.yaml"
-
 
 def create(prepared: PreparedJob, build_dir: BuildDirectory) -> Engine:
     return RattlerEngine(prepared, build_dir)
@@ -79,7 +77,8 @@ class RattlerEngine:
                 )
             _check_used(file, lock)
         git_info = "".join(self._sources.descriptions)
-        return EngineOutput(statistics, origins=self._sources.origins(folder), git_info=git_info)
+        origins = self._sources.origins(folder)
+        return EngineOutput(statistics, origins=origins, git_info=git_info, needs_repacking=True)
 
     def provision(self, lock: Lock) -> None:
         # sccache needs its server, which would be gone by the time that anything is compiled.
@@ -101,7 +100,8 @@ class RattlerEngine:
         self._use_local_sources()
         arguments = self._program.recipe_arguments(self._recipe_file, job.config)
         arguments += [f"--output-dir={build_dir.folder / 'output'}", "--no-build-id", "--test=skip"]
-        arguments.append("--package-format=conda")
+        # The payload is packed again with fixed times, so its first compression is the quickest.
+        arguments.append("--package-format=conda:1")
         if self._left_to_others:
             # It has no other way to leave an output out.
             arguments.append("--skip-existing=all")
@@ -168,7 +168,8 @@ def _finalised(output: SolvedOutput) -> str:
 
 def _check_used(package: Path, lock: Lock) -> None:
     """Fail unless each environment that rattler-build records in a package is one of the lock's."""
-    rendered: Output = YAML(typ="safe").load(archive.read_info(package, _RENDERED)[_RENDERED])
+    text = archive.read_info(package, archive.RENDERED_RECIPE)[archive.RENDERED_RECIPE]
+    rendered: Output = YAML(typ="safe").load(text)
     for dependencies in filter(
         None, (rendered["finalized_dependencies"], rendered.get("finalized_cache_dependencies"))
     ):

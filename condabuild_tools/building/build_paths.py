@@ -2,9 +2,12 @@
 
 import contextlib
 import itertools
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from condabuild_tools.core import archive
 from condabuild_tools.core.files import digest, read_entry, remove, write_entry
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.cache import Cache
@@ -12,6 +15,12 @@ from condabuild_tools.workspace.workspace import Workspace
 
 _KEPT = "kept.json"
 _FORMAT = 1
+_NAMING_THE_FOLDER = ("info/recipe/meta.yaml", archive.RENDERED_RECIPE, archive.PATHS_JSON)
+# The recipe's copy or the host prefix, under either form of `Cache.work`.
+_FOLDER = re.compile(
+    r"""(?<=[ "])(/(?:[\w:.+@-]+/){0,100}(?:work|recipes-[0-9a-f]{8})/[0-9a-f]{12})"""
+    r"/(staged/|_h_env|output/bld/)"
+)
 
 
 def path_for(job_id: str, cache: Cache, *, solving_only: bool = False, spare: int = 0) -> Path:
@@ -19,6 +28,14 @@ def path_for(job_id: str, cache: Cache, *, solving_only: bool = False, spare: in
     name = digest([job_id, spare] if spare else job_id)[:12]
     # A solve must not remove what a failed build left.
     return (cache.work / (f"solve-{name}" if solving_only else name)).resolve()
+
+
+def folder_named_in(package: Path) -> Path | None:
+    """Return the folder that a package of ours was built in. Engines write it into the metadata."""
+    for text in archive.read_info(package, *_NAMING_THE_FOLDER).values():
+        if found := _FOLDER.search(text.decode(errors="replace")):
+            return Path(os.path.normpath(found[1]))
+    return None
 
 
 @contextlib.contextmanager

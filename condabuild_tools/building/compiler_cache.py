@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from condabuild_tools.building import compiler_wrappers
+from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.core import process
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice
@@ -34,8 +35,11 @@ class CompilerCache:
         self._statistics = folder / "compiler-cache.log"
 
     @classmethod
-    def for_job(cls, job: Job, choice: str, folder: Path, services: Services) -> "CompilerCache | None":
+    def for_job(
+        cls, job: Job, options: BuildOptions, folder: Path, services: Services
+    ) -> "CompilerCache | None":
         """Open the job's cache. There is none if nothing is compiled, and none in the sandbox."""
+        choice = options.compiler_cache
         compiles = any(_COMPILER_PACKAGE.match(f"{spec} ") for spec in job.specs("build"))
         if choice == "none" or services.sandboxed or os.name == "nt" or not compiles:
             return None
@@ -45,7 +49,8 @@ class CompilerCache:
         except RecipesError as error:
             services.report(Notice(f"building without a compiler cache: {error}", warning=True))
             return None
-        return cls(program_in(prefix, tool.name), folder, services.cache.compiler)
+        storage = services.cache.compiler if options.reuses_compilations else folder / "compiler-cache"
+        return cls(program_in(prefix, tool.name), folder, storage)
 
     def variables(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
         """Return the variables that configure the cache. A CCACHE_SLOPPINESS in `given` adds to ours."""

@@ -16,6 +16,8 @@ class BuildOptions:
     goal: Literal["plan", "solve", "build"] = "build"
     engine: str = "mamba"
     compiler_cache: str = "ccache"
+    #: Without it the compiler cache starts empty. It still runs, as it changes the paths in an object.
+    reuses_compilations: bool = True
     force: bool = False
     test: bool = True
     #: Use the lock and nothing else.

@@ -2,9 +2,10 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
+from condabuild_tools.building.build_paths import folder_named_in
 from condabuild_tools.building.inputs import needed_versions
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.core import git
@@ -14,7 +15,9 @@ from condabuild_tools.core.job import Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.core.provenance import (
+    Dependency,
     Provenance,
+    RelabelledProject,
     UsedEnvironment,
     UsedPackage,
     UsedSource,
@@ -42,7 +45,6 @@ def provenance_of(prepared: PreparedJob, record: BuildRecord, build_dir: BuildDi
     epoch = settings.get("SOURCE_DATE_EPOCH")
     needs = needed_versions(job, prepared.dependencies)
     installed = {each.hash for each in record.lock.packages("build", "host")}
-    records = _records_of(each for each in prepared.dependencies if needs or each.sha256 in installed)
     return Provenance(
         recipe=job.recipe,
         variant=of_kind(inputs, "pin").get("variant_name"),
@@ -51,9 +53,7 @@ def provenance_of(prepared: PreparedJob, record: BuildRecord, build_dir: BuildDi
         relabel=job.relabel,
         needs=needs,
         stated_versions=dict(job.stated_versions),
-        projects={
-            name: project for each in records.values() if needs for name, project in each.projects.items()
-        },
+        projects=_projects_of(prepared.dependencies) if needs else {},
         pins=public_pins(inputs),
         constraints=of_kind(inputs, "constraint"),
         variables=public_variables(inputs, job),
@@ -62,7 +62,7 @@ def provenance_of(prepared: PreparedJob, record: BuildRecord, build_dir: BuildDi
         sources=tuple(_used_source(source, job, record, build_dir.services) for source in job.sources),
         source_hash=source_hash(inputs, job),
         environments=_used_environments(record.lock, build_dir),
-        dependencies=_flattened({key: each for key, each in records.items() if key in installed}),
+        dependencies=_dependencies(each for each in prepared.dependencies if each.sha256 in installed),
         solved=record.lock.solved,
         source_date_epoch=int(epoch) if epoch else None,
         engine=settings["engine"],
@@ -100,16 +100,20 @@ def source_hash(inputs: Inputs, job: Job) -> str:
     return digest(content)[:_HASH_DIGITS]
 
 
-def _records_of(artifacts: Iterable[Artifact]) -> dict[str, Provenance]:
-    records = {each.sha256: read_provenance(each.path) for each in artifacts if each.path}
-    return {checksum: record for checksum, record in records.items() if record}
+def _projects_of(artifacts: Iterable[Artifact]) -> dict[str, RelabelledProject]:
+    records = (read_provenance(each.path) for each in artifacts if each.path)
+    return {name: project for each in records if each for name, project in each.projects.items()}
 
 
-def _flattened(records: Mapping[str, Provenance]) -> dict[str, Provenance]:
-    flat: dict[str, Provenance] = {}
-    for checksum, record in records.items():
-        flat |= {**record.dependencies, checksum: record.model_copy(update={"dependencies": {}})}
-    return flat
+def _dependencies(artifacts: Iterable[Artifact]) -> dict[str, Dependency]:
+    """Collect their records and those within them in one flat table, so that none is there twice."""
+    found: dict[str, Dependency] = {}
+    for artifact in artifacts:
+        if artifact.path and (record := read_provenance(artifact.path)):
+            folder, alone = folder_named_in(artifact.path), record.model_copy(update={"dependencies": {}})
+            found |= record.dependencies
+            found[artifact.sha256] = Dependency(record=alone, folder=folder.name if folder else "")
+    return found
 
 
 def _public(value: str) -> str:
@@ -148,8 +152,8 @@ def _commit_of(folder: Path, services: Services) -> str:
 
 def _used_repository(source: GitSource, services: Services) -> UsedSource:
     url, name = ("", Path(source.url).name) if is_local(source.url) else (_public_url(source.url), "")
-    branch = services.git.refs.revision(source.url, source.ref).branch
-    return UsedSource("git", url, name, source.commit, branch)
+    refs = services.git.refs_of(source)
+    return UsedSource("git", url, name, source.commit, refs.branch, tuple(sorted(refs.tags)))
 
 
 def _used_environments(lock: Lock, build_dir: BuildDirectory) -> tuple[UsedEnvironment, ...]:

@@ -61,6 +61,10 @@ def lock(prepared: PreparedJob, build_dir: BuildDirectory, history: SolveHistory
     check_shared_solve(prepared.job, solved)
     # Recorded now, so that a build which fails is tried again with the same packages.
     history.record(solved, resolver.has_solved)
+    return with_lock(prepared, solved, build_dir)
+
+
+def with_lock(prepared: PreparedJob, solved: Lock, build_dir: BuildDirectory) -> BuildRecord:
     build_dir.variables["SOURCE_DATE_EPOCH"] = str(_package_time(solved))
     inputs = {**prepared.record.inputs, **solved_inputs(prepared.job, solved, prepared.dependencies)}
     return replace(prepared.record, inputs=inputs, lock=solved, key=key_of(inputs))

@@ -1,17 +1,20 @@
 """What a package was built from, as the package itself records it in info/."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.job import Relabel
 from condabuild_tools.core.lock import Lock, LockedEnvironment
 from condabuild_tools.core.package import Package
+
+_PACKAGE = re.compile(r"[\w-]+/[^/\\]+\.(conda|tar\.bz2) [0-9a-f]*")
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,9 @@ class UsedSource:
     #: An archive's filename, a local repository's name, or a path within the recipe's folder.
     name: str = ""
     #: Of a git source, or of a path that is a checkout, which may have had changes on top of it.
-    commit: str = ""
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]*$")] = ""
     #: Of a git source: the branch and the tags that the build could see.
-    branch: str = ""
+    branch: Annotated[str, Field(pattern=r"^[^\x00- ]*$")] = ""
     tags: tuple[str, ...] = ()
     #: An archive's, by algorithm: `sha256`, `md5` and so on.
     hashes: dict[str, str] = field(default_factory=dict)
@@ -37,6 +40,11 @@ class UsedPackage(Package):
     """A package of a build or host environment. Another output of the same build has no hash."""
 
     license: str = ""
+
+    def __post_init__(self) -> None:
+        # They become paths.
+        if not _PACKAGE.fullmatch(f"{self.subdir}/{self.filename} {self.hash}"):
+            raise ValueError("it is not a package's subdir, filename and hash")
 
     @property
     def package(self) -> Package:
@@ -91,7 +99,7 @@ class Provenance(BaseModel):
     source_hash: str
     environments: tuple[UsedEnvironment, ...]
     #: By hash, the record of each workspace package in those environments, and in theirs in turn.
-    dependencies: dict[str, "Provenance"] = {}
+    dependencies: dict[str, "Dependency"] = {}
     solved: AwareDatetime
     #: Where the user set it, the package's time in the place of `solved`.
     source_date_epoch: int | None
@@ -112,8 +120,23 @@ class Provenance(BaseModel):
         )
         return Lock(tuple(environments), self.solved)
 
+    @property
+    def time(self) -> int:
+        """The time that the package and its files carry."""
+        return int(self.solved.timestamp()) if self.source_date_epoch is None else self.source_date_epoch
+
     def to_bytes(self) -> bytes:
         return json.dumps(self.model_dump(mode="json"), indent=1, sort_keys=True).encode() + b"\n"
+
+
+class Dependency(BaseModel):
+    """What it takes to build one of the workspace's packages again, when its file is not at hand."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    record: Provenance
+    #: The last part of its build folder's path, which is a hash of its job's id. Empty if it is not known.
+    folder: Annotated[str, Field(pattern=r"^[0-9a-f]*$")]
 
 
 def read_provenance(package: Path) -> Provenance | None:

@@ -32,8 +32,8 @@ VENDORED = (
 
 
 def project(pit, recipe, name, requires=()):
-    setup = f"import setuptools\nsetuptools.setup(name={name!r}, version='1.0.0', install_requires={requires!r})\n"
-    pit.write(f"recipes/{recipe}/src/setup.py", setup)
+    call = f"setup(name={name!r}, version='1.0.0', install_requires={requires!r})"
+    pit.write(f"recipes/{recipe}/src/setup.py", f"from setuptools import setup\n{call}\n")
 
 
 def assert_lists_its_files(package):

@@ -54,7 +54,6 @@ class MambaEngine:
             "folder": build_dir.folder,
             "subdir": job.subdir,
             "build_subdir": job.build_subdir,
-            "channels": [source.name for source in build_dir.services.sources],
             "clobber_file": self._sources.clobber_file(build_dir.folder),
         }
         sandbox = build_dir.services.sandbox
@@ -91,9 +90,7 @@ class MambaEngine:
 
     def _open_compiler_cache(self) -> CompilerCache | None:
         build_dir = self._build_dir
-        return CompilerCache.for_job(
-            self._job, self._options.compiler_cache, build_dir.folder, build_dir.services
-        )
+        return CompilerCache.for_job(self._job, self._options, build_dir.folder, build_dir.services)
 
     def _proceed(self, *, provision_only: bool) -> None:
         """Let the waiting task run to its end."""

@@ -91,9 +91,7 @@ class RattlerEngine:
 
     def _compiler_cache(self) -> CompilerCache | None:
         build_dir = self._build_dir
-        return CompilerCache.for_job(
-            self._job, self._options.compiler_cache, build_dir.folder, build_dir.services
-        )
+        return CompilerCache.for_job(self._job, self._options, build_dir.folder, build_dir.services)
 
     def _run(self, lock: Lock, cache: CompilerCache | None, *, run_scripts: bool) -> None:
         job, build_dir = self._job, self._build_dir

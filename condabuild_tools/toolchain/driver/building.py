@@ -24,7 +24,6 @@ def run(
     folder: str,
     subdir: str,
     build_subdir: str,
-    channels: list[str],
     clobber_file: str | None,
 ) -> None:
     """Finalise the recipe and solve its environments, wait at the call `resolved`, and then build."""
@@ -38,7 +37,6 @@ def run(
         folder,
         subdir,
         build_subdir,
-        channel_urls=tuple(channels),
         output_folder=str(Path(folder, "output")),
         clobber_sections_file=clobber_file,
     )

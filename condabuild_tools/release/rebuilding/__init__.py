@@ -1,0 +1,1 @@
+"""Builds a published package again from its record, and compares the bytes."""

@@ -9,12 +9,12 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
 import zstandard
 
+from condabuild_tools.building.rendered_recipe import repeatable
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import replacing
@@ -58,6 +58,8 @@ class Finish:
     moment: int
     #: The names that take the place of the channels' addresses.
     channels: Sequence[str]
+    #: By absolute path, the relative one of each git source that moves with the workspace.
+    repositories: Mapping[str, str]
     #: Further files for info/.
     added: Mapping[str, bytes]
     #: As in `EngineOutput`.
@@ -136,17 +138,16 @@ def _edited_info(name: str, content: bytes, finish: Finish) -> bytes:
     if finish.origins and name.endswith("recipe.yaml"):
         text = with_origins(text, finish.origins)
     if name == archive.RENDERED_RECIPE:
-        text = _without_time_and_machine(text, finish.moment)
-    return without_credentials(text).encode(errors="surrogateescape")
+        text = repeatable(text, finish.moment)
+    return without_credentials(with_relative_paths(text, finish.repositories)).encode(
+        errors="surrogateescape"
+    )
 
 
-def _without_time_and_machine(rendered: str, moment: int) -> str:
-    """rattler-build notes the minute of the build, and the kernel and processor that it ran on."""
-    recipe, heading, rest = rendered.partition("\nbuild_configuration:\n")
-    time = f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
-    rest = re.sub(r"(?m)^(  timestamp: ).*", rf"\g<1>{time}", rest, count=1)
-    rest = re.sub(r"(?m)^(    virtual_packages:)\n(    - .*\n)+", r"\1 []\n", rest, count=2)
-    return recipe + heading + rest
+def with_relative_paths(text: str, paths: Mapping[str, str]) -> str:
+    for absolute, relative in paths.items():
+        text = re.sub(rf"{re.escape(absolute)}(?![\w/.-])", relative.replace("\\", "/"), text)
+    return text
 
 
 def _edited_listing(name: str, content: bytes, edits: PayloadEdits) -> bytes:

@@ -1,6 +1,7 @@
 """Describes a solved job for its packages. Only what is in the cache key or the lock may go in."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,7 +24,7 @@ from condabuild_tools.core.provenance import (
     UsedSource,
     read_provenance,
 )
-from condabuild_tools.core.recipe_source import RecipeSource, text_of, urls_of
+from condabuild_tools.core.recipe_source import RecipeSource, git_url, text_of, urls_of
 from condabuild_tools.core.record import BuildRecord, Inputs
 from condabuild_tools.core.secrets import is_secret, mask, without_credentials
 from condabuild_tools.fetching.downloads import filename_of, hashes_of
@@ -96,8 +97,26 @@ def public_variables(inputs: Inputs, job: Job) -> dict[str, str]:
 
 def source_hash(inputs: Inputs, job: Job) -> str:
     sources = of_kind(inputs, "source").items()
-    content = {name: each for name, each in sources if GIT_STATE_OF not in name and name not in job.files}
+    # A git source goes by its commit alone, since a local one has the name of whichever clone it is.
+    commits = {text_of(source, "commit") for source in job.sources if git_url(source)}
+    content = {
+        name: checksum
+        for name, checksum in sources
+        if not (GIT_STATE_OF in name or name in job.files or checksum in commits)
+    }
     return digest(content)[:_HASH_DIGITS]
+
+
+def repositories_in_workspace(job: Job, services: Services) -> dict[str, str]:
+    """By URL, the path from the recipe to each git source that any clone of the workspace has as well."""
+    folder = job.recipe_file.parent
+    local = [url for url in map(git_url, job.sources) if Path(url).is_absolute()]
+    own = [
+        url
+        for url in local
+        if folder.is_relative_to(url) or Path(url).is_relative_to(services.workspace.root)
+    ]
+    return {url: os.path.relpath(url, folder) for url in own}
 
 
 def _projects_of(artifacts: Iterable[Artifact]) -> dict[str, RelabelledProject]:
@@ -127,7 +146,7 @@ def _public_url(url: str) -> str:
 
 def _used_source(source: RecipeSource, job: Job, record: BuildRecord, services: Services) -> UsedSource:
     if repository := GitSource.of(source):
-        return _used_repository(repository, services)
+        return _used_repository(repository, job, services)
     url = next(iter(urls_of(source)), "")
     if "://" in url:
         name = filename_of(source)
@@ -150,8 +169,9 @@ def _commit_of(folder: Path, services: Services) -> str:
     return ""
 
 
-def _used_repository(source: GitSource, services: Services) -> UsedSource:
+def _used_repository(source: GitSource, job: Job, services: Services) -> UsedSource:
     url, name = ("", Path(source.url).name) if is_local(source.url) else (_public_url(source.url), "")
+    name = repositories_in_workspace(job, services).get(source.url, name)
     refs = services.git.refs_of(source)
     return UsedSource("git", url, name, source.commit, refs.branch, tuple(sorted(refs.tags)))
 

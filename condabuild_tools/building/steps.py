@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
-from condabuild_tools.building.finishing import Finish, refuse_leaks, rewrite
+from condabuild_tools.building.finishing import Finish, refuse_leaks, rewrite, with_relative_paths
 from condabuild_tools.building.inputs import key_of, solved_inputs
 from condabuild_tools.building.prepare import PreparedJob
-from condabuild_tools.building.provenance import provenance_of
+from condabuild_tools.building.provenance import provenance_of, repositories_in_workspace
 from condabuild_tools.building.python_metadata import (
     distributions_in,
     edits_for,
@@ -123,12 +123,16 @@ def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: B
             name, version, _ = split_filename(file.name)
             projects |= own_projects(distributions[file], versions.get(name, version), version)
     added = {PROVENANCE_JSON: provenance.model_copy(update={"projects": projects}).to_bytes()}
+    repositories = repositories_in_workspace(job, build_dir.services)
     if output.git_info:
-        added["info/git"] = output.git_info.encode(errors="surrogateescape")
+        added["info/git"] = with_relative_paths(output.git_info, repositories).encode(
+            errors="surrogateescape"
+        )
     finish = Finish(
         change_index=lambda index: final_index(index, job, build_dir.resolver.local),
         moment=int(build_dir.variables["SOURCE_DATE_EPOCH"]),
         channels=sorted({each.channel for each in provenance.packages("build", "host") if not each.is_local}),
+        repositories=repositories,
         added=added,
         origins=output.origins,
         needs_repacking=output.needs_repacking,

@@ -24,7 +24,7 @@ class UsedSource:
     kind: Literal["git", "archive", "path", "other"]
     #: With no credentials. Empty for a source that lay on the build machine.
     url: str = ""
-    #: An archive's filename, a local repository's name, or a path within the recipe's folder.
+    #: An archive's filename, a local repository's name, or a path from the recipe's folder.
     name: str = ""
     #: Of a git source, or of a path that is a checkout, which may have had changes on top of it.
     commit: Annotated[str, Field(pattern=r"^[0-9a-f]*$")] = ""

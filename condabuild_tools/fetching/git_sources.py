@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -90,6 +90,11 @@ class GitSources:
         self.refs = GitRefs(cache, mirrors, self._env, report)
         self._held: dict[tuple[str, str | None], str] = {}
         self._reported: set[tuple[str, str]] = set()
+        self._shown: dict[str, tuple[str, Collection[str]]] = {}
+
+    def show_only(self, commit: str, branch: str, tags: Collection[str]) -> None:
+        """Have a source at this commit be on `branch` and show no other tags, as an earlier build saw it."""
+        self._shown[commit] = branch, tags
 
     def hold(self, repository: str, ref: str | None, commit: str) -> None:
         """Take a branch, or with no `ref` any, to be at `commit`. `repository` is a `public_name`."""
@@ -125,6 +130,11 @@ class GitSources:
         if not fetched:
             return None
         return digest([[each.path, asdict(each.refs), each.store.boundary()] for each in fetched])
+
+    def refs_of(self, source: GitSource) -> Refs:
+        """The branch and the tags that a checkout of the source shows."""
+        (fetched,) = self._mending(lambda: self._fetch(replace(source, submodules=False), online=True))
+        return fetched.refs
 
     def read(self, source: GitSource, name: str) -> str | None:
         """A file of the source's commit, if it has one of that name. No submodule is fetched."""
@@ -190,6 +200,11 @@ class GitSources:
     def _revision(self, source: GitSource, *, online: bool) -> Revision | None:
         look_up = self.refs.revision if online else self.refs.known_revision
         revision, name = look_up(source.url, source.ref), public_name(source.url)
+        if revision and revision.commit in self._shown:
+            branch, tags = self._shown[revision.commit]
+            return replace(
+                revision, branch=branch, tags={n: t for n, t in revision.tags.items() if n in tags}
+            )
         held = self._held.get((name, source.ref)) or self._held.get((name, None))
         if not (revision and revision.moves and held) or held == revision.commit:
             return revision

@@ -52,3 +52,14 @@ def test_variants_that_share_a_package_record_the_same(pit):
     records = [{**json.loads(text_of(each.package("shared"))), "solved": ""} for each in (first, second)]
     assert records[0] == records[1]
     assert read_provenance(second.package("apart")).variant == "other"
+
+
+@pytest.mark.slow
+def test_a_target_named_local_can_be_a_source_and_is_recorded_by_its_name(pit):
+    pit.recipe("base", "build: {script: touch $PREFIX/base.txt}\n")
+    pit.build("--publish", "local")
+    pit.edit("channels.yaml", "sources: [conda-forge]", "sources: [local]")
+    pit.recipe("user", "requirements: {host: [base]}\n")
+    package = pit.build("user", "--no-deps").package("user")
+    assert [each.channel for each in read_provenance(package).packages("host")] == ["local"]
+    assert json.loads(read_info(package, "info/about.json")["info/about.json"])["channels"] == ["local"]

@@ -100,6 +100,18 @@ def test_a_nightly_is_rebuilt_at_its_commit_after_the_branch_moved_and_was_tagge
 
 @pytest.mark.slow
 @pytest.mark.parametrize("form", FORMATS)
+def test_a_recipe_whose_source_is_its_own_repository_is_rebuilt_from_a_clone(pit, tmp_path, form):
+    source = "{git_url: ../..}" if form == "meta.yaml" else "{git: ../..}"
+    write_recipe(pit, form, "own", f"source: {source}\nbuild: {{script: cp channels.yaml $PREFIX}}\n")
+    pit.write(".gitignore", "channel\n")
+    commit(pit.root)
+    pit.build("--publish", "local")
+    pit.write("later.txt", "")
+    assert rebuild(elsewhere(pit, tmp_path), published(pit, "own"))["changes"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMATS)
 def test_one_output_of_several_is_rebuilt_with_the_pins_of_its_day(small, tmp_path, form):
     small.write("variants/cpu.yaml", "pins: {liba: ['1.0', '1.1'], unused: a}\nconstraints: [checker 1.*]\n")
     outputs = {

@@ -6,9 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 from condabuild_tools.audit.diff import Difference, differences
 from condabuild_tools.building import build_paths
 from condabuild_tools.building.inputs import own_inputs
@@ -29,9 +26,12 @@ from condabuild_tools.planning.jobs import Cell, jobs_of
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.staging import recipe_files, write_config
 from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace import yaml_file
 from condabuild_tools.workspace.recipes import Recipe
 
-_PACKAGED_PINS = "info/recipe/conda_build_config.yaml"
+#: One value for each pin, with conda-build's defaults. A recipe with `outputs` also has the job's own file.
+_OUTPUT_PINS = "info/recipe/conda_build_config.yaml"
+_JOB_PINS = "info/recipe/parent/conda_build_config.yaml"
 #: Their values are mappings or have a meaning of their own, so a record's text cannot stand for them.
 _NOT_PLAIN_PINS = ("pin_run_as_build", "target_platform", "variant_name", "zip_keys")
 
@@ -156,15 +156,15 @@ def _constraints_of(record: Provenance) -> Iterator[Constraint]:
 
 def with_packaged_pins(job: Job, package: Path) -> Job:
     """Give a job all the pins that conda-build wrote into the package, also those that it did not use."""
-    text = read_info(package, _PACKAGED_PINS).get(_PACKAGED_PINS)
-    if job.is_v1 or text is None:
+    texts = {} if job.is_v1 else read_info(package, _JOB_PINS, _OUTPUT_PINS)
+    if not texts:
         return job
-    try:
-        packaged = YAML(typ="base").load(text)
-    except YAMLError:
-        return job
+    name = _JOB_PINS if _JOB_PINS in texts else _OUTPUT_PINS
+    packaged = yaml_file.parse(texts[name].decode(errors="replace"), package / name).data
     if not isinstance(packaged, dict):
-        return job
+        raise InputError(f"has an {name} that is not a mapping", file=package)
+    if name == _JOB_PINS:
+        return replace(job, config=packaged)
     zipped = {key for group in job.config.get("zip_keys", []) for key in group}
     config = {key: values for key, values in job.config.items() if key in packaged or key in zipped}
     for key, value in packaged.items():

@@ -2,22 +2,21 @@
 
 import contextlib
 import re
-import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.events import Notice
-from condabuild_tools.core.git import GitError, git, init, users_environment
+from condabuild_tools.core.git import GitError, git, users_environment
 from condabuild_tools.core.recipe_source import git_url, text_of
 from condabuild_tools.fetching.git_refs import COMMIT
+from condabuild_tools.fetching.git_source import GitSource
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.solving.services import Services
 
 # A record comes from a channel, so it must not choose just any of git's transports.
 _URL = re.compile(r"(https?|git|ssh|file)://|\w[\w.-]*@[\w.-]+:")
+_NOT_JOINED = "the repository has no history that joins the two commits"
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def log_in(repository: Path, old: str, new: str) -> list[Commit]:
         # In a shallow clone, the log of two commits that do not meet would end early without a word.
         ask("merge-base", old, new)
     except GitError:
-        raise GitError("the repository has no history that joins the two commits") from None
+        raise GitError(_NOT_JOINED) from None
     options = ("-z", "--left-right", "--no-show-signature", "--format=%m%n%H%n%cs%n%an%n%s")
     entries = (entry.split("\n", 4) for entry in ask("log", *options, f"{old}...{new}", "--").split("\0"))
     return [Commit("+" if side == ">" else "-", *rest) for side, *rest in entries if rest]
@@ -50,31 +49,23 @@ def log_in(repository: Path, old: str, new: str) -> list[Commit]:
 
 def source_log(recipe: str, place: str, old: str, new: str, services: Services) -> list[Commit]:
     """Find the log of a recipe's source, which a record calls `place`. Raises if there is none."""
+    if (log := _from_cache(old, new, services)) is not None:
+        return log
+    if not _URL.match(place):
+        return log_in(_folder_of(recipe, place, services), old, new)
+    for commit in filter(COMMIT.fullmatch, (new, old)):
+        # This brings the commit's history into the cache, from a mirror or from upstream.
+        services.git.refs_of(GitSource(place, ref=commit, commit=commit))
+        if (log := _from_cache(old, new, services)) is not None:
+            return log
+    raise RecipesError(_NOT_JOINED)
+
+
+def _from_cache(old: str, new: str, services: Services) -> list[Commit] | None:
     for marker in services.cache.sources.glob("git/*.git/HEAD"):
         with contextlib.suppress(GitError):
             return log_in(marker.parent, old, new)
-    if _URL.match(place):
-        services.report(Notice(f"Fetching the commits of {place}"))
-        with _fetched(place, old, new) as repository:
-            return log_in(repository, old, new)
-    return log_in(_folder_of(recipe, place, services), old, new)
-
-
-@contextlib.contextmanager
-def _fetched(url: str, old: str, new: str) -> Iterator[Path]:
-    """Yield a repository with the commits, and without their files where the server allows that."""
-    with tempfile.TemporaryDirectory(prefix="recipes-log-") as folder:
-        init(Path(folder), new)
-        fetch = ("--git-dir", folder, "fetch", "--quiet", "--no-tags", "--filter=tree:0", "--", url)
-        # Asked for by name, a commit arrives though no branch leads to it. Not all servers allow that.
-        for wanted in ([old, new], ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]):
-            try:
-                git(*fetch, *wanted, env=users_environment())
-                break
-            except GitError as error:
-                if not re.search("unadvertised object|not our ref|dumb http", error.message):
-                    raise
-        yield Path(folder)
+    return None
 
 
 def _folder_of(recipe: str, name: str, services: Services) -> Path:

@@ -6,9 +6,10 @@ import subprocess
 import pytest
 
 from condabuild_tools.release.publish_set import BuiltSet
+from tests.channels.loopback import files_in, serving
 from tests.channels.running import recipes
 from tests.release.tested_packages import add_source, job_of, publish
-from tests.support.workspaces import REPOSITORY, TARGETS
+from tests.support.workspaces import REPOSITORY, TARGETS, private_cache
 
 PYTHONS = ("3.11", "3.12")
 
@@ -37,7 +38,14 @@ def diff(site, *words, **settings):
     return site.run("channel", "diff", "t", *words, **settings)
 
 
-def test_it_shows_commits_dependencies_sizes_and_tests(site, tmp_path):
+@pytest.fixture
+def cache(tmp_path_factory, monkeypatch):
+    folder = private_cache(tmp_path_factory.mktemp("cache"))
+    monkeypatch.setenv("RECIPES_CACHE_DIR", str(folder))
+    return folder
+
+
+def test_it_shows_commits_dependencies_sizes_and_tests(site, tmp_path, cache):
     first, fix = commit(tmp_path, "Begin"), commit(tmp_path, "Fix the \x1b[31mcrash")
     git(tmp_path, "checkout", "-q", first)
     feature = commit(tmp_path, "Add a feature")
@@ -72,6 +80,7 @@ def test_it_shows_commits_dependencies_sizes_and_tests(site, tmp_path):
     assert "Add a feature (Test)" in text
     assert "\x1b" not in text
     shutil.rmtree(tmp_path / ".git")
+    shutil.rmtree(cache / "sources")
     assert "no log: " in diff(site, "1.0.1", "1.1.0").stdout
     assert "Did you mean" in diff(site, "1.0.1", "1.1.1", status=2).stderr
 
@@ -91,6 +100,17 @@ def test_one_jobs_builds_are_paired_by_their_python(site):
         ("cpu/linux-64/py3.11", "a", "d"),
         ("cpu/linux-64/py3.12", "b", "c"),
     ]
+
+
+@pytest.mark.slow
+def test_the_log_is_fetched_from_a_plain_web_server(site, tmp_path, cache):
+    with serving(files_in(tmp_path)) as url:
+        for date, version in (("20260301", "1.0"), ("20260302", "1.1")):
+            source = {"git": f"{url}/.git", "commit": commit(tmp_path, f"Release {version}")}
+            release(site, date, version, name=version, source=source)
+        git(tmp_path, "update-server-info")
+        (change,) = diff(site, "1.0", "1.1", "--json").json["sources"]
+    assert [each["subject"] for each in change["log"]] == ["Release 1.1"]
 
 
 def test_records_of_the_first_release_can_be_compared(tmp_path):

@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import tarfile
+import tempfile
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,13 +16,14 @@ from typing import IO
 import zstandard
 
 from condabuild_tools.building.rendered_recipe import repeatable
-from condabuild_tools.core import archive
+from condabuild_tools.core import archive, process
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import replacing
 from condabuild_tools.core.metadata import IndexJson
 from condabuild_tools.core.recipe_source import RecipeSource
 from condabuild_tools.core.secrets import without_credentials
 from condabuild_tools.planning.v1_sources import with_origins
+from condabuild_tools.toolchain import script_environment
 
 _RECIPE_TEXT = re.compile(r"info/recipe/(parent/)?[^/]+\.yaml(\.template)?")
 _FILE_LISTS = ("info/files", "info/has_prefix", "info/no_link")
@@ -65,6 +67,8 @@ class Finish:
     #: As in `EngineOutput`.
     origins: Mapping[str, RecipeSource]
     needs_repacking: bool
+    #: The toolchain's program. Another version, as pip may have installed, would give other bytes.
+    zstd: Path
     threads: int
 
 
@@ -110,23 +114,44 @@ def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
     def edit_payload(member: tarfile.TarInfo, _: IO[bytes]) -> bytes | None:
         return edits.contents.get(member.name)
 
-    with replacing(package) as partial, zipfile.ZipFile(package) as old, zipfile.ZipFile(partial, "w") as new:
+    with (
+        tempfile.TemporaryDirectory(dir=package.parent) as scratch,
+        replacing(package) as partial,
+        zipfile.ZipFile(package) as old,
+        zipfile.ZipFile(partial, "w") as new,
+    ):
+        tar = Path(scratch, "part.tar")
         for entry in old.infolist():
-            with (
-                old.open(entry) as source,
-                new.open(zipfile.ZipInfo(entry.filename, _ZIP_EPOCH), "w", force_zip64=True) as target,
-            ):
+            with old.open(entry) as source:
                 if entry.filename.startswith("info-"):
-                    compressor = zstandard.ZstdCompressor(level=_INFO_LEVEL)
-                    with compressor.stream_writer(target, closefd=False) as compressed:
-                        _copy_tar(source, compressed, edit_info, str, finish.added, finish.moment)
+                    _copy_tar(source, tar, edit_info, str, finish.added, finish.moment)
+                    _add_compressed(new, entry.filename, tar, _INFO_LEVEL, finish)
                 elif entry.filename.startswith("pkg-") and (edits.contents or finish.needs_repacking):
-                    # Any number of threads gives the same bytes.
-                    compressor = zstandard.ZstdCompressor(level=_PAYLOAD_LEVEL, threads=finish.threads)
-                    with compressor.stream_writer(target, closefd=False) as compressed:
-                        _copy_tar(source, compressed, edit_payload, edits.path_of, {}, finish.moment)
+                    _copy_tar(source, tar, edit_payload, edits.path_of, {}, finish.moment)
+                    _add_compressed(new, entry.filename, tar, _PAYLOAD_LEVEL, finish)
                 else:
-                    shutil.copyfileobj(source, target, _CHUNK)
+                    _add(new, entry.filename, source, entry.file_size)
+
+
+def _add_compressed(package: zipfile.ZipFile, name: str, tar: Path, level: int, finish: Finish) -> None:
+    compressed = tar.with_suffix(".zst")
+    # Any number of threads gives the same bytes.
+    options = ["--quiet", "--force", "--rm", f"-{level}", f"-T{finish.threads}"]
+    done = process.capture(
+        [finish.zstd, *options, tar, "-o", compressed], env=script_environment.allowed(), cwd=tar.parent
+    )
+    if done.returncode:
+        raise RecipesError(f"cannot compress {name}: {done.stderr.strip()}")
+    with compressed.open("rb") as content:
+        _add(package, name, content, compressed.stat().st_size)
+
+
+def _add(package: zipfile.ZipFile, name: str, content: IO[bytes], size: int) -> None:
+    entry = zipfile.ZipInfo(name, _ZIP_EPOCH)
+    # With no size, ZIP64 would have to be forced, whose headers differ between versions of Python.
+    entry.file_size = size
+    with package.open(entry, "w") as target:
+        shutil.copyfileobj(content, target, _CHUNK)
 
 
 def _edited_info(name: str, content: bytes, finish: Finish) -> bytes:
@@ -169,7 +194,7 @@ def _json(document: Mapping[str, object]) -> bytes:
 
 def _copy_tar(
     source: IO[bytes],
-    target: IO[bytes],
+    target: Path,
     edit: _Edit,
     rename: Callable[[str], str],
     added: Mapping[str, bytes],
@@ -177,7 +202,7 @@ def _copy_tar(
 ) -> None:
     """Copy a compressed tar to a plain one, in which every entry has the time `moment`."""
     unpacked = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
-    with tarfile.open(fileobj=unpacked, mode="r|") as old, tarfile.open(fileobj=target, mode="w|") as new:
+    with tarfile.open(fileobj=unpacked, mode="r|") as old, tarfile.open(target, "w") as new:
         for member in (each for each in old if each.name not in added):
             content = old.extractfile(member) if member.isfile() else None
             if content and (data := edit(member, content)) is not None:

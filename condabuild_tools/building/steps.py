@@ -34,6 +34,7 @@ from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.run_requirements import final_index
 from condabuild_tools.solving.services import Services
+from condabuild_tools.toolchain.environments import program_in
 
 
 def set_up(
@@ -136,6 +137,7 @@ def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: B
         added=added,
         origins=output.origins,
         needs_repacking=output.needs_repacking,
+        zstd=program_in(build_dir.services.driver.prefix, "zstd"),
         threads=int(build_dir.variables["CPU_COUNT"]),
     )
     for file in files:

@@ -218,3 +218,13 @@ def test_the_shipped_library_and_its_extension_come_out_the_same(pit, tmp_path):
     remove(pit.cache)
     for name in ("blasdot", "pyblasdot"):
         assert rebuild(clone, published(pit, name))["changes"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_large_payload_is_packed_alike_on_any_number_of_cores_and_in_the_sandbox(pit, tmp_path, form):
+    write_recipe(
+        pit, form, "large", "build: {script: yes $(seq 9999) | head -c 90000000 >$PREFIX/data || true}\n"
+    )
+    file = pit.build("--no-test", "--sandbox", env={"CPU_COUNT": "3"}).package("large")
+    rebuild(elsewhere(pit, tmp_path), file, "--sandbox", env={"CPU_COUNT": "1"})

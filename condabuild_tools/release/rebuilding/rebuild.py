@@ -156,7 +156,7 @@ class Rebuild:
             self.outcome.dependencies[package.filename] = f"from {found[1]}" if found else "rebuilt"
             artifact = Artifact.from_file(found[0]) if found else self._rebuilt_dependency(package)
             if artifact.sha256 != package.hash:
-                self._note(f"{package.filename} was rebuilt too, and came out with other bytes")
+                self._note(f"{package.filename} came out with other bytes; rebuild its own file to see why")
             self._dependencies[package.hash] = artifact
         return self._dependencies[package.hash]
 

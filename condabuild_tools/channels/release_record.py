@@ -129,6 +129,11 @@ class Install(_Part):
         return any(key in keys for key in self.takes)
 
     @property
+    def line_name(self) -> str:
+        """The versions that its `line` asks for, such as `1.0`."""
+        return ", ".join(sorted({spec.rpartition("=")[2] for spec in self.line}))
+
+    @property
     def label(self) -> str:
         return "/".join([self.variant, self.platform, *([f"py{self.python}"] if self.python else [])])
 
@@ -229,7 +234,11 @@ class Release(_Part):
     @property
     def line(self) -> str:
         """For a release below the channel's highest, the versions that ask for it, such as `1.0`."""
-        return ", ".join(sorted({spec.rpartition("=")[2] for each in self.installs for spec in each.line}))
+        return next((install.line_name for install in self.installs if install.line), "")
+
+    @property
+    def package_names(self) -> set[str]:
+        return {name for install in self.installs for name in install.packages}
 
     @property
     def versions(self) -> dict[tuple[str, str], str]:

@@ -104,7 +104,9 @@ def plan(
     if date and purpose != "nightly":
         raise click.UsageError("--date goes only with --for nightly")
     date = date or (f"{datetime.now(UTC):%Y%m%d}" if purpose == "nightly" else None)
-    selection = replace(ci_selection(workspace), changed_since=changed_since or None)
+    selection = replace(
+        ci_selection(workspace), changed_since=changed_since or None, is_for_a_set=purpose != "pull-request"
+    )
     with _services(session) as services:
         if date:
             check_not_in_future(date)

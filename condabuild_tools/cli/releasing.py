@@ -15,6 +15,7 @@ from condabuild_tools.cli.release_text import show_pruning, show_release
 from condabuild_tools.cli.session import Session
 from condabuild_tools.core.archive import split_filename
 from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.events import Notice
 from condabuild_tools.core.versions import check_not_in_future
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.release import nightly, quiet_nights
@@ -148,12 +149,15 @@ class Releasing:
         if since:
             self.session.document |= {"target": self.target, "published": [], "unchanged_since": since.id}
             self.session.show(f"Nothing has changed since release {since.id}, so nothing is published.")
+            if left_out := sorted({job.variant for job in since.jobs if job.status != "published"}):
+                text = f"it lacks jobs of {', '.join(left_out)}; without --if-changed they are tried again"
+                self.session.report(Notice(text, warning=True))
         return bool(since)
 
     def _name_of(self, packages: Sequence[tuple[str, str]]) -> str:
         if not self.is_named:
             return ""
-        return self.name or nightly.default_name(packages, self._date, self.session.workspace)
+        return self.name or nightly.default_name(packages, self._date, self._channel, self.session.workspace)
 
     @cached_property
     def _channel(self) -> Channel:
@@ -173,4 +177,4 @@ class Releasing:
 
     @cached_property
     def _history(self) -> History:
-        return read_history(self.session.workspace, self.session.report)
+        return read_history(self.session.workspace, self._date, self.session.report)

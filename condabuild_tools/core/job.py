@@ -8,8 +8,8 @@ from typing import Any
 
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.recipe_source import RecipeSource, with_places
-from condabuild_tools.core.specs import name_of
-from condabuild_tools.core.versions import nightly_date_of, undated
+from condabuild_tools.core.specs import matches, name_of
+from condabuild_tools.core.versions import as_released, nightly_date_of, undated
 
 #: Starts a source's relative path, which could otherwise be taken for a URL.
 RELATIVE = "./"
@@ -219,6 +219,13 @@ class Job:
         """Return the version that a package has in its recipe, if this job's nightly dated it."""
         is_dated = self.relabel.nightly_date and nightly_date_of(version) == self.relabel.nightly_date
         return self.stated_versions.get(name, undated(version)) if is_dated else version
+
+    def would_take_undated(self, spec: str, version: str) -> bool:
+        """Say whether a spec matches a package of this nightly at the version that its recipe states."""
+        if not self.relabel.nightly_date or nightly_date_of(version) != self.relabel.nightly_date:
+            return False
+        stated = self.stated_version(name_of(spec), version)
+        return matches(spec, stated) or matches(as_released(spec), stated)
 
     def specs(self, *sections: str) -> list[str]:
         """What the recipe and its outputs require in these sections."""

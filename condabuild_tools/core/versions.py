@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from packaging.version import Version as PipVersion
 
 _NIGHTLY = re.compile(r"\.dev(\d{8})$")
-# A letter with no number is a final release, as in OpenSSL's 1.1.1a and tzdata's 2026b.
+# A letter with no number is a final release, as in OpenSSL's 1.1.1a and tzdata's 2026b. pip sees an alpha.
+_LETTER = re.compile(r"^[\d.!]*\d[a-z](\.|$)")
+_UNRELEASED = re.compile(r"(?<=\d)(a0|\.dev\d*)(?![\w.])")
 _PRERELEASE = re.compile(r"dev|rc|alpha|beta|pre|\d[._]?[abc]\d", re.IGNORECASE)
 
 
@@ -34,8 +36,13 @@ def undated(version: str) -> str:
     return _NIGHTLY.sub("", version)
 
 
+def as_released(text: str) -> str:
+    """Drop each `a0` and `.devN` from a version or a spec. A nightly's date takes their place."""
+    return _UNRELEASED.sub("", text)
+
+
 def is_prerelease(version: str) -> bool:
-    return bool(_PRERELEASE.search(version.partition("+")[0]))
+    return bool(nightly_date_of(version) or _PRERELEASE.search(version.partition("+")[0]))
 
 
 def is_above(version: str, other: str) -> bool:
@@ -64,14 +71,20 @@ def nightly_version(stated: str, date: str, published: Collection[str]) -> str:
     That is STATED.devDATE, unless it would not be above the `published` versions of its line, which are
     those with the same first two numbers. A higher line is a mistake in the recipe, which the gate reports.
     """
-    line = [each for each in published if _line_of(each) == _line_of(stated)]
+    line = [each for each in published if is_on_line_of(stated, each)]
     earlier = [each for each in line if (nightly_date_of(each) or "") < date]
     candidates = [f"{stem}.dev{date}" for stem in _stems(stated, earlier)]
     # A rerun keeps its version, whatever was released since.
     if rerun := [each for each in candidates if each in line]:
         return rerun[-1]
     rising = [each for each in candidates if not any(installers_that_prefer(old, each) for old in earlier)]
-    return next(filter(_for_pip, rising), rising[0] if rising else candidates[0])
+    if _for_pip(stated):
+        rising = list(filter(_for_pip, rising))
+    return (rising or candidates)[0]
+
+
+def is_on_line_of(version: str, other: str) -> bool:
+    return _line_of(version) == _line_of(other)
 
 
 def _stems(stated: str, earlier: Collection[str]) -> Iterator[str]:
@@ -81,7 +94,7 @@ def _stems(stated: str, earlier: Collection[str]) -> Iterator[str]:
     yield stated
     if parsed := _for_pip(stated):
         yield _spelled(parsed, parsed.post)
-    for version in sorted(earlier, key=Version):
+    for version in sorted(earlier, key=lambda each: (Version(each), each)):
         if not (parsed := _for_pip(version)):
             yield undated(version) if nightly_date_of(version) else f"{version}.post1"
             continue
@@ -109,6 +122,8 @@ def _line_of(version: str) -> tuple[int, ...]:
 def _for_pip(version: str) -> "PipVersion | None":
     from packaging.version import InvalidVersion, Version
 
+    if _LETTER.search(version):
+        return None
     try:
         return Version(version)
     except InvalidVersion:

@@ -26,7 +26,10 @@ def raised_versions(
         for output in (each for each in job.outputs if date and nightly_date_of(each.version) == date):
             stated = undated(output.version)
             known[stated].update(published.get(output.name, ()))
-            known[stated].update(each for each in tagged if is_same(each, stated))
+            known[stated].update(stated for each in tagged if is_same(each, stated))
+    if jobs[0].relabel.build_number is not None:
+        # A respin does not keep the version of the date's first run, which may have been overtaken since.
+        known = {stated: {v for v in each if nightly_date_of(v) != date} for stated, each in known.items()}
     chosen = {stated: undated(nightly_version(stated, date or "", each)) for stated, each in known.items()}
     return {stated: version for stated, version in chosen.items() if version != stated}
 

@@ -105,7 +105,7 @@ class _Planner:
             )
             raise InputError(f"nothing was selected{reasons}", hint=hint)
         # Of jobs that are alike the first is kept, and it must not wait for a variant that may fail.
-        ordered.sort(key=lambda job: bool(self._workspace.variants[job.variant].inherited("optional")))
+        ordered.sort(key=lambda job: self._is_optional(job.variant))
         return Plan((*collapse(ordered, self._services.report), *skipped))
 
     def _check_selection(self) -> None:
@@ -119,6 +119,9 @@ class _Planner:
                 if choice.path and not choice.path.exists():
                     raise InputError(f"--source {name}={choice.path}: no such file or folder")
 
+    def _is_optional(self, variant: str) -> bool:
+        return bool(self._workspace.variants[variant].inherited("optional"))
+
     def _labels(self, recipe: Recipe) -> Relabel:
         labels = self._selection.relabel
         return labels if recipe in self._named else Relabel(nightly_date=labels.nightly_date)
@@ -131,7 +134,12 @@ class _Planner:
         def render(cell: Cell) -> tuple[list[Job], list[Diagnostic]]:
             labels = self._labels(cell.recipe)
             selection = self._selection.narrowed_to(cell.variant, cell.subdir)
-            return jobs_of(cell, self._files[cell.recipe.name], selection, labels, self._services)
+            try:
+                return jobs_of(cell, self._files[cell.recipe.name], selection, labels, self._services)
+            except RecipesError as error:
+                if not (selection.is_for_a_set and self._is_optional(cell.variant)):
+                    raise
+                return [replace(cell.skipped(""), skip=None, error=str(error), optional=True)], []
 
         pool = ThreadPoolExecutor(os.cpu_count())
         try:
@@ -247,9 +255,8 @@ class _Planner:
 
 
 def _provides(output: Output, spec: str, dependency: Job) -> bool:
-    stated = dependency.stated_version(output.name, output.version)
     try:
-        return any(specs.matches(spec, version) for version in {output.version, stated})
+        return specs.matches(spec, output.version) or dependency.would_take_undated(spec, output.version)
     except ValueError:
         return True
 

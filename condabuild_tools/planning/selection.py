@@ -37,6 +37,8 @@ class Selection:
     relabel: Relabel = field(default_factory=Relabel)
     #: The versions of each package that a nightly must stay above. With None, no version is raised.
     published: Mapping[str, Collection[str]] | None = None
+    #: For a nightly or a release, in which even an optional variant's wrong recipe only fails its job.
+    is_for_a_set: bool = False
 
     def narrowed_to(self, variant: str, subdir: str) -> "Selection":
         """Keep only the machine that will build this variant for this subdir, if that is decided."""

@@ -5,20 +5,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from condabuild_tools.channels.channel import PublishedFile, subdir_of, visible_records
+from pydantic import ValidationError
+
+from condabuild_tools.channels.channel import PublishedFile, records_in, subdir_of, visible_records
 from condabuild_tools.channels.ownership import Ownership
-from condabuild_tools.channels.release_record import Release, ReleaseJob, read_releases
+from condabuild_tools.channels.release_record import Release, ReleaseJob, read_releases, record_key
 from condabuild_tools.channels.targets import open_channel
+from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.core.metadata import RepodataRecord
-from condabuild_tools.core.versions import installers_that_prefer, nightly_date_of
+from condabuild_tools.core.metadata import Repodata, RepodataRecord
+from condabuild_tools.core.versions import installers_that_prefer, is_on_line_of, nightly_date_of
 from condabuild_tools.fetching.git_refs import COMMIT
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.release.gate import variants_by_file
 from condabuild_tools.release.publish_set import BuiltSet
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.workspace import Workspace
+
+_OUT_OF_DATE = "Raise the recipe's version; for the nightly of an older line, add --allow-older"
+_UNREAD = "Build it again where that target can be read, or give the target a `public_url`"
 
 
 @dataclass(frozen=True)
@@ -31,20 +37,47 @@ class TargetContents:
 History = Mapping[str, TargetContents]
 
 
-def read_history(workspace: Workspace, report: Report) -> History:
-    """Read every target. One that cannot be read, as on a runner with no token, gets a warning."""
+def read_history(workspace: Workspace, date: str, report: Report) -> History:
+    """Read every target. One that cannot be read gets a warning."""
     history = {}
     for name in workspace.channels.targets:
         try:
-            channel = open_channel(workspace, name)
-            history[name] = TargetContents(channel.inventory(), read_releases(channel.documents))
+            history[name] = _contents(workspace, name, date)
         except RecipesError as error:
-            report(
-                Notice(
-                    f"the nightly's versions are not compared with those in `{name}`: {error}", warning=True
-                )
-            )
+            text = f"the nightly's versions are not compared with those in `{name}`: {error}"
+            report(Notice(text, warning=True))
     return history
+
+
+def _contents(workspace: Workspace, name: str, date: str) -> TargetContents:
+    try:
+        channel = open_channel(workspace, name)
+        return TargetContents(channel.inventory(), read_releases(channel.documents))
+    except RecipesError:
+        if not (url := workspace.target(name).public_url):
+            raise
+    return _as_users_see_it(url, date)
+
+
+def _as_users_see_it(url: str, date: str) -> TargetContents:
+    """Read the index and the date's record over HTTP, as a runner with no credentials has to."""
+    from condabuild_tools.core.http import Http
+
+    # A bucket answers 403 for a file that it lacks.
+    http, missing = Http({}), [403, 404]
+    if not http.json("GET", f"{url}/noarch/repodata.json", allow=[404]):
+        return TargetContents({}, [])
+    inventory: dict[str, PublishedFile] = {}
+    for subdir in ("noarch", *platforms.KNOWN):
+        repodata: Repodata | None = http.json("GET", f"{url}/{subdir}/repodata.json", allow=missing)
+        inventory |= {
+            f"{subdir}/{name}": PublishedFile(each) for name, each in records_in(repodata or {}).items()
+        }
+    record = http.json("GET", f"{url}/{record_key(date)}", allow=missing)
+    try:
+        return TargetContents(inventory, [Release.model_validate(record)] if record else [])
+    except ValidationError as error:
+        raise RecipesError(f"{url}/{record_key(date)} is not a release record") from error
 
 
 def as_nightly(
@@ -57,7 +90,7 @@ def as_nightly(
 ) -> Selection:
     """Date a selection, tell it which versions to stay above, and keep the commits that the date has had."""
     if history is None:
-        history = read_history(services.workspace, services.report)
+        history = read_history(services.workspace, date, services.report)
     if not new_commits:
         _hold_commits(date, history, services)
     published = defaultdict(set)
@@ -108,8 +141,12 @@ def without_lower_versions(built: BuiltSet, target: str, history: History) -> Bu
                 if installers := installers_that_prefer(old.record["version"], record["version"]):
                     yield (
                         f"for {' and '.join(installers)}, {record['name']} {record['version']} sorts below "
-                        f"{old.record['version']} in `{old.target}`. Raise the recipe's version; for the "
-                        "nightly of an older line, add --allow-older"
+                        f"{old.record['version']} in `{old.target}`. "
+                        + (
+                            _UNREAD
+                            if is_on_line_of(old.record["version"], record["version"])
+                            else _OUT_OF_DATE
+                        )
                     )
 
     there = history[target].inventory if target in history else {}

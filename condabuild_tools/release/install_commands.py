@@ -32,7 +32,7 @@ class Commands:
         self._all_owners = all_owners
         self._workspace = workspace
         self._records = records
-        self._earlier = {install.variant_platform: install for install in earlier}
+        self._earlier = {install.variant_platform: install for install in reversed(earlier)}
 
     def by_variant_platform(
         self, jobs: Sequence[ReleaseJob]

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.channels.channel import Channel, Upload, filename_of
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.package_file import verify_package
-from condabuild_tools.channels.release_record import ReleaseJob, read_releases
+from condabuild_tools.channels.release_record import ReleaseJob, live, read_releases
 from condabuild_tools.channels.wheel_file import verify_wheel
 from condabuild_tools.core.archive import is_package, split_filename
 from condabuild_tools.core.errors import InputError, RecipesError
@@ -56,15 +56,23 @@ def plan_nightly(selection: Selection, services: Services, *, to_build: bool = T
         selection = replace(selection, variants=tuple(able))
     if to_build:
         check_can_build(selection, workspace)
-    return make_plan(selection, services)
+    return make_plan(replace(selection, is_for_a_set=True), services)
 
 
-def default_name(packages: Iterable[tuple[str, str]], date: str, workspace: Workspace) -> str:
+def default_name(
+    packages: Collection[tuple[str, str]], date: str, channel: Channel, workspace: Workspace
+) -> str:
     """Name a release after the version of its packages, or after its date if they have several."""
     # Such as a mutex package, whose version never moves.
     unmoving = {name for name, recipe in workspace.recipes.items() if not recipe.scope.nightly}
     versions = {version for name, version in packages if name not in unmoving}
-    return versions.pop() if len(versions) == 1 else f"release-{date}"
+    if len(versions) == 1:
+        return versions.pop()
+    releases = Ownership(workspace).releases(read_releases(channel.documents))
+    for release in (each for each in reversed(live(releases)) if each.name):
+        if set(packages) <= {(file.name, file.version) for file in release.files}:
+            return release.name
+    return f"release-{date}"
 
 
 def without_published(plan: Plan, channel: Channel, date: str, name: str, services: Services) -> Plan:
@@ -147,7 +155,7 @@ def expected_jobs(
     for variant in selection.chosen_variants(services.workspace):
         subdirs.update(variant.inherited("platforms"))
     selection = replace(selection, platforms=selection.platforms or tuple(sorted(subdirs)))
-    return make_plan(selection, services, online=False).runnable
+    return make_plan(replace(selection, is_for_a_set=True), services, online=False).runnable
 
 
 def match_plan(jobs: Sequence[Job], found: Sequence[tuple[Receipt, Path]]) -> list[tuple[Receipt, Path]]:

@@ -12,7 +12,7 @@ from condabuild_tools.channels.channel import (
     make_change,
     visible_records,
 )
-from condabuild_tools.channels.current import by_precedence
+from condabuild_tools.channels.current import last_release
 from condabuild_tools.channels.evidence_files import attestation_fault
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.ownership import Ownership
@@ -139,7 +139,7 @@ def _chosen(source: Channel, releases: list[Release], release_id: str | None) ->
                 f"`{source.name}` has no release, so nothing in it is known to be tested",
                 hint=f"Make one with `recipes nightly --to {source.name}`.",
             )
-        return by_precedence(live(releases))[-1]
+        return last_release(live(releases), "Name the one to promote with --release.")
     release = find_release(releases, release_id, source.name)
     if release.state != "live":
         raise RecipesError(f"release {release.title} cannot be promoted: its state is `{release.state}`")

@@ -1,5 +1,6 @@
 """What a job is built from, in terms that are the same on every machine."""
 
+import re
 from pathlib import Path
 
 from condabuild_tools.building.inputs import own_inputs
@@ -18,6 +19,7 @@ from condabuild_tools.workspace.workspace import Workspace
 
 # A new tag is no reason for a new name. The other two are what the first release called it.
 _GIT_REFS = (GIT_STATE_OF, "the tags of ", "its git commit")
+_BUILD_HASH = re.compile(r"h[0-9a-f]{7}(?=_)")
 
 
 def declared_inputs(job: Job, services: Services) -> Inputs:
@@ -45,6 +47,8 @@ def undated_hash(inputs: Inputs, job: Job, workspace: Workspace) -> str:
     # A job that failed early has no constraints among its inputs.
     facts = [f"{key} {value}" for key, value in inputs.items() if not key.startswith("constraint: ")]
     facts += [each.spec for each in job.constraints] + [output.dist for output in job.outputs]
+    # A build string's hash covers the dated versions of the outputs that it pins.
+    facts = [_BUILD_HASH.sub("", each) for each in facts]
     facts += map(sha256_of, workspace.committed_locks(job))
     date = job.relabel.nightly_date
     return digest(sorted(each.replace(date, "") if date else each for each in facts))

@@ -13,6 +13,7 @@ from condabuild_tools.channels.channel import (
     make_change,
     subdir_of,
 )
+from condabuild_tools.channels.current import by_precedence, current_installs
 from condabuild_tools.channels.index.repodata_patches import satisfies
 from condabuild_tools.channels.ordering import leaving_order
 from condabuild_tools.channels.ownership import Ownership
@@ -103,6 +104,9 @@ def _plan(
     releases = [each for each in ours if each not in lasting]
     others = [each for each in all_releases if each not in ours and each.state != "pruned"]
     pairs = _pairs_to_keep(ownership.workspace, releases, keep, making_room, inventory)
+    for release, install in current_installs(releases, yanks):
+        if release.name or install.line:
+            pairs.setdefault(release.id, set()).add(install.variant_platform)
     whole = [release for release in live(releases) if release.id in pairs]
     if not whole:
         return Pruning(kept=[each.id for each in live(lasting)], others=[each.id for each in others])
@@ -160,7 +164,7 @@ def _pairs_to_keep(
     """
     pairs: dict[str, set[VariantPlatform]] = defaultdict(set)
     counts: Counter[tuple[object, ...]] = Counter()
-    for age, release in enumerate(reversed(live(releases))):
+    for age, release in enumerate(reversed(by_precedence(live(releases)))):
         for pair in release.variant_platforms:
             recipes = {
                 job.recipe

@@ -203,12 +203,19 @@ def _merged(jobs: Sequence[ReleaseJob], earlier: Release | None) -> tuple[list[R
     merged = {
         (job.id, job.variant): job for job in (earlier.jobs if earlier else []) if job.status == "published"
     }
-    supersedes = False
+    supersedes, failures = False, []
     for job in jobs:
         old = merged.get((job.id, job.variant))
         if old is None or (job.status == "built" and (job.inputs, job.files) != (old.inputs, old.files)):
             merged[job.id, job.variant] = job
             supersedes |= old is not None and job.files != old.files
+        elif job.status != "built":
+            failures.append((job, old))
+    for job, old in failures:
+        # What was published covers a failure only if this was another attempt at the very same job.
+        is_changed = job.status == "failed" and job.undated_inputs != old.undated_inputs
+        if supersedes or (is_changed and not job.optional):
+            merged[job.id, job.variant] = job
     return list(merged.values()), supersedes
 
 

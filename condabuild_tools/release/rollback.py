@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from condabuild_tools.channels.channel import Change, Channel, ChannelState, make_change
-from condabuild_tools.channels.current import by_precedence
+from condabuild_tools.channels.current import by_precedence, by_project, last_release
 from condabuild_tools.channels.ordering import leaving_order, publishing_order
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.release_record import Release, VariantPlatform, live
@@ -94,8 +94,10 @@ def _plan(
             raise RecipesError(problem, hint=f"Choose another with --to, or insist with --to {goal.id}.")
         warnings.append(problem)
 
-    ranked = by_precedence([each for each in ours if each.state == "live" or each == goal])
-    staying, later = ranked[: ranked.index(goal) + 1], ranked[ranked.index(goal) + 1 :]
+    candidates = [each for each in ours if each.state == "live" or each == goal]
+    ranked = by_precedence(_beside(goal, candidates))
+    later = ranked[ranked.index(goal) + 1 :]
+    staying = [each for each in candidates if each not in later]
     for pair in _left_without_a_set(later, staying):
         if pair in goal.pruned_for:
             raise RecipesError(
@@ -137,6 +139,12 @@ def _plan(
     )
 
 
+def _beside(release: Release, releases: Sequence[Release]) -> list[Release]:
+    """Return those that a rollback weighs against this one. Named releases of other packages stand apart."""
+    related = next((project for project in by_project(releases) if release in project), [release])
+    return [each for each in releases if each in related or not (each.name or release.name)]
+
+
 def _left_without_a_set(later: Sequence[Release], staying: Sequence[Release]) -> list[VariantPlatform]:
     served = {pair for release in staying for pair in release.variant_platforms}
     return sorted({pair for release in later for pair in release.variant_platforms} - served)
@@ -145,17 +153,16 @@ def _left_without_a_set(later: Sequence[Release], staying: Sequence[Release]) ->
 def _goal(channel: Channel, state: ChannelState, ours: list[Release], release_id: str | None) -> Release:
     others = [release.id for release in state.releases if release not in ours]
     if release_id is None:
-        if len(live(ours)) < 2:
+        ranked = by_precedence(_beside(live(ours)[-1], live(ours))) if live(ours) else []
+        if len(ranked) < 2:
             raise RecipesError(
                 f"`{channel.name}` has no earlier release to return to", hint=_OTHERS_HINT if others else ""
             )
-        ranked, last = by_precedence(live(ours)), live(ours)[-1]
-        if ranked[-1] != last:
-            raise RecipesError(
-                f"the last release is {last.title}, but {ranked[-1].title} is higher: which one is to go?",
-                hint=f"Withdraw the last with `recipes channel yank {channel.name} --release {last.id}`, "
-                f"or the highest with --to {ranked[-2].id}.",
-            )
+        hint = (
+            f"Withdraw the last with `recipes channel yank {channel.name} --release {live(ours)[-1].id}`, "
+            f"or the highest with --to {ranked[-2].id}."
+        )
+        last_release(live(ours), hint)
         return ranked[-2]
     whole = [each for each in ours if each.state in ("live", "withdrawn") and not each.deleted]
     usable = {each.name: each for each in whole if each.name} | {each.id: each for each in whole}

@@ -71,7 +71,7 @@ def channel_status(workspace: Workspace, channel: Channel) -> ChannelStatus:
         if key in sizes
     }
     current = {
-        (release.line if each.line else "", each.variant_platform): release
+        (each.line_name, each.variant_platform, release.id): release
         for release, each in current_installs(releases, yanks)
     }
     lanes = [
@@ -85,7 +85,7 @@ def channel_status(workspace: Workspace, channel: Channel) -> ChannelStatus:
             name=release.name,
             line=line,
         )
-        for (line, pair), release in sorted(current.items())
+        for (line, pair, _), release in current.items()
     ]
     if live(releases):
         ages = [lane.age_seconds for lane in lanes]

@@ -34,7 +34,7 @@ def for_nightly(spec: str, job: Job, local: Sequence[Artifact]) -> str:
         version = str(artifact.index["version"])
         if (
             artifact.name == specs.name_of(spec)
-            and specs.matches(spec, job.stated_version(artifact.name, version))
+            and job.would_take_undated(spec, version)
             and not specs.matches(spec, version)
         ):
             build_string = re.split(r"\s+", spec)[2:3]

@@ -2,6 +2,9 @@
 
 import pytest
 
+from condabuild_tools.channels.current import current_installs
+from condabuild_tools.channels.release_record import Install, Release, ReleaseJob
+from condabuild_tools.channels.yanks import all_yanks
 from tests.channels.clients import install, listed
 from tests.release.family import Family
 
@@ -42,7 +45,8 @@ def test_a_hotfix_serves_its_line_and_nobody_else(pair, make_site):
         assert site.run("channel", "status", "stable", "--json").json["lanes"][0]["name"] == current
         site.run("channel", "verify", "stable")
 
-    assert "which one is to go" in site.run("channel", "rollback", "t", status=1).stderr
+    assert "--release" in site.run("channel", "promote", "t", "--to", "stable", status=1).stderr
+    assert "1.1.0 (20260302) is higher" in site.run("channel", "rollback", "t", status=1).stderr
     pair.release("1.1.1", "20260305")
     assert site.run("channel", "rollback", "t", "--json").json["withdrawn"] == ["20260305"]
     site.run("channel", "rollback", "t", "--to", "1.0.2")
@@ -144,3 +148,69 @@ def test_a_command_with_a_build_string_survives_a_respin(site, other):
     for variant, command in commands.items():
         assert len(command) == 1
         assert got(family, *command) == [f"{name}-1.0.dev20260301-{variant}_1" for name in ("core", "vision")]
+
+
+def test_a_line_follows_a_release_that_was_the_highest_for_a_while(pair):
+    for day, version in enumerate(("1.1.0", "1.0.1"), 1):
+        pair.release(version, f"2026030{day}")
+    pair.site.run("channel", "yank", "t", "--release", "1.1.0")
+    pair.release("1.0.2", "20260303")
+    pair.release("1.1.1", "20260304")
+    assert lanes(pair) == [("", "1.1.1"), ("1.0", "1.0.2")]
+
+
+def test_releases_of_other_packages_stand_apart(family):
+    for day, (recipe, version) in enumerate((("a", "1.0"), ("a", "1.1"), ("b", "5.0"), ("b", "5.1")), 1):
+        family.release(version, f"2026030{day}", variants=["cpu"], recipes=[recipe])
+    assert lanes(family) == [("", "5.1"), ("", "1.1")]
+    family.site.run("channel", "rollback", "t", "--to", "1.0")
+    assert got(family, "a", "b") == ["a-1.0-cpu_0", "b-5.1-cpu_0"]
+    family.site.run("channel", "rollback", "t")
+    assert "no earlier release" in family.site.run("channel", "rollback", "t", status=1).stderr
+    assert got(family, "a", "b") == ["a-1.0-cpu_0", "b-5.0-cpu_0"]
+
+
+def test_a_respin_in_which_a_job_fails_is_held_back(pair):
+    pair.night("20260301")
+    before = listed(pair.site.url)
+    assert pair.night("20260301", number=1, failed=["vision/cpu"]).state == "failed"
+    assert listed(pair.site.url) == before
+
+
+def test_a_yank_takes_only_the_wheel_of_its_own_output():
+    packages = [f"noarch/{name}-1-0.conda" for name in ("a", "b_b", "python-c")]
+    wheels = [f"wheels/cpu/{name}/x-1-py3-none-any.whl" for name in ("a", "b-b", "c")]
+    job = ReleaseJob(
+        id="j", recipe="r", variant="cpu", platform="noarch", status="published", files=packages + wheels
+    )
+    release = Release(id="20260301", created="2026-03-01T00:00:00+00:00", state="live", jobs=[job])
+    for package, wheel in zip(packages, wheels, strict=True):
+        assert all_yanks({package: "bad"}, {}, [release]) == {package: "bad", wheel: "bad"}
+
+
+def test_pruning_goes_by_version_where_the_hotfix_came_first(pair):
+    pair.release("1.0.1", "20260305")
+    pair.release("1.1.0", "20260301")
+    pair.site.run("channel", "prune", "t", "--named", "--keep", "1")
+    assert {each["version"] for each in listed(pair.site.url).values()} == {"1.1.0"}
+
+
+def test_a_yank_for_one_python_leaves_the_others_their_release():
+    def release(day):
+        installs = [
+            Install(
+                variant="cpu",
+                platform="linux-64",
+                python=each,
+                packages=["a"],
+                expects=[],
+                takes=[f"{day}/{each}"],
+            )
+            for each in ("3.11", "3.12")
+        ]
+        return Release(
+            id=f"2026030{day}", created="2026-03-01T00:00:00+00:00", state="live", installs=installs
+        )
+
+    current = current_installs([release(1), release(2)], {"2/3.11"})
+    assert [install.takes for _, install in current] == [["2/3.12"], ["1/3.11"]]

@@ -87,3 +87,23 @@ def test_a_job_that_variants_share_does_not_wait_for_an_optional_one(core):
     done = core.nightly("--date", "20260301")
     assert statuses(done) == {"core/beta": "failed", "core/cpu": "built", "addon/cpu/noarch": "built"}
     assert len(listed(site.url)) == 2
+
+    with (site.root / "recipes/addon/meta.yaml").open("a") as recipe:
+        recipe.write("{% if variant_name == 'beta' %}{{ 1 / 0 }}{% endif %}\n")
+    assert statuses(core.nightly("--date", "20260302"))["addon/beta"] == "failed"
+    site.run("build", "--variant", "beta", status=2)
+
+
+@pytest.mark.slow
+def test_a_night_is_quiet_although_the_date_is_in_a_build_strings_hash(pit):
+    outputs = """
+        outputs:
+          - package: {name: lib}
+          - package: {name: app}
+            requirements:
+              run: ["${{ pin_subpackage('lib', exact=True) }}"]
+    """
+    pit.recipe_yaml("family", outputs)
+    night = ("nightly", "--to", "local", "--if-changed", "--json", "--date")
+    pit.run(*night, "20260301")
+    assert pit.run(*night, "20260302").json["unchanged_since"] == "20260301"

@@ -35,6 +35,9 @@ targets:
         ("1.1.0rc1", ["1.1.0.dev20260301"], "1.1.0.rc1"),
         ("1.1.0", ["1.1.0.dev20260301", "1.1.0rc1"], "1.1.0.rc1.post1"),
         ("1.1.1w", ["1.1.1w"], "1.1.1w.post1"),
+        ("1.1.1a", ["1.1.1a"], "1.1.1a.post1"),
+        ("1.1.1e", ["1.1.1a", "1.1.1a.post1.dev20260301"], "1.1.1e"),
+        ("2.1.0", ["2.1.0", "2.1"], "2.1.post1"),
         # A rerun of the date, after that day's release.
         ("1.1.0", [f"1.1.0.dev{DATE}", "1.1.0"], "1.1.0"),
         # Another line is no reason to call it something that it is not.
@@ -64,7 +67,9 @@ def test_random_lives_only_go_up(seed):
 
 
 def test_prereleases():
-    assert all(map(is_prerelease, ["1.0rc1", "1.0.dev20260101", "2.0a0", "1.0.b2", "1.0.beta"]))
+    assert all(
+        map(is_prerelease, ["1.0rc1", "1.0.dev20260101", "2.0a0", "1.0.b2", "1.0.beta", "1+a.dev20260101"])
+    )
     assert not any(map(is_prerelease, ["1.0", "1.0.post1", "2026b", "1.1.1w", "1.0+src1"]))
 
 
@@ -118,3 +123,40 @@ def test_dependents_follow_a_raised_version_and_the_gate_refuses_a_lower_one(pit
             status=1,
         ).err
     )
+
+
+@pytest.mark.slow
+def test_a_respin_after_the_days_release_is_raised_and_a_pin_on_a_dev_version_follows(pit):
+    pit.write("channels.yaml", TARGETS)
+    pit.recipe("core", "build: {noarch: generic}", "1.1.0.dev0")
+    pit.recipe("app", "build: {noarch: generic}\nrequirements:\n  run:\n    - core ==1.1.0.dev0", "3.0")
+    night = ("nightly", "--to", "nightly", "--date", DATE)
+    pit.run(*night)
+    released(pit, "app", "3.0")
+    pit.run(*night, "--build-number", "1")
+    got = install("micromamba", str(pit.root / "nightly"), "app")
+    assert got == [f"app-3.0.post1.dev{DATE}-1", f"core-1.1.0.dev{DATE}-1"]
+
+    # Its packages have several versions, so it is named after its day.
+    first = pit.run("release", "--to", "stable", "--allow-prerelease", "--build-number", "1", "--json")
+    renamed = first.json["release"]["name"]
+    pit.edit(f"stable/releases/{first.json['release']['id']}/release.json", renamed, "release-20260101")
+    again = pit.run("release", "--to", "stable", "--allow-prerelease", "--build-number", "1", "--json")
+    assert again.json["release"]["name"] == "release-20260101"
+
+
+@pytest.mark.slow
+def test_a_runner_with_no_credentials_reads_a_bucket_as_users_do(make_site, monkeypatch):
+    site = make_site("s3")
+    site.configure(public_url=site.url)
+    site.publish(site.package("core", "1.0"))
+    for name, text in (
+        ("variants/cpu.yaml", ""),
+        ("recipes/core/meta.yaml", "package: {name: core, version: '1.0'}"),
+    ):
+        (site.root / name).parent.mkdir(parents=True)
+        (site.root / name).write_text(text)
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    [job] = site.run("plan", "--date", DATE, "--json").json["jobs"]
+    assert job["outputs"][0]["version"] == f"1.0.post1.dev{DATE}"

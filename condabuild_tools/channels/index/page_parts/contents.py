@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from condabuild_tools.channels.channel import PublishedFile
-from condabuild_tools.channels.current import by_precedence, current_installs
+from condabuild_tools.channels.current import by_precedence, by_project, current_installs
 from condabuild_tools.channels.index.wheel_index import IndexedWheel, indexed_wheels
 from condabuild_tools.channels.release_record import Install, Release, live, read_releases
 from condabuild_tools.channels.stores.store import Store
@@ -39,7 +39,7 @@ class Contents:
     def projects(self) -> list[Project]:
         """Those with something to install, the most recently released first."""
         projects = []
-        for releases in _with_packages_in_common(live(self.releases)):
+        for releases in by_project(live(self.releases)):
             if installs := current_installs(releases, self.yanks):
                 current = {release.id for release, install in installs if not install.line}
                 latest = next(each for each in reversed(by_precedence(releases)) if each.id in current)
@@ -64,12 +64,3 @@ def read_contents(
     except RecipesError as error:
         report(Notice(f"the page shows no releases: {error}", warning=True))
         return Contents(url, inventory, [], {}, {})
-
-
-def _with_packages_in_common(releases: Sequence[Release]) -> list[list[Release]]:
-    names = {each.id: {name for install in each.installs for name in install.packages} for each in releases}
-    groups: list[set[str]] = []
-    for own in names.values():
-        joined = own.union(*(group for group in groups if group & own))
-        groups = [group for group in groups if not group & own] + [joined]
-    return [[release for release in releases if names[release.id] & group] for group in groups]

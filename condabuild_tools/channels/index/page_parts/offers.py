@@ -69,7 +69,7 @@ def _release_offers(contents: Contents, project: Project, wheels: WheelIndex) ->
     first = [Choice("Packages", _main_packages(project.latest))] if len(contents.projects) > 1 else []
     variants_on = Counter(platform for _, platform in {each.variant_platform for _, each in project.installs})
     for release, install in _in_order(project.installs):
-        line = release.line if install.line else ""
+        line = install.line_name
         choices = [*first]
         if has_lines:
             choices.append(Choice("Version", line or "Latest", "" if line else project.latest.name))
@@ -119,7 +119,7 @@ def _in_order(installs: list[tuple[Release, Install]]) -> list[tuple[Release, In
     """Put first the latest version, linux-64 and the newest Python, which are then chosen at the start."""
     ordered = sorted(installs, key=lambda pair: natural_order(pair[1].python or ""), reverse=True)
     ordered.sort(key=lambda pair: (natural_order(pair[1].variant), natural_order(pair[1].platform)))
-    ordered.sort(key=lambda pair: natural_order(pair[0].line if pair[1].line else "latest"), reverse=True)
+    ordered.sort(key=lambda pair: natural_order(pair[1].line_name or "latest"), reverse=True)
     return ordered
 
 

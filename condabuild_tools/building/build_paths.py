@@ -15,7 +15,12 @@ from condabuild_tools.workspace.workspace import Workspace
 
 _KEPT = "kept.json"
 _FORMAT = 1
-_NAMING_THE_FOLDER = ("info/recipe/meta.yaml", archive.RENDERED_RECIPE, archive.PATHS_JSON)
+_NAMING_THE_FOLDER = (
+    "info/recipe/meta.yaml",
+    archive.RENDERED_RECIPE,
+    archive.PATHS_JSON,
+    archive.ABOUT_JSON,
+)
 # The recipe's copy or the host prefix, under either form of `Cache.work`.
 _FOLDER = re.compile(
     r"""(?<=[ "])(/(?:[\w:.+@-]+/){0,100}(?:work|recipes-[0-9a-f]{8})/[0-9a-f]{12})"""

@@ -21,11 +21,12 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import replacing
 from condabuild_tools.core.metadata import IndexJson
 from condabuild_tools.core.recipe_source import RecipeSource
-from condabuild_tools.core.secrets import without_credentials
+from condabuild_tools.core.secrets import for_the_public
 from condabuild_tools.planning.v1_sources import with_origins
 from condabuild_tools.toolchain import script_environment
 
 _RECIPE_TEXT = re.compile(r"info/recipe/(parent/)?[^/]+\.yaml(\.template)?")
+_HASH_INPUT = "info/hash_input.json"
 _FILE_LISTS = ("info/files", "info/has_prefix", "info/no_link")
 _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
@@ -80,9 +81,7 @@ def refuse_leaks(package: Path, secrets: Mapping[str, str]) -> None:
         for member, content in archive.members(package, component):
             names = io.BytesIO(f"{member.name}\0{member.linkname}".encode(errors="replace"))
             if leaked := _find(names, secrets) or (content and _find(content, secrets)):
-                hint = (
-                    "The package was discarded. Keep the secret out of $PREFIX and out of the recipe's text."
-                )
+                hint = "The package was discarded. Keep the secret out of $PREFIX, the recipe and the pins."
                 raise RecipesError(f"the value of {leaked} is in {member.name} of {package.name}", hint=hint)
 
 
@@ -104,7 +103,9 @@ def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
         name = member.name
         is_listing = name in (archive.PATHS_JSON, *_FILE_LISTS) and edits.contents
         if not (
-            is_listing or name in (archive.INDEX_JSON, archive.ABOUT_JSON) or _RECIPE_TEXT.fullmatch(name)
+            is_listing
+            or name in (archive.INDEX_JSON, archive.ABOUT_JSON, _HASH_INPUT)
+            or _RECIPE_TEXT.fullmatch(name)
         ):
             return None
         archive.check_metadata_size(package, name, member.size)
@@ -158,15 +159,15 @@ def _edited_info(name: str, content: bytes, finish: Finish) -> bytes:
     if name == archive.INDEX_JSON:
         return _json({**finish.change_index(archive.parse_index(content)), "timestamp": finish.moment * 1000})
     if name == archive.ABOUT_JSON:
-        return _json({**archive.parse_about(content), "channels": finish.channels})
+        content = _json({**archive.parse_about(content), "channels": finish.channels})
+    if name in (archive.ABOUT_JSON, _HASH_INPUT):
+        return for_the_public(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
     text = content.decode(errors="surrogateescape")
     if finish.origins and name.endswith("recipe.yaml"):
         text = with_origins(text, finish.origins)
     if name == archive.RENDERED_RECIPE:
         text = repeatable(text, finish.moment)
-    return without_credentials(with_relative_paths(text, finish.repositories)).encode(
-        errors="surrogateescape"
-    )
+    return for_the_public(with_relative_paths(text, finish.repositories)).encode(errors="surrogateescape")
 
 
 def with_relative_paths(text: str, paths: Mapping[str, str]) -> str:

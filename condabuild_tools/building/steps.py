@@ -26,7 +26,7 @@ from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.process import Log
 from condabuild_tools.core.provenance import Provenance
 from condabuild_tools.core.record import BuildRecord
-from condabuild_tools.core.secrets import secrets_in
+from condabuild_tools.core.secrets import secret_pins, secrets_in
 from condabuild_tools.planning.collapsing import check_shared_solve
 from condabuild_tools.planning.host_tools import tool_variables
 from condabuild_tools.planning.staging import stage
@@ -147,7 +147,7 @@ def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: B
 def _checked(prepared: PreparedJob, build_dir: BuildDirectory) -> tuple[Artifact, ...]:
     """Search each package for secrets. They come back in the order of the recipe's outputs."""
     job, files = prepared.job, built_files(build_dir.folder)
-    secrets = secrets_in(prepared.variables) | prepared.sources.credentials()
+    secrets = secrets_in(prepared.variables) | prepared.sources.credentials() | secret_pins(job.config)
     try:
         for file in files:
             refuse_leaks(file, secrets)

@@ -1,6 +1,7 @@
 """`recipes channel ...`."""
 
 import re
+import textwrap
 from dataclasses import asdict
 from datetime import timedelta
 
@@ -61,11 +62,12 @@ def status(session: Session, target: str, max_age: timedelta | None) -> None:
                 each.platform,
                 titles[each.release] + (each.line and f", for {each.line}"),
                 format_age(each.age_seconds),
+                textwrap.shorten(", ".join(each.packages), 40, placeholder=" ..."),
             ]
             for each in found.lanes
         ]
         session.show("")
-        session.show_table(["Variant", "Platform", "Release", "Age"], rows)
+        session.show_table(["Variant", "Platform", "Release", "Age", "Packages"], rows)
     if shown := found.releases[:-15:-1]:
         variants = sorted({variant for each in shown for variant in states[each.id]})
         session.show("")

@@ -104,8 +104,10 @@ def _lines(outcome: "Outcome") -> Iterator[str]:
         yield from (f"    {line[:_LINE_WIDTH]}" for line in each.lines)
     if len(outcome.differences) > FILES_SHOWN:
         yield f"  and {len(outcome.differences) - FILES_SHOWN} more, which --json lists"
+    if outcome.unrecorded:
+        yield f"The values of these variables were not recorded: {', '.join(outcome.unrecorded)}."
     if not outcome.changes:
-        yield "The recorded inputs are the same, so look for a time or a random value in the build."
+        yield "The recorded inputs are the same. Look for a time or a random value in the build."
     yield from _next_steps(outcome)
 
 

@@ -100,7 +100,7 @@ def _change(subject: str, old: str | None, new: str | None) -> str:
 
 
 def _sizes(old: int | None, new: int | None) -> str:
-    growth = f", {new / old - 1:+.0%}" if old and new else ""
+    growth = f", {new / old - 1:+z.0%}" if old and new else ""
     return " -> ".join(format_size(size) if size else "?" for size in (old, new)) + growth
 
 

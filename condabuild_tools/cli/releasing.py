@@ -112,11 +112,13 @@ class Releasing:
         ):
             return None
         name = self._name_of(packages)
+        recipes = {job.recipe for job in plan.runnable}
         if not options.force:
             plan = nightly.without_published(plan, self._channel, self._date, name, services)
         results = run_plan(self.session, plan, options, services, self.given["jobs"])
         show_results(self.session, results)
-        return replace(nightly.set_built_here(self._date, results, services.workspace), name=name)
+        built = nightly.set_built_here(self._date, results, services.workspace)
+        return replace(built, name=name, resumed=recipes - {job.recipe for job in built.jobs})
 
     def _built_elsewhere(self, selection: Selection, services: Services) -> BuiltSet | None:
         date = self._date if self.is_dated else None

@@ -17,6 +17,11 @@ _SECRET_NAME = re.compile(
 _NAMES_A_PLACE = re.compile(r"_(FILE|PATH|DIR|URL)$", re.IGNORECASE)
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s:]*:[^/@\s]+(?=@)|(?<=/t/)[\w-]{16,}(?=/)")
 _USER_INFO = re.compile(r"""(?:(?<=http://)|(?<=https://)|(?<=ftp://))[^/\s"']+@""")
+# As a signed link or a forge's download has: ?private_token=..., &X-Amz-Signature=...
+_IN_QUERY = re.compile(
+    r"([?&][\w-]{0,32}(?:token|secret|password|signature|sig|api_?key|credential)=)([\w%.~+/=-]+)",
+    re.IGNORECASE,
+)
 # As in POSTGRES_PASSWORD=postgres on a CI runner: masking it would mangle names and paths.
 _ORDINARY_WORD = re.compile(r"[A-Za-z]{1,11}")
 _declared: set[str] = set()
@@ -53,6 +58,17 @@ def secrets_in(environment: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def secret_pins(pins: Mapping[str, object]) -> dict[str, str]:
+    """By a description, the values of pins that are named like a secret and are not like a version."""
+    values = (
+        (key, str(each))
+        for key, given in pins.items()
+        if is_secret(key) and isinstance(given, list)
+        for each in given
+    )
+    return {f"the pin `{key}`": value for key, value in values if re.fullmatch(r"(?!\d+\.)\S{12,}", value)}
+
+
 def mask(text: str, secrets: Mapping[str, str] | None = None) -> str:
     """Hide secrets (by default those of this process's environment) and credentials in URLs."""
     values = (secrets_in(os.environ) if secrets is None else secrets).values()
@@ -69,12 +85,25 @@ def without_credentials(text: str) -> str:
     return _USER_INFO.sub("", text)
 
 
+def for_the_public(text: str) -> str:
+    """Take the credentials out of each URL in the text, and the tokens out of its query."""
+    return _IN_QUERY.sub(r"\1", without_credentials(text))
+
+
 def credentials_in(url: str) -> dict[str, str]:
     """By a description, the parts of a URL that no package may hold."""
+    in_query = {name: value for name, value in _IN_QUERY.findall(url) if len(value) >= MIN_SECRET_LENGTH}
+    tokens = {
+        f"`{name[1:-1]}` in {for_the_public(url)}": name[1:] + value for name, value in in_query.items()
+    }
+    return tokens | _password_in(url)
+
+
+def _password_in(url: str) -> dict[str, str]:
     found = _USER_INFO.search(url)
     if not found:
         return {}
-    public, password = without_credentials(url), found[0].removesuffix("@").rpartition(":")[2]
+    public, password = for_the_public(url), found[0].removesuffix("@").rpartition(":")[2]
     has_password = ":" in found[0]
     # A user's name with no password is no secret, unless it is as long as a token.
     if not has_password and (len(password) < _MIN_TOKEN_LENGTH or password in public):

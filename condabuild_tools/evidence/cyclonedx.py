@@ -13,7 +13,7 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from condabuild_tools.core.secrets import mask, without_credentials
+from condabuild_tools.core.secrets import for_the_public, mask
 
 #: What a component is to the file, and so its scope. A host package may be compiled in, as headers or a
 #: static library are, so it is not `excluded`, which scanners pass over.
@@ -200,7 +200,7 @@ def references(urls: Iterable[tuple[ReferenceType, object]]) -> tuple[Reference,
 
 def _as_url(text: str) -> str:
     try:
-        parts = urlsplit(mask(without_credentials(text), {}))
+        parts = urlsplit(mask(for_the_public(text), {}))
         if not (parts.scheme and parts.hostname) or " " in parts.netloc or parts.port == 0:
             return ""
     except ValueError:

@@ -33,6 +33,8 @@ class PublicKey:
         if "PRIVATE KEY" in text:
             hint = f"If it was committed, replace the key. Its public half comes from `{_MAKE_PUBLIC}`."
             raise InputError("holds a private key", file=file, hint=hint)
+        if text.count("BEGIN PUBLIC KEY") > 1:
+            raise InputError("holds several keys", file=file, hint="Give each a file, and list them all.")
         with suppress(*_UNREADABLE):
             key = serialization.load_pem_public_key(text.encode())
             if isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1):

@@ -13,6 +13,7 @@ from condabuild_tools.channels.release_record import Install, read_releases
 from condabuild_tools.channels.yanks import read_yanks
 from condabuild_tools.core import archive, platforms
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
+from condabuild_tools.core.events import Notice
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.metadata import RecipeExtra, RepodataRecord
 from condabuild_tools.core.package import Package
@@ -21,6 +22,7 @@ from condabuild_tools.core.results import JobResult
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.release.users_machine import job_for, with_target
 from condabuild_tools.release.variant_marks import is_retired
+from condabuild_tools.release.verify import beside_releases
 from condabuild_tools.solving.resolver import Packages, Resolver
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import virtual_packages
@@ -47,6 +49,9 @@ def run_installed_tests(
     ]
     if current or variants:
         commands = [_Command(each) for each in _chosen(current, variants, services)]
+        if others := {each["name"] for each in beside_releases(visible_records(inventory), current).values()}:
+            text = f"in no current release, and so not tested: {', '.join(sorted(others))}"
+            services.report(Notice(text, warning=True))
     else:
         commands = list(_newest_packages(visible_records(inventory)))
     with with_target(services, channel, sandboxed=sandboxed) as users:

@@ -9,7 +9,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import digest, sha256_of
 from condabuild_tools.core.job import SECTIONS, Job
 from condabuild_tools.core.record import Inputs
-from condabuild_tools.core.secrets import is_secret, mask
+from condabuild_tools.core.secrets import for_the_public, is_secret, mask
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.planning.host_tools import machine_variables
 from condabuild_tools.planning.sources import GIT_STATE_OF, JobSources
@@ -46,12 +46,13 @@ def undated_hash(inputs: Inputs, job: Job, workspace: Workspace) -> str:
     """A hash of `comparable` inputs and committed locks that is the same from night to night."""
     # A job that failed early has no constraints among its inputs.
     facts = [f"{key} {value}" for key, value in inputs.items() if not key.startswith("constraint: ")]
-    facts += [each.spec for each in job.constraints] + [output.dist for output in job.outputs]
-    # A build string's hash covers the dated versions of the outputs that it pins.
-    facts = [_BUILD_HASH.sub("", each) for each in facts]
-    facts += map(sha256_of, workspace.committed_locks(job))
+    facts += [output.dist for output in job.outputs]
     date = job.relabel.nightly_date
-    return digest(sorted(each.replace(date, "") if date else each for each in facts))
+    # A build string's hash covers the dated versions of the outputs that it pins.
+    facts = [_BUILD_HASH.sub("", each.replace(date, "")) if date and date in each else each for each in facts]
+    facts += [each.spec for each in job.constraints]
+    facts += map(sha256_of, workspace.committed_locks(job))
+    return digest(sorted(facts))
 
 
 def comparable(inputs: Inputs, job: Job) -> Inputs:
@@ -70,5 +71,5 @@ def comparable(inputs: Inputs, job: Job) -> Inputs:
             or (kind == "variable" and not is_secret(name) and name not in of_the_machine)
             or (kind == "constraint" and name in required)
         ):
-            kept[mask(key)] = value
+            kept[mask(key)] = for_the_public(value) if kind == "pin" else value
     return kept

@@ -50,6 +50,8 @@ class BuiltSet:
     problems: Sequence[str] = ()
     #: Only `recipes release` gives one.
     name: str = ""
+    #: The recipes whose jobs were skipped, as an earlier run has published them.
+    resumed: Collection[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +94,7 @@ def _plan(
     dry_run: bool,
 ) -> Released:
     ours = ownership.releases(state.releases)
-    earlier = earlier_run(ours, built.date, built.name, {job.recipe for job in built.jobs})
+    earlier = earlier_run(ours, built.date, built.name, {*built.resumed, *(job.recipe for job in built.jobs)})
     uploads = {upload.key: upload for upload in built.uploads}
     jobs, supersedes = _merged(built.jobs, earlier)
     jobs, reused = _released_before(jobs, state.releases)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from condabuild_tools.channels.channel import Change, Channel, ChannelState, make_change
-from condabuild_tools.channels.current import by_precedence, by_project, last_release
+from condabuild_tools.channels.current import by_precedence, last_release, overlapping
 from condabuild_tools.channels.ordering import leaving_order, publishing_order
 from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.release_record import Release, VariantPlatform, live
@@ -141,7 +141,7 @@ def _plan(
 
 def _beside(release: Release, releases: Sequence[Release]) -> list[Release]:
     """Return those that a rollback weighs against this one. Named releases of other packages stand apart."""
-    related = next((project for project in by_project(releases) if release in project), [release])
+    related = overlapping(release, releases)
     return [each for each in releases if each in related or not (each.name or release.name)]
 
 
@@ -154,6 +154,9 @@ def _goal(channel: Channel, state: ChannelState, ours: list[Release], release_id
     others = [release.id for release in state.releases if release not in ours]
     if release_id is None:
         ranked = by_precedence(_beside(live(ours)[-1], live(ours))) if live(ours) else []
+        if len(ranked) < 2 <= len(live(ours)):
+            hint = "To return to a release of other packages, name it with --to."
+            raise RecipesError(f"no release before {ranked[0].title} has its packages", hint=hint)
         if len(ranked) < 2:
             raise RecipesError(
                 f"`{channel.name}` has no earlier release to return to", hint=_OTHERS_HINT if others else ""

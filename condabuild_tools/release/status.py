@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from condabuild_tools.channels.channel import Channel, visible_records
 from condabuild_tools.channels.current import current_installs
+from condabuild_tools.channels.ownership import Ownership
 from condabuild_tools.channels.release_record import Release, live, read_releases
 from condabuild_tools.channels.yanks import Yanks, read_yanks
 from condabuild_tools.release.variant_marks import is_optional, is_retired
@@ -20,11 +21,12 @@ class VariantPlatformStatus:
     platform: str
     release: str
     age_seconds: int
-    #: False for an optional or retired variant and for a maintenance line, whose ages raise no alarm.
+    #: Whether its age can raise an alarm: not that of an optional or retired variant, or a lower release.
     required: bool
     name: str
     #: What users of a maintenance line ask for, such as `1.0`.
     line: str
+    packages: list[str]
 
 
 @dataclass(frozen=True)
@@ -70,23 +72,7 @@ def channel_status(workspace: Workspace, channel: Channel) -> ChannelStatus:
         for key, reason in sorted(read_yanks(channel.documents, inventory, releases).items())
         if key in sizes
     }
-    current = {
-        (each.line_name, each.variant_platform, release.id): release
-        for release, each in current_installs(releases, yanks)
-    }
-    lanes = [
-        VariantPlatformStatus(
-            *pair,
-            release.id,
-            _age(release, now),
-            required=not (
-                line or is_optional(workspace, pair.variant) or is_retired(workspace, pair.variant)
-            ),
-            name=release.name,
-            line=line,
-        )
-        for (line, pair, _), release in current.items()
-    ]
+    lanes = _lanes(workspace, releases, yanks, now)
     if live(releases):
         ages = [lane.age_seconds for lane in lanes]
     else:
@@ -97,6 +83,28 @@ def channel_status(workspace: Workspace, channel: Channel) -> ChannelStatus:
     return ChannelStatus(
         len(sizes), sum(sizes.values()), min(ages, default=None), releases, lanes, gaps, yanks
     )
+
+
+def _lanes(
+    workspace: Workspace, releases: list[Release], yanks: Yanks, now: datetime
+) -> list[VariantPlatformStatus]:
+    current = {
+        (each.variant_platform, each.line_name, release.id): release
+        for release, each in current_installs(releases, yanks)
+    }
+    nightlies = {release.id for release in Ownership(workspace).releases(releases) if not release.name}
+    lanes: list[VariantPlatformStatus] = []
+    for (pair, line, _), release in current.items():
+        is_first = all((lane.variant, lane.platform) != pair for lane in lanes)
+        is_excused = line or is_optional(workspace, pair.variant) or is_retired(workspace, pair.variant)
+        required = (is_first or release.id in nightlies) and not is_excused
+        packages = sorted({name for each in release.installs_for(pair) for name in each.packages})
+        lanes.append(
+            VariantPlatformStatus(
+                *pair, release.id, _age(release, now), required, release.name, line, packages
+            )
+        )
+    return lanes
 
 
 def _gaps(nightlies: Sequence[Release]) -> list[str]:

@@ -1,11 +1,18 @@
 """Checks a channel: its index against its files and records, its attestations, and today's installs."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from condabuild_tools.channels.channel import Channel, PublishedFile, filename_of, visible_records
+from condabuild_tools.channels.channel import (
+    Channel,
+    PublishedFile,
+    filename_of,
+    package_name_of,
+    visible_records,
+)
 from condabuild_tools.channels.current import current_installs
+from condabuild_tools.channels.evidence_files import sbom_key
 from condabuild_tools.channels.index.checking import index_faults
 from condabuild_tools.channels.index.indexed_channel import IndexedChannel
 from condabuild_tools.channels.package_file import other_file
@@ -34,6 +41,8 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
     else:
         problems = [] if quick else list(_download_faults(channel, records, report))
     problems += _record_faults(channel, releases, inventory)
+    if not quick:
+        problems += _sbom_faults(channel, records)
     if unattested := list(attestation_faults(channel, inventory, report)):
         problems += unattested
         report(Notice(unattested_hint(channel)))
@@ -53,9 +62,21 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
                 report(Notice(problem, warning=True))
             else:
                 problems.append(problem)
-    if not current:
-        problems += _unsolvable_packages(dry_run_channel, records)
+    others = beside_releases(records, [install for _, install in current])
+    for problem in _unsolvable_packages(dry_run_channel, others):
+        if live(releases):
+            report(Notice(problem, warning=True))
+        else:
+            problems.append(problem)
     return problems
+
+
+def beside_releases(
+    records: Mapping[str, RepodataRecord], current: Sequence[Install]
+) -> dict[str, RepodataRecord]:
+    """Return the records of the packages that no current release has, as those from `recipes publish`."""
+    names = {package_name_of(key) for install in current for key in (*install.expects, *install.takes)}
+    return {key: record for key, record in records.items() if record["name"] not in names}
 
 
 def _with_upgrades(
@@ -89,6 +110,14 @@ def _download_faults(
                 if (record.get("sha256") or found.sha256, record.get("size")) != (found.sha256, found.size):
                     yield f"{key} does not have the bytes that the index states"
             report(Progress("checking files", done, len(records)))
+
+
+def _sbom_faults(channel: Channel, records: Mapping[str, RepodataRecord]) -> Iterator[str]:
+    """A file with no SBOM is no fault, as it may be older than they are."""
+    for key, record in records.items():
+        sbom = channel.documents.read(sbom_key(key))
+        if sbom is not None and (record.get("sha256") or "").encode() not in sbom:
+            yield f"{sbom_key(key)} describes another file; delete it, and publish the package again"
 
 
 def _record_faults(

@@ -15,6 +15,7 @@ from condabuild_tools.solving.resolver import Packages
 from condabuild_tools.testing.emulation import emulate
 from condabuild_tools.testing.environments import exact_spec, package_in
 from condabuild_tools.testing.published_tests import run_beside
+from condabuild_tools.toolchain.script_environment import ON_WINDOWS
 from condabuild_tools.workspace.downstreams import Downstream
 
 
@@ -44,7 +45,7 @@ def _run_commands(
         _copy(build_dir.services.workspace.root / name, confined(folder / name, folder))
     build_dir.log("--- Running the commands")
     started = time.monotonic()
-    script = "\n".join(downstream.commands)
+    script = _script(downstream.commands)
     status = build_dir.run_activated(script, prefix, cwd=folder, variables={"PREFIX": str(prefix)})
     yield CheckResult(
         f"commit {commit[:12]}" if commit else "",
@@ -53,6 +54,13 @@ def _run_commands(
         f"exit status {status}" if status else "",
         time.monotonic() - started,
     )
+
+
+def _script(commands: Sequence[str]) -> str:
+    """Stop at the first command that fails. `set -e` alone passes over `a && b` and `a | b`."""
+    if ON_WINDOWS:
+        return "".join(f"{each}\nif errorlevel 1 exit 1\n" for each in commands)
+    return "set -o pipefail\n" + "".join(f"{each}\n(exit $?) || exit\n" for each in commands)
 
 
 def _check_out(downstream: Downstream, folder: Path, build_dir: BuildDirectory) -> str:

@@ -334,11 +334,19 @@ def test_the_workspaces_own_git_credentials_go_to_no_source(pit, server):
 def test_a_password_in_an_archives_url_reaches_no_package(pit, tmp_path):
     body = tarball("server")
     with serving(body) as (port, _):
-        source = {"url": f"http://user:s3cret-word@127.0.0.1:{port}/a.tar.gz"}
+        source = {"url": f"http://user:s3cret-word@127.0.0.1:{port}/a.tar.gz?private_token=s3cret-2"}
         add_recipe(pit, "true", **source, sha256=hashlib.sha256(body).hexdigest())
         assert not holders_of("s3cret", unpacked(pit.build(), tmp_path))
         add_recipe(pit, "cat $RECIPE_DIR/meta.yaml", **source, sha256=hashlib.sha256(body).hexdigest())
         assert "is in out.txt" in pit.build(status=1).job["reason"]
+
+
+def test_a_secret_in_a_pin_reaches_no_package_or_channel(pit, tmp_path):
+    pit.write("variants/cpu.yaml", "pins: {mirror: 'https://u:s3cret-word@example.org/m'}")
+    pit.recipe("thing", "about:\n  home: '{{ mirror }}'")
+    assert not holders_of("s3cret", unpacked(pit.build("--publish=local"), tmp_path), pit.root / "channel")
+    pit.write("variants/cpu.yaml", "pins: {mirror: none, upload_token: s3cret-and-long, token_bucket: 0.3.0}")
+    assert "the pin `upload_token`" in pit.build(status=1).job["reason"]
 
 
 def test_an_unreachable_repository_fails_its_own_job_and_a_known_one_is_built_as_last_seen(pit, server):

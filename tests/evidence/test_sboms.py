@@ -168,3 +168,11 @@ def test_a_file_that_is_no_package_gets_an_error_and_no_sbom(tmp_path, name, cau
     (tmp_path / name).write_text("text")
     refused = recipes(tmp_path, "sbom", name, status=None)
     assert refused.status and cause in refused.stderr and refused.stdout == ""
+
+
+def test_verify_notices_another_files_sbom(site):
+    site.publish(site.package("a"), site.package("b"))
+    folder = site.folder / "linux-64"
+    (folder / "a-1.0-0.conda.cdx.json").replace(folder / "b-1.0-0.conda.cdx.json")
+    problems = site.run("channel", "verify", "t", "--json", status=1).json["problems"]
+    assert [each.split()[0] for each in problems] == ["linux-64/b-1.0-0.conda.cdx.json"]

@@ -72,6 +72,11 @@ def test_a_published_packages_tests_run_against_tonights_files_and_hold_the_set_
     assert nights.site.channel.inventory() == {}
 
 
+def test_a_command_that_fails_within_a_list_or_a_pipe_has_failed(nights):
+    nights.name(listed={"commands": ["false && true", "true"]}, piped={"commands": ["false | cat"]})
+    assert set(outcomes(nights.publish("20260301", nights.core("20260301"))).values()) == {"failed"}
+
+
 def test_commands_see_their_files_and_no_secret(nights, monkeypatch, tmp_path):
     key = tmp_path / "signing.key"
     key.write_text("private")

@@ -1,11 +1,14 @@
 """Named releases, maintenance lines, yanks, and the commands that users copy."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from condabuild_tools.channels.current import current_installs
 from condabuild_tools.channels.release_record import Install, Release, ReleaseJob
 from condabuild_tools.channels.yanks import all_yanks
 from tests.channels.clients import install, listed
+from tests.page.reading import Page
 from tests.release.family import Family
 
 
@@ -166,7 +169,7 @@ def test_releases_of_other_packages_stand_apart(family):
     family.site.run("channel", "rollback", "t", "--to", "1.0")
     assert got(family, "a", "b") == ["a-1.0-cpu_0", "b-5.1-cpu_0"]
     family.site.run("channel", "rollback", "t")
-    assert "no earlier release" in family.site.run("channel", "rollback", "t", status=1).stderr
+    assert "no release before 5.0" in family.site.run("channel", "rollback", "t", status=1).stderr
     assert got(family, "a", "b") == ["a-1.0-cpu_0", "b-5.0-cpu_0"]
 
 
@@ -214,3 +217,27 @@ def test_a_yank_for_one_python_leaves_the_others_their_release():
 
     current = current_installs([release(1), release(2)], {"2/3.11"})
     assert [install.takes for _, install in current] == [["2/3.12"], ["1/3.11"]]
+
+
+def test_a_release_stays_current_while_it_is_the_highest_for_one_package(family):
+    steps = [("1.0", ["a", "b"]), ("1.1", ["a"]), ("5.1", ["b"]), ("1.2", ["a"])]
+    for day, (version, recipes) in enumerate(steps, 1):
+        family.release(version, f"2026030{day}", variants=["cpu"], recipes=recipes)
+    assert lanes(family) == [("", "1.2"), ("", "5.1")]
+    family.site.run("channel", "rollback", "t")
+    assert got(family, "a", "b") == ["a-1.1-cpu_0", "b-5.1-cpu_0"]
+    page = Page((family.site.folder / "index.html").read_text())
+    assert [page.choose(packages=name, installer="conda").command.split()[-1] for name in "ab"] == ["a", "b"]
+
+    family.night(f"{datetime.now(UTC):%Y%m%d}", variants=["cpu"], recipes=["c"])
+    family.site.run("channel", "status", "t", "--max-age", "36h")
+
+
+def test_the_last_final_release_stays_on_offer_below_a_candidate(pair):
+    pair.release("1.1.0", "20260301")
+    pair.release("1.2.0rc1", "20260302")
+    assert lanes(pair) == [("", "1.2.0rc1"), ("1.1.0", "1.1.0")]
+    pair.site.run("channel", "prune", "t", "--named", "--keep", "1")
+    assert got(pair, "vision==1.1.0") == ["core-1.1.0-cpu_0", "vision-1.1.0-cpu_0"]
+    pair.site.run("channel", "yank", "t", "core==1.1.0", "core==1.2.0rc1")
+    assert "vision 1.2.0rc1 cannot be installed" in pair.site.run("channel", "verify", "t").stderr

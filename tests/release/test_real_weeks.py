@@ -59,6 +59,9 @@ def test_what_counts_as_a_change(core, tmp_path):
     assert is_published() and not is_published() and not is_published(elsewhere=True)
     core.mark("cpu", "env: {FLAG: '1'}")
     assert is_published(elsewhere=True) and not is_published()
+    for build in ("h4ab18f5_1", "hb9d3cd8_1"):
+        core.mark("cpu", f"constraints: [zlib 1.3.1 {build}]")
+        assert is_published()
     site.run("lock")
     assert is_published() and not is_published()
     core.mark("cuda", "optional: true")
@@ -67,6 +70,15 @@ def test_what_counts_as_a_change(core, tmp_path):
     core._git("tag", "v1.0")
     assert is_published()
     assert all(".post1.dev" in key for key in listed(site.url))
+
+
+def test_a_finished_release_can_be_run_again_on_a_later_day(core):
+    site = core.site
+    site.run("release", "--to", "t")
+    folder = (site.folder / "releases" / TODAY).rename(site.folder / "releases" / EARLIER)
+    (folder / "release.json").write_text((folder / "release.json").read_text().replace(TODAY, EARLIER))
+    again = site.run("release", "--to", "t", "--json")
+    assert (again.json["release"]["id"], statuses(again)) == (EARLIER, {"core/cpu": "skipped"})
 
 
 def test_a_date_in_the_future_is_refused(core):

@@ -172,6 +172,15 @@ def test_a_changed_recipe_is_named_with_the_lines_that_differ_and_the_releases_c
 
 
 @pytest.mark.slow
+def test_an_output_with_no_prefix_in_it_and_a_pin_with_a_comma_come_out_the_same(pit, tmp_path):
+    pit.write("variants/cpu.yaml", "pins: {flags: '-O2, -g'}")
+    pit.recipe("family", "outputs:\n  - name: part\n    build:\n      script: echo {{ flags }} >$PREFIX/part")
+    file = pit.build().package("part")
+    pit.write("variants/cpu.yaml", "pins: {flags: '-O3'}")
+    rebuild(elsewhere(pit, tmp_path), file)
+
+
+@pytest.mark.slow
 def test_a_build_that_is_not_deterministic_differs_although_it_is_cached(pit):
     pit.recipe("dice", "build: {script: head -c 16 /dev/urandom >$PREFIX/roll}\n")
     result = rebuild(pit, pit.build().package("dice"), status=1)

@@ -45,6 +45,8 @@ class Outcome:
     log: Path | None = None
     #: What was not as the record has it.
     changes: list[str] = field(default_factory=list)
+    #: The variables that the recipe takes from the user. Their values were not recorded.
+    unrecorded: list[str] = field(default_factory=list)
     #: Where each of the workspace's packages came from, by filename.
     dependencies: dict[str, str] = field(default_factory=dict)
     differences: list[FileDifference] = field(default_factory=list)
@@ -87,7 +89,8 @@ class Rebuild:
         #: By the hash that the record gives them.
         self._dependencies: dict[str, Artifact] = {}
         self._rebuilt: list[Artifact] = []
-        self.outcome = Outcome(file, sha256_of(file))
+        unrecorded = sorted(name for name, checksum in self._record.variables.items() if not checksum)
+        self.outcome = Outcome(file, sha256_of(file), unrecorded=unrecorded)
 
     def mounting_command(self) -> list[str]:
         """See `work_folder.mounting_command`. Whoever gets one is to start again under it."""
@@ -140,6 +143,8 @@ class Rebuild:
         with work_folder.claimed(wanted.folder, job.id, services) as folder:
             if wanted.folder and folder != wanted.folder:
                 self._note(f"it was built in {wanted.folder}, which cannot be used here")
+            elif not wanted.folder and is_the_file:
+                self._note("it does not say which folder it was built in")
             log = JobLog(job.id, self.outcome.log, folder.parent, prepared.variables, services.report)
             with (
                 contextlib.closing(log),

@@ -107,7 +107,8 @@ class _Search:
     def with_recorded_pins(self, near: _Candidate) -> list[_Candidate]:
         """Plan it again with the pins that have moved since, or that -m or --python gave."""
         pins = {
-            key: value.split(", ")
+            # Only a pin that the outputs alone use can have had several values.
+            key: [value] if key in near.job.pins else value.split(", ")
             for key, value in self._wanted.record.pins.items()
             if value != near.pins.get(key) and key not in _NOT_PLAIN_PINS and not value.startswith("(")
         }

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from condabuild_tools.channels.channel import PublishedFile
-from condabuild_tools.channels.current import by_precedence, by_project, current_installs
+from condabuild_tools.channels.current import Current, by_precedence, current_installs
 from condabuild_tools.channels.index.wheel_index import IndexedWheel, indexed_wheels
-from condabuild_tools.channels.release_record import Install, Release, live, read_releases
+from condabuild_tools.channels.release_record import Release, live, read_releases
 from condabuild_tools.channels.stores.store import Store
 from condabuild_tools.channels.yanks import Yanks, read_yanks
 from condabuild_tools.core.errors import RecipesError
@@ -23,7 +23,7 @@ class Project:
 
     #: The release with the highest versions among those that users get.
     latest: Release
-    installs: list[tuple[Release, Install]]
+    installs: list[Current]
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,30 @@ class Contents:
     @cached_property
     def projects(self) -> list[Project]:
         """Those with something to install, the most recently released first."""
-        projects = []
-        for releases in by_project(live(self.releases)):
-            if installs := current_installs(releases, self.yanks):
-                current = {release.id for release, install in installs if not install.line}
-                latest = next(each for each in reversed(by_precedence(releases)) if each.id in current)
-                projects.append(Project(latest, installs))
+        groups: list[list[Current]] = []
+        for current in current_installs(self.releases, self.yanks):
+            if group := next((each for each in groups if _belongs(current, each)), None):
+                group.append(current)
+            else:
+                groups.append([current])
+        rank = {release.id: position for position, release in enumerate(by_precedence(self.releases))}
+        projects = [
+            Project(max((each for each, _ in group), key=lambda each: rank[each.id]), group)
+            for group in groups
+        ]
         return sorted(projects, key=lambda project: project.latest.order, reverse=True)
 
     @cached_property
     def descriptions(self) -> dict[str, str]:
         """The newest description of each variant."""
         return {name: text for each in live(self.releases) for name, text in each.descriptions.items()}
+
+
+def _belongs(current: Current, group: Sequence[Current]) -> bool:
+    """Say whether an install shares a package with a project that has none yet for the same choices."""
+    release, install = current
+    is_taken = any((each.label, each.line_name) == (install.label, install.line_name) for _, each in group)
+    return not is_taken and bool(release.package_names & group[0][0].package_names)
 
 
 def read_contents(

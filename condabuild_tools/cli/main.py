@@ -50,6 +50,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "lint": "lint:lint",
         "bump": "bump:bump",
         "outdated": "bump:outdated",
+        "migrate": "migrate:migrate",
         "check": "check:check",
     },
     "Scale out": {

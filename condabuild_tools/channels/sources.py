@@ -64,6 +64,17 @@ def public_channel(workspace: Workspace, source: Source) -> str:
     return source.name if is_named else source.url
 
 
+def is_own_target(workspace: Workspace, source: Source) -> bool:
+    """Say whether the workspace publishes to this source, which may be listed by name or by address."""
+    targets, root = workspace.channels.targets, workspace.root
+    addresses = {
+        address.rstrip("/")
+        for target in targets.values()
+        for address in (target.channel_url(root), target.public_channel(root))
+    }
+    return source.url in addresses or source.name in addresses
+
+
 def _resolve(workspace: Workspace, entry: SourceEntry, base: Path) -> Source | None:
     """Resolve one entry. A directory target to which nothing has been published yet gives None."""
     text = entry.url

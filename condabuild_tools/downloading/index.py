@@ -63,6 +63,14 @@ class Index:
                     found |= {wanted[record["fn"]]: record for record in listed if record["fn"] in wanted}
         return found
 
+    def named(self, name: str, source: Source, subdirs: Iterable[str]) -> list[RepodataRecord]:
+        """Return one source's records of one name, without what they depend on."""
+        with taking_turn(self._lock):
+            parts = [self._subdir(source, subdir) for subdir in dict.fromkeys(subdirs)]
+            for part in parts:
+                part.load({name})
+            return [record for part in parts for record in part.listings[name].records]
+
     def url_of(self, package: Package) -> str:
         """Return a package's URL: the one that the index states, if it was read, or else the usual one."""
         source = next(source for source in self.sources if source.name == package.channel)

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from condabuild_tools.audit.contents import Metadata, specs_by_name
+from condabuild_tools.core import archive
 
 _FIELDS = ("name", "version", "build", "subdir", "license")
+_LICENSES = "info/licenses/"
 
 Value = TypeVar("Value")
 
@@ -37,6 +39,36 @@ class PackageDiff:
     #: Files that came, went or changed, with their sizes; the largest difference first.
     files: list[Difference[int]]
     sizes: list[Difference[int]]
+
+
+@dataclass(frozen=True)
+class PackageOutline:
+    """One package, where there is none to compare it with."""
+
+    license: str
+    license_files: list[str]
+    depends: list[str]
+    constrains: list[str]
+    #: Sizes by path.
+    files: dict[str, int]
+    download_size: int
+
+
+def outline_of(file: Path) -> PackageOutline:
+    """Read a package's licence, requirements and files."""
+    metadata = Metadata.read(file)
+    with archive.reading(file):
+        names = [member.name for member, _ in archive.members(file, "info") if member.isfile()]
+        # conda-build counts licences among the payload of a .conda.
+        names += [member.name for member, _ in archive.members(file, "pkg") if member.isfile()]
+    return PackageOutline(
+        metadata.index.get("license") or "",
+        sorted({name.removeprefix(_LICENSES) for name in names if name.startswith(_LICENSES)}),
+        sorted(metadata.index["depends"]),
+        sorted(metadata.index.get("constrains") or []),
+        {path: _size(metadata, path) or 0 for path in sorted(metadata.paths)},
+        file.stat().st_size,
+    )
 
 
 def diff_packages(old_file: Path, new_file: Path) -> PackageDiff:

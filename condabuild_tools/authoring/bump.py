@@ -5,13 +5,14 @@ import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import file_digest
 from pathlib import Path
 
 from condabuild_tools.authoring import recipe_edit
 from condabuild_tools.authoring.all_variants import render_all_variants
 from condabuild_tools.authoring.package_index import find_sdist
+from condabuild_tools.authoring.requirement_review import RequirementReview, review_requirements
 from condabuild_tools.authoring.upstream import Upstream
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice
@@ -20,6 +21,7 @@ from condabuild_tools.core.job import Job
 from condabuild_tools.core.recipe_source import RecipeSource, urls_of
 from condabuild_tools.core.specs import name_of
 from condabuild_tools.fetching.downloads import fetch, hashes_of
+from condabuild_tools.fetching.git_source import GitSource, at_ref
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
@@ -33,6 +35,8 @@ class Edit:
     before: str
     after: str
     summary: str
+    #: For a new version of a Python project.
+    requirements: RequirementReview | None = None
 
     def apply(self) -> None:
         file = self.recipe.file.resolve()
@@ -63,12 +67,17 @@ def new_version(recipe: Recipe, version: str, number: int, archive: Path | None,
     with _explaining(recipe, "version"):
         text = recipe_edit.with_build_number(recipe_edit.with_version(before, old, version), number)
         with _edited_copy(recipe, text) as copy:
-            new_jobs = jobs_to_read(copy, services)
+            new_jobs = [
+                job.relative_to(copy.folder).under(recipe.folder) for job in jobs_to_read(copy, services)
+            ]
         if main_version(new_jobs) != version:
             raise recipe_edit.NotWrittenError(f"after the edit it would be {main_version(new_jobs)}")
     with _explaining(recipe, "source"):
-        text = _with_new_sources(text, recipe, version, _source_pairs(old_jobs, new_jobs), archive, services)
-    return Edit(recipe, before, text, f"{old} -> {version}")
+        text, files = _with_new_sources(
+            text, recipe, version, _source_pairs(old_jobs, new_jobs), archive, services
+        )
+    readable = [replace(job, sources=(_to_read(job.sources[0], files),)) for job in new_jobs if job.sources]
+    return Edit(recipe, before, text, f"{old} -> {version}", review_requirements(recipe, readable, services))
 
 
 def dependents(recipe: Recipe, services: Services) -> list[Recipe]:
@@ -123,7 +132,9 @@ def _with_new_sources(
     pairs: Iterator[tuple[int, RecipeSource, RecipeSource]],
     archive: Path | None,
     services: Services,
-) -> str:
+) -> tuple[str, dict[str, Path]]:
+    """Also returns each new archive, by the first URL that the recipe was rendered with."""
+    files = {}
     done: set[tuple[str, ...]] = set()
     for position, old, new in pairs:
         urls = urls_of(new)
@@ -146,11 +157,22 @@ def _with_new_sources(
             continue
         given = archive if not done else None
         file = given or fetch({"url": urls, **checked}, services.cache, services.report, again=True)
+        files[urls_of(new)[0]] = file.resolve()
         for algorithm, stale in hashes_of(old).items():
             with file.open("rb") as stream:
                 text = recipe_edit.with_replaced(text, stale, file_digest(stream, algorithm).hexdigest())
         done.add(key)
-    return text
+    return text, files
+
+
+def _to_read(source: RecipeSource, files: dict[str, Path]) -> RecipeSource:
+    """Where to read a new source, whose rendered hash or expected commit is still that of the old one."""
+    if repository := GitSource.of(source):
+        return {**at_ref(source, repository.ref), "git_depth": 1}
+    if urls := urls_of(source):
+        # One that was not fetched does not follow the version, and says nothing of the new one.
+        return {"path": str(files[urls[0]])} if urls[0] in files else {}
+    return source
 
 
 def _revision(source: RecipeSource) -> list[object]:

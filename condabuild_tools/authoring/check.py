@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from condabuild_tools.audit.diff import PackageDiff, diff_packages
+from condabuild_tools.audit.diff import PackageDiff, PackageOutline, diff_packages, outline_of
 from condabuild_tools.channels.channel import PublishedFile, filename_of, subdir_of
 from condabuild_tools.channels.targets import open_channel
 from condabuild_tools.core.diagnostic import Diagnostic
@@ -24,6 +24,8 @@ class Comparison:
     #: The target that holds its predecessor; None, like the diff, if none does.
     target: str | None = None
     diff: PackageDiff | None = None
+    #: What a package with no predecessor holds.
+    outline: PackageOutline | None = None
 
 
 def changed_recipes(workspace: Workspace, base: str) -> tuple[list[Recipe], list[Diagnostic]]:
@@ -63,7 +65,10 @@ def compare_with_published(
                         waiting.remove(artifact)
             except (RecipesError, OSError) as error:
                 report(Notice(f"cannot compare with `{target}`: {error}", warning=True))
-    yield from (Comparison(artifact.package.filename) for artifact in waiting)
+    for artifact in waiting:
+        yield Comparison(
+            artifact.package.filename, outline=outline_of(artifact.path) if artifact.path else None
+        )
 
 
 def _predecessor(artifact: Artifact, inventory: dict[str, PublishedFile]) -> str | None:

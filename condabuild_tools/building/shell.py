@@ -44,22 +44,31 @@ def provision(prepared: PreparedJob, services: Services, cpu_count: int) -> Path
     return folder
 
 
-def enter(folder: Path, command: Sequence[str], services: Services) -> int:
+def enter(folder: Path, command: Sequence[str], services: Services, *, verbose: bool) -> int:
     """With no command, an interactive shell. After a failed test it is the test environment."""
     scripts = [*folder.glob("work/build_env_setup.sh"), *folder.glob("output/bld/*/work/build_env.sh")]
     if test_prefix := next(folder.glob(f"{TEST_PREFIX}*"), None):
         where = folder / "test_tmp" if (folder / "test_tmp").exists() else folder
         setup = f"export PREFIX={shlex.quote(str(test_prefix))}\n" + activation([test_prefix])
     elif scripts:
-        where, setup = scripts[0].parent, f". {shlex.quote(str(scripts[0]))} >&2\n"
+        where, setup = scripts[0].parent, f". {shlex.quote(str(scripts[0]))}\n"
     else:
         where, setup = folder, activation([*folder.glob("_h_env*"), *folder.glob("_build_env")])
     services.report(Notice(f"Entering {where}"))
     words = command or ["env", r"PS1=(recipes) \W \$ ", "bash", "--norc", "-i"]
-    launch: list[str | Path] = ["bash", "-c", f'{setup}\nexec "$@"', "bash", *words]
+    script = f"{{\n{setup}\n:\n}} >&2\n" if verbose else _quietly(setup, folder / "activation.log")
+    script += 'exec "$@"'
+    launch: list[str | Path] = ["bash", "-c", script, "bash", *words]
     if sandbox := services.sandbox:
         launch = sandbox.wrap(launch, folder)
     env = {**script_environment.allowed(), "HOME": str(folder / "home")}
     with locked(folder):
         mark_used(folder)
         return subprocess.call(launch, cwd=where, env=env)
+
+
+def _quietly(setup: str, log: Path) -> str:
+    """Compilers' activation scripts list every variable that they set. Show that only if one gives up."""
+    file = shlex.quote(str(log))
+    show = shlex.quote(f"cat {file} >&9")
+    return f"exec 9>&2\ntrap {show} EXIT\n{{\n{setup}\n:\n}} >{file} 2>&1\ntrap - EXIT\nexec 9>&-\n"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from condabuild_tools.cli.requirement_text import review_lines
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.errors import EXIT_FAILED, InputError
 
@@ -75,9 +76,17 @@ def bump(
         lines = difflib.unified_diff(edit.before.splitlines(), edit.after.splitlines(), n=0)
         changed = [line for line in list(lines)[2:] if not line.startswith("@@")]
         session.document["edits"].append(
-            {"recipe": edit.recipe.name, "file": edit.recipe.file, "change": edit.summary, "lines": changed}
+            {
+                "recipe": edit.recipe.name,
+                "file": edit.recipe.file,
+                "change": edit.summary,
+                "lines": changed,
+                "requirements": asdict(edit.requirements) if edit.requirements else None,
+            }
         )
         session.show("\n  ".join([f"{edit.recipe.name}: {edit.summary}", *changed]))
+        if edit.requirements:
+            session.show("\n  ".join(review_lines(edit.requirements)))
     return None
 
 

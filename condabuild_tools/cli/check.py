@@ -11,6 +11,7 @@ from condabuild_tools.cli import job_options
 from condabuild_tools.cli.check_summary import Summary
 from condabuild_tools.cli.job_results import run_plan, show_results
 from condabuild_tools.cli.lint import show_findings
+from condabuild_tools.cli.requirement_text import review_lines
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.errors import EXIT_FAILED, RecipesError, place
 from condabuild_tools.core.events import Notice
@@ -101,6 +102,7 @@ def _lint_and_build(
 ) -> None:
     from condabuild_tools.authoring.check import changed_recipes
     from condabuild_tools.authoring.lint.lint import LintOptions, lint
+    from condabuild_tools.authoring.requirement_review import review_requirements
     from condabuild_tools.planning.planner import make_plan
 
     selection = replace(job_options.selection_from(names, given), changed_since=None if names else base)
@@ -125,6 +127,11 @@ def _lint_and_build(
         show_results(session, summary.results)
     else:
         session.report(Notice("The changes affect no job."))
+    for recipe in recipes:
+        jobs = [job for job in plan.runnable if job.recipe == recipe.name]
+        if review := review_requirements(recipe, jobs, services):
+            summary.requirements.append(review)
+            session.show("\n  ".join(review_lines(review)))
 
 
 def _write(session: Session, summary: Summary, file: Path | None) -> None:
@@ -139,5 +146,6 @@ def _write(session: Session, summary: Summary, file: Path | None) -> None:
         "passed": summary.passed,
         "sandboxed": not summary.no_sandbox,
         "comparisons": [asdict(each) for each in summary.comparisons],
+        "requirements": [asdict(each) for each in summary.requirements],
         "summary": file,
     }

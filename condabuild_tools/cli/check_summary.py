@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from condabuild_tools.cli.diff_text import diff_lines
+from condabuild_tools.cli.diff_text import diff_lines, outline_lines
+from condabuild_tools.cli.requirement_text import review_lines
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import place
 from condabuild_tools.core.record import summarise
@@ -13,6 +14,7 @@ from condabuild_tools.core.results import JobResult
 
 if TYPE_CHECKING:
     from condabuild_tools.authoring.check import Comparison
+    from condabuild_tools.authoring.requirement_review import RequirementReview
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Summary:
     findings: Sequence[Diagnostic] = ()
     results: Sequence[JobResult] = ()
     comparisons: list["Comparison"] = field(default_factory=list)
+    requirements: list["RequirementReview"] = field(default_factory=list)
     #: What stopped the check before its end.
     error: str | None = None
 
@@ -58,12 +61,27 @@ class Summary:
             )
         yield "### Jobs"
         yield from self._jobs()
+        if self.requirements:
+            yield "### Against the source's metadata"
+            yield _fenced((line for each in self.requirements for line in review_lines(each)), "diff")
         if self.comparisons:
             yield "### Against what is published"
         for each in self.comparisons:
             yield f"{_code(each.package)} " + (f"against {_code(each.target)}:" if each.target else "is new.")
             if each.diff:
-                yield _fenced(diff_lines(each.diff), "diff")
+                yield _fenced([*diff_lines(each.diff), *self._audit(each.package)], "diff")
+            elif each.outline:
+                yield _fenced([*outline_lines(each.outline), *self._audit(each.package)])
+
+    def _audit(self, package: str) -> Iterator[str]:
+        records = [result.record for result in self.results]
+        # A job stops at the first package that fails.
+        if not any(test.package == package for each in records for test in each.tests):
+            yield "audit: not run"
+            return
+        findings = dict.fromkeys(f for record in records for f in record.findings if f.package == package)
+        yield "audit:" if findings else "audit: no findings"
+        yield from (f"  {'error' if f.fails else 'warning'} {f.rule}: {f.message}" for f in findings)
 
     def _jobs(self) -> Iterator[str]:
         if not self.results:
@@ -78,9 +96,9 @@ class Summary:
         )
         for result in self.results:
             notes = [result.reason] if result.status == "failed" else []
-            notes += [
-                f"audit {each.rule}: {each.message}" for each in result.record.findings if not each.fails
-            ]
+            shown_below = {each.package for each in self.comparisons}
+            findings = (each for each in result.record.findings if each.package not in shown_below)
+            notes += [f"audit {each.rule}: {each.message}" for each in findings if not each.fails]
             if notes:
                 yield f"{_code(result.job.id)}:"
                 yield _fenced(notes)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from condabuild_tools.core.events import Event, JobEnded, JobOutput, JobStage, Notice, Progress
+from condabuild_tools.core.events import Event, JobCount, JobEnded, JobOutput, JobStage, Notice, Progress
 from condabuild_tools.core.secrets import mask
 
 if TYPE_CHECKING:
@@ -34,14 +34,17 @@ class Display:
         )
         self._live: LiveView | None = None
         self._open_bars: set[str] = set()
+        self._count = JobCount(0, 0)
         self._lock = threading.RLock()
 
     def report(self, event: Event) -> None:
         with self._lock:
+            if isinstance(event, JobCount):
+                self._count = event
             if self._on_terminal and self._live is None and isinstance(event, JobStage | Progress):
                 from condabuild_tools.cli.live_view import LiveView
 
-                self._live = LiveView()
+                self._live = LiveView(self._count)
             if self._live:
                 self._live.update(event)
             if (line := self._line_for(event)) is not None:
@@ -60,6 +63,8 @@ class Display:
             if self._live:
                 self._live.close()
                 self._live = None
+            if self._count.ended == self._count.total:
+                self._count = JobCount(0, 0)
 
     def _line_for(self, event: Event) -> str | None:
         match event:
@@ -69,7 +74,9 @@ class Display:
                 return f"{job_id} | {line}"
             case JobEnded(job_id, status, reason) if self.shows_endings:
                 cause = reason.partition("\n")[0]
-                return f"{job_id}: {styled_status(status)}" + (f" ({cause})" if cause else "")
+                line = f"{job_id}: {styled_status(status)}" + (f" ({cause})" if cause else "")
+                count, is_counted = self._count, self._count.total > 1 and status != "skipped"
+                return f"{line} [{count.ended} of {count.total}]" if is_counted else line
             case JobStage(job_id, stage) if not self._on_terminal:
                 return f"{job_id}: {stage}"
             case Progress(label, done, total) if not self._on_terminal and done < total:

@@ -1,11 +1,13 @@
 """The terminal view: a row for each running job or transfer, under the lines already printed."""
 
+from collections.abc import Iterable
+
 from rich import progress
 from rich.console import Console, RenderableType
 from rich.table import Column
 from rich.text import Text
 
-from condabuild_tools.core.events import Event, JobEnded, JobOutput, JobStage, Progress
+from condabuild_tools.core.events import Event, JobCount, JobEnded, JobOutput, JobStage, Progress
 
 
 class _DetailColumn(progress.BarColumn):
@@ -18,9 +20,23 @@ class _DetailColumn(progress.BarColumn):
         return Text.assemble((task.fields["stage"], "cyan"), "  ", (latest, "dim"), no_wrap=True)
 
 
+class _Rows(progress.Progress):
+    """The rows, and under them how many jobs have ended."""
+
+    count = JobCount(0, 0)
+
+    def get_renderables(self) -> Iterable[RenderableType]:
+        yield from super().get_renderables()
+        if self.count.total > 1:
+            failed = f", {self.count.failed} failed" if self.count.failed else ""
+            yield Text.assemble(
+                (f"{self.count.ended} of {self.count.total} jobs done", "bold"), (failed, "red")
+            )
+
+
 class LiveView:
-    def __init__(self) -> None:
-        self._view = progress.Progress(
+    def __init__(self, count: JobCount) -> None:
+        self._view = _Rows(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
             progress.TimeElapsedColumn(),
@@ -32,10 +48,13 @@ class LiveView:
             refresh_per_second=6,
         )
         self._rows: dict[str, progress.TaskID] = {}
+        self._view.count = count
         self._view.start()
 
     def update(self, event: Event) -> None:
         match event:
+            case JobCount():
+                self._view.count = event
             case JobStage(job_id, stage):
                 self._view.update(self._row(job_id), stage=stage, line="")
             case JobOutput(job_id, line) if job_id in self._rows and line.strip():

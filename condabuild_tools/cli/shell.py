@@ -64,4 +64,4 @@ def shell(
         session.display.pause()
         # From here on Ctrl-C belongs to the shell.
         signal.signal(signal.SIGINT, lambda *_: None)
-        return job_shell.enter(folder, words, services)
+        return job_shell.enter(folder, words, services, verbose=session.verbose)

@@ -40,7 +40,17 @@ class JobEnded:
     reason: str
 
 
-Event = Notice | Progress | JobStage | JobOutput | JobEnded
+@dataclass(frozen=True)
+class JobCount:
+    """How far a run has come. It is reported at the start, and before each `JobEnded` that it counts."""
+
+    ended: int
+    #: Without the jobs that are skipped.
+    total: int
+    failed: int = 0
+
+
+Event = Notice | Progress | JobStage | JobOutput | JobEnded | JobCount
 Report = Callable[[Event], None]
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Protocol
 
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.events import JobEnded, Notice, Report
+from condabuild_tools.core.events import JobCount, JobEnded, Notice, Report
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.record import BuildRecord
@@ -35,11 +35,17 @@ def schedule(
     finished: queue.SimpleQueue[Future[JobResult]] = queue.SimpleQueue()
     writers: dict[str, JobResult] = {}
     running: dict[Future[JobResult], Job] = {}
+    count = JobCount(0, len(plan.runnable))
+    report(count)
 
     def conclude(result: JobResult) -> None:
+        nonlocal count
         result = _unless_it_collides(result, writers, report)
         results[result.job.id] = result
         on_result(result)
+        if not result.job.skip:
+            count = JobCount(count.ended + 1, count.total, count.failed + (result.status == "failed"))
+            report(count)
         report(JobEnded(result.job.id, result.status, result.reason))
         for dependent in dependents[result.job.id]:
             waiting[dependent.id] -= 1

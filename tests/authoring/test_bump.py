@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 from condabuild_tools.authoring.upstream import Upstream
+from tests.support.workspaces import quick_first
 
 RECIPE = """\
 {{% set version = "1.9" %}}
@@ -42,6 +43,49 @@ def test_a_new_version_gets_each_platforms_hash_and_nothing_else_changes(pit, in
     after = before.replace('"1.9"', '"1.10"').replace("a" * 64, sha256(unix)).replace("b" * 64, sha256(win))
     assert file.read_bytes() == after.replace("  4", "  0").encode()
     assert [path.name for path in (pit.root / "recipes").iterdir()] == ["tool"]
+
+
+PYTHON_PROJECT = """
+build:
+  number: 0
+  noarch: python
+requirements:
+  host: [python, pip, setuptools]
+  run: [python >=3.9, click >=7, six]
+"""
+PYPROJECT = """
+[build-system]
+requires = ["hatchling"]
+[project]
+name = "tool"
+requires-python = ">=3.11"
+dependencies = ["rich>=13", "click>=8.1"]
+"""
+
+
+@pytest.mark.parametrize("kind", quick_first(["archive", "git"]))
+def test_a_new_version_is_compared_with_the_new_sources_metadata(pit, index, commit, tmp_path, kind):
+    pit.write("variants/cpu.yaml", "platforms: [linux-64]\npins: {python: 3.12}")
+    trap = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    index.archive("tool-2.0", {"pyproject.toml": PYPROJECT, "setup.py": trap})
+    commit(index.folder / "tool-2.0", "v2.0")
+    source = {
+        "archive": f"url: {index.url}/tool-{{{{ version }}}}.tar.gz\n  sha256: {'a' * 64}",
+        "git": f"git_url: {index.folder}/tool-2.0\n  git_rev: v{{{{ version }}}}",
+    }
+    header = '{% set version = "1.0" %}\npackage:\n  name: tool\n  version: {{ version }}\n'
+    file = pit.write("recipes/tool/meta.yaml", f"{header}source:\n  {source[kind]}\n{PYTHON_PROJECT}")
+
+    assert pit.run("bump", "tool", "2.0").out.splitlines()[-6:] == [
+        "tool: the requirements differ from the source's pyproject.toml",
+        "  ~ run: the source needs python>=3.11, but the recipe has python >=3.9",
+        "  + run: the source needs rich>=13, which the recipe lacks",
+        "  ~ run: the source needs click>=8.1, but the recipe has click >=7",
+        "  - run: the recipe has six, which the source does not list",
+        "  + host: the source needs hatchling, which the recipe lacks",
+    ]
+    assert file.read_text().endswith(PYTHON_PROJECT)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_dependents_are_raised_through_the_whole_graph(pit):

@@ -46,10 +46,64 @@ def test_a_change_is_built_with_all_downstream_and_compared_with_what_is_publish
 
     assert [job["recipe"] for job in checked.json["jobs"]] == ["base", "middle", "top"]
     summary = summary_of(workspace)
-    for part in ("check: passed", "~ base.txt  5 B -> 14 B", "`top-1.0-0.conda` is new"):
+    for part in (
+        "check: passed",
+        "~ base.txt  5 B -> 14 B",
+        "`top-1.0-0.conda` is new",
+        "audit: no findings",
+    ):
         assert part in summary
     assert ("Run in the sandbox" in summary) == checked.json["sandboxed"]
     assert (workspace.cache / "step.md").read_text() == summary
+
+
+def test_a_new_package_is_shown_whole_and_compared_with_its_source(small, commit):
+    small.write("variants/cpu.yaml", "platforms: [linux-64]\npins: {python: 3.12}")
+    commit(small.root)
+    small.write("recipes/tool/src/COPYING", "Take it.")
+    small.write("recipes/tool/src/pyproject.toml", '[project]\nname = "tool"\ndependencies = ["rich>=13"]')
+    small.recipe(
+        "tool",
+        """
+        source:
+          path: src
+        build:
+          number: 0
+          noarch: generic
+          script:
+            - mkdir -p $PREFIX/share/tool $PREFIX/tests
+            - echo "built in $SRC_DIR" > $PREFIX/share/tool/origin.txt
+            - for n in $(seq 25); do touch $PREFIX/tests/$n; done
+        requirements:
+          run:
+            - python
+            - liba >=1.1
+          run_constrained:
+            - libb <2
+        test:
+          commands:
+            - test -d $PREFIX/share/tool
+        about:
+          license: Zlib
+          license_file: COPYING
+          summary: A case
+        """,
+    )
+
+    checked = small.run("check", "--json").json
+
+    summary = summary_of(small)
+    for part in (
+        "license: Zlib\nlicense files: COPYING\ndepends:\n  liba >=1.1\n  python\nconstrains:\n  libb <2\n",
+        "files: 26, ",
+        "  share/tool/origin.txt  ",
+        "  and 6 more in tests/\n",
+        "audit:\n  warning ",
+        "+ run: the source needs rich>=13, which the recipe lacks",
+        "- run: the recipe has liba >=1.1, which the source does not list",
+    ):
+        assert part in summary
+    assert [each["name"] for each in checked["requirements"][0]["mismatches"]] == ["rich", "liba"]
 
 
 def test_a_changed_variant_selects_the_jobs_that_it_affects(workspace):

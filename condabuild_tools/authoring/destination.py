@@ -7,11 +7,15 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.workspace.workspace import Workspace
 
 
+def is_package_name(name: str) -> bool:
+    return bool(re.fullmatch(r"[a-z0-9_][a-z0-9_.-]{0,99}", name))
+
+
 def new_recipe_folder(workspace: Workspace, name: str) -> Path:
-    if not re.fullmatch(r"[a-z0-9_][a-z0-9_.-]{0,99}", name):
+    if not is_package_name(name):
         hint = "Choose one of lower-case letters, digits and `_.-` with --name."
         raise InputError(f"`{name}` cannot be a package's name", hint=hint)
     folder = workspace.root / "recipes" / name
-    if folder.exists():
+    if folder.exists() or folder.is_symlink():
         raise InputError("already exists", file=folder, hint="Remove it, or choose another name with --name.")
     return folder

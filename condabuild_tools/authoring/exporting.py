@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from condabuild_tools.authoring import recipe_edit
-from condabuild_tools.authoring.importing import KEPT_BESIDE
+from condabuild_tools.authoring.imports.fetching import KEPT_BESIDE
 from condabuild_tools.authoring.python_recipe import as_yaml
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice

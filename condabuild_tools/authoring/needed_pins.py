@@ -7,6 +7,7 @@ from contextlib import suppress
 import jinja2
 import jinja2.meta
 
+from condabuild_tools.authoring.imports.fetching import CI_SUPPORT
 from condabuild_tools.core import platforms
 from condabuild_tools.core.files import read_text
 from condabuild_tools.planning.global_pinning import base_files
@@ -27,9 +28,13 @@ _BUILT_IN = re.compile(
 def lacking_pins(
     recipe: Recipe, origin_pins: Mapping[str, list[str]], services: Services
 ) -> dict[str, list[str]]:
-    """What the recipe needs and some default variant does not pin, with the values that its origin had."""
+    """What the recipe needs, and neither brings along nor gets from every default variant.
+
+    Each comes with the values that its origin had.
+    """
     workspace = services.workspace
     own_files = [file for name in (CONFIG_FILE, "variants.yaml") if (file := recipe.folder / name).exists()]
+    own_files += recipe.folder.parent.glob(f"{CI_SUPPORT}/*.yaml")
     needed = needed_pins(recipe, origin_pins) - {
         key for file in own_files for key in keys_in(read_text(file))
     }

@@ -45,7 +45,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Write recipes": {
         "new": "new:new",
-        "import": "new:import_",
+        "import": "importing:import_",
         "export": "new:export",
         "lint": "lint:lint",
         "bump": "bump:bump",

@@ -1,7 +1,5 @@
-"""`recipes new`, `recipes import` and `recipes export`."""
+"""`recipes new` and `recipes export`."""
 
-import json
-import re
 from pathlib import Path
 
 import click
@@ -45,39 +43,6 @@ def new(
     session.show("\n".join(f"Wrote {place(file)}" for file in files))
     chosen = "".join(f" --variant '{glob}'" for glob in recipe.scope.variants if glob != "*")
     session.show(f"Next: recipes check {recipe.name}{chosen}")
-
-
-@command(name="import", example="recipes import ../zlib-feedstock\nrecipes import psutil-5.9.8-py312_0.conda")
-@click.argument("where", metavar="PATH_OR_URL")
-@click.option("--name", help="The recipe's name in the workspace.")
-@click.option("--ref", help="The branch or tag to take from a git repository.")
-def import_(session: Session, where: str, name: str | None, ref: str | None) -> None:
-    """Bring in a feedstock, or the recipe inside a package, unedited."""
-    from condabuild_tools.authoring.importing import import_recipe
-    from condabuild_tools.authoring.needed_pins import lacking_pins
-    from condabuild_tools.solving.services import Services
-
-    imported = import_recipe(session.workspace, where, name, ref)
-    recipe = imported.recipe
-    session.document |= {
-        "recipe": recipe.name,
-        "file": recipe.file,
-        "origin": imported.origin,
-        "origin_pins": imported.origin_pins,
-    }
-    session.show(f"Wrote {place(recipe.file)}")
-    with Services(session.workspace, session.report) as services:
-        lacking = session.document["lacking_pins"] = lacking_pins(recipe, imported.origin_pins, services)
-    if lacking:
-        session.show(
-            "It uses pins that a default variant lacks. Add them, or base the variant on conda-forge's\n"
-            "with `conda_forge_pinning: VERSION`. Its origin had:\n\npins:"
-        )
-        for key, values in lacking.items():
-            # To a recipe.yaml, a quoted "false" would be true.
-            listed = re.sub(r'"(true|false)"', r"\1", json.dumps(values))
-            session.show(f"  {key}: {listed}" if values else f"  # {key}: not recorded")
-    session.show(f"\nNext: recipes plan {recipe.name} --solve")
 
 
 @command(

@@ -1,11 +1,14 @@
 import hashlib
+import json
 import shutil
 import subprocess
 import tarfile
 
 import pytest
 
+from tests.authoring.feedstocks import Channel
 from tests.channels.loopback import files_in, serving
+from tests.support.workspaces import TARGETS
 
 
 def run_git(folder, *words):
@@ -63,3 +66,10 @@ def index(pit, tmp_path):
     with serving(files_in(tmp_path / "index")) as url:
         pit.env["PIP_INDEX_URL"] = f"{url}/simple/"
         yield PackageIndex(tmp_path / "index", url)
+
+
+@pytest.fixture
+def source(pit, tmp_path):
+    """An empty channel in a folder, as the workspace's only source."""
+    pit.write("channels.yaml", f"sources: [{json.dumps(str(tmp_path / 'source'))}]\n{TARGETS}")
+    return Channel(tmp_path / "source")

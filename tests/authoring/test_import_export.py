@@ -39,6 +39,8 @@ def test_a_feedstock_comes_from_git_unedited_with_its_licence_and_origin(pit, co
     files = {
         "recipe/meta.yaml": RECIPE.replace("[zlib]", "\n    - zlib\n    - python").replace("\n", "\r\n"),
         "LICENSE.txt": "The feedstock's licence",
+        "conda-forge.yml": "test: native\n",
+        ".ci_support/migrations/zlib110.yaml": "migrator_ts: 1\nzlib:\n- '1.10'\n",
         ".ci_support/linux_64_.yaml": "zlib:\n- '1.10'\npython:\n- '3.12'\ndocker_image:\n- unused\n",
     }
     feedstock = tmp_path / "greeting-feedstock"
@@ -50,11 +52,12 @@ def test_a_feedstock_comes_from_git_unedited_with_its_licence_and_origin(pit, co
     imported = pit.run("import", feedstock.as_uri(), "--json").json
 
     folder = pit.root / "recipes" / "greeting"
-    for path in ("recipe/meta.yaml", "LICENSE.txt"):
+    for path in files:
         assert (folder / path).read_bytes() == files[path].encode()
     origin = json.loads((folder / "origin.json").read_text())
     assert origin == {"format": 1, "repository": feedstock.as_uri(), "commit": head}
-    assert imported["lacking_pins"] == {"language": [], "zlib": ["1.10"]}
+    assert imported["lacking_pins"] == {"language": []}
+    assert imported["origin_pins"]["zlib"] == ["1.10"]
     assert "already exists" in pit.run("import", feedstock, status=2).err
 
 

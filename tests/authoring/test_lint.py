@@ -81,3 +81,19 @@ def test_allowances_annotations_and_files_as_a_hook_names_them(pit):
 def test_the_shipped_recipes_lint_clean(pit):
     findings = pit.run("-C", REPOSITORY, "lint", "--json", status=None).json["findings"]
     assert [each for each in findings if each["id"] != "same-build-number"] == []
+
+
+def test_conda_smithy_fails_neither_a_list_in_brackets_nor_a_feedstock_setting_that_it_does_not_know(pit):
+    pit.write("variants/cpu.yaml", "platforms: [linux-64]")
+    lists = {
+        "  run:\n    - zlib": "  run: [zlib, xz]",
+        "number: 0": "number: 0\n  noarch: generic",
+        "extra:": "extra:\n  recipes:\n    host_tools: [nvcc]\n    variants: [cpu, 'cu*']",
+    }
+    pit.write("recipes/lists/meta.yaml", recipe_text("lists", lists))
+    pit.write("recipes/new/recipe/meta.yaml", recipe_text("new", {}))
+    pit.write("recipes/new/conda-forge.yml", "not_invented_yet: {}\nprovider: {linux_64: a_new_service}\n")
+
+    findings = pit.run("lint", "--json").json["findings"]
+
+    assert [(each["id"], each["severity"]) for each in findings] == [("flow-list", "warning")] * 3

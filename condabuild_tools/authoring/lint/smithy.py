@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from condabuild_tools.authoring import recipe_edit
+from condabuild_tools.authoring.lint.text_rules import flow_list_lines
 from condabuild_tools.authoring.other_tools import ask
 from condabuild_tools.core.diagnostic import Diagnostic
+from condabuild_tools.core.errors import InputError
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import CONDA_SMITHY
 from condabuild_tools.workspace.recipes import Recipe
@@ -77,13 +79,20 @@ _KINDS = (
 RULE_NAMES = tuple(dict.fromkeys(kind.rule for kind in _KINDS if kind.rule))
 #: conda-forge asks for these, but a workspace of one's own can do without.
 CONDA_FORGE_ONLY = ("smithy-maintainers", "smithy-home")
+#: conda-forge.yml is mostly about conda-forge's CI, and gains keys faster than our conda-smithy does.
+_OF_FEEDSTOCK_SETTINGS = "In conda-forge.yml"
 
 
 def smithy_findings(
     recipes: Mapping[Recipe, Mapping[str, str]], services: Services, *, everything: bool = False
 ) -> dict[Recipe, list[Diagnostic]]:
     """Each recipe comes with the pins of one of its jobs. `everything` includes what our own rules report."""
-    request = {"recipes": [{"folder": recipe.folder, "pins": pins} for recipe, pins in recipes.items()]}
+    request = {
+        "recipes": [
+            {"folder": recipe.folder, "pins": pins, "flow_lists": _flow_lists(recipe)}
+            for recipe, pins in recipes.items()
+        ]
+    }
     roots = [each.folder.parent if each.folder.name == "recipe" else each.folder for each in recipes]
     answers = ask(CONDA_SMITHY, "smithy_lint.py", request, services, readable=roots)
     return {
@@ -92,8 +101,17 @@ def smithy_findings(
     }
 
 
+def _flow_lists(recipe: Recipe) -> list[str]:
+    try:
+        return list(flow_list_lines(recipe).values())
+    except InputError:
+        return []
+
+
 def _findings(recipe: Recipe, answer: Mapping[str, list[str]], everything: bool) -> Iterator[Diagnostic]:
     for message in (*answer["errors"], *answer["hints"]):
+        if message.startswith(_OF_FEEDSTOCK_SETTINGS):
+            continue
         fails = message in answer["errors"]
         kind = next(kind for kind in _KINDS if re.search(kind.pattern, message))
         if kind.rule or everything:

@@ -9,7 +9,7 @@ from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.secrets import is_secret
 from condabuild_tools.planning.recipe_text import expand_flow_lists, is_flow_list
 from condabuild_tools.workspace import history
-from condabuild_tools.workspace.recipes import key_paths
+from condabuild_tools.workspace.recipes import Recipe, key_paths
 
 _TEST_KEYS = {"imports", "commands", "script", "downstreams"}
 _DESCRIPTIVE = (("about",), ("extra",))
@@ -40,18 +40,28 @@ def missing_test(subject: Subject) -> Iterator[Diagnostic]:
         )
 
 
+def flow_list_lines(recipe: Recipe) -> dict[int, str]:
+    """By number, the lines that end in a list in brackets, and so look as if they had a selector."""
+    lines = [line.rstrip() for line in recipe.text.split("\n")]
+    return {
+        position + 1: line
+        for position, line in enumerate(lines)
+        if line.endswith("]") and "#" not in line and is_flow_list(lines, position)
+    }
+
+
 def flow_list(subject: Subject) -> Iterator[Diagnostic]:
-    lines = subject.recipe.text.split("\n")
-    for position, line in enumerate(lines if not subject.recipe.is_v1 else ()):
-        if line.rstrip().endswith("]") and "#" not in line and is_flow_list(lines, position):
-            yield subject.finding(
-                "flow-list",
-                position + 1,
-                "plain conda-build takes these brackets for a selector, and drops the line",
-                "Write each item on a line of its own.",
-                fails=False,
-                fix=_with_block_lists,
-            )
+    if subject.recipe.is_v1:
+        return
+    for number in flow_list_lines(subject.recipe):
+        yield subject.finding(
+            "flow-list",
+            number,
+            "plain conda-build takes these brackets for a selector, and drops the line",
+            "Write each item on a line of its own.",
+            fails=False,
+            fix=_with_block_lists,
+        )
 
 
 def _with_block_lists(text: str) -> str:

@@ -5,11 +5,25 @@ import sys
 from pathlib import Path
 
 from conda_smithy import lint_recipe
+from conda_smithy.linter import utils
 from conda_smithy.utils import render_meta_yaml
 
+_SELECTOR = utils.sel_pat
 
-def lint(folder: str, pins: dict[str, str]) -> dict[str, list[str]]:
+
+class _SelectorsOnly:
+    """Stands in for the pattern by which every rule finds selectors, which also matches `run: [zlib]`."""
+
+    def __init__(self, flow_lists: list[str]) -> None:
+        self._flow_lists = flow_lists
+
+    def match(self, line: str) -> object:
+        return None if line in self._flow_lists else _SELECTOR.match(line)
+
+
+def lint(folder: str, pins: dict[str, str], flow_lists: list[str]) -> dict[str, list[str]]:
     """conda-smithy knows no variant, so a recipe that calls a method of a pin gets a second try with them."""
+    utils.sel_pat = _SelectorsOnly(flow_lists)
     assignments = "".join(
         f"{{% set {key} = {value!r} %}}" for key, value in pins.items() if key.isidentifier()
     )

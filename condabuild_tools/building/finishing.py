@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import zstandard
 
@@ -65,6 +65,8 @@ class Finish:
     repositories: Mapping[str, str]
     #: Further files for info/.
     added: Mapping[str, bytes]
+    #: Further keys for `extra` in about.json.
+    extra_meta: Mapping[str, str]
     #: As in `EngineOutput`.
     origins: Mapping[str, RecipeSource]
     needs_repacking: bool
@@ -159,7 +161,10 @@ def _edited_info(name: str, content: bytes, finish: Finish) -> bytes:
     if name == archive.INDEX_JSON:
         return _json({**finish.change_index(archive.parse_index(content)), "timestamp": finish.moment * 1000})
     if name == archive.ABOUT_JSON:
-        content = _json({**archive.parse_about(content), "channels": finish.channels})
+        about: dict[str, Any] = {**archive.parse_about(content), "channels": finish.channels}
+        if finish.extra_meta:
+            about["extra"] = {**(about.get("extra") or {}), **finish.extra_meta}
+        content = _json(about)
     if name in (archive.ABOUT_JSON, _HASH_INPUT):
         return for_the_public(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
     text = content.decode(errors="surrogateescape")

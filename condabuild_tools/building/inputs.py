@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from condabuild_tools.core.files import digest
-from condabuild_tools.core.job import SECTIONS, Job
+from condabuild_tools.core.job import SECTIONS, BuildFlags, Job
 from condabuild_tools.core.lock import Lock
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.recipe_source import text_of
@@ -32,7 +32,7 @@ def own_inputs(
     inputs = _file_inputs(job)
     for name, checksum in sources.items():
         inputs[f"source: {name}"] = checksum
-    inputs |= _pin_inputs(job)
+    inputs |= _pin_inputs(job) | _flag_inputs(job.flags)
     for name, value in variables.items():
         inputs[f"variable: {name}"] = digest([job.recipe, value])[:32]
     for tool in tools:
@@ -79,6 +79,17 @@ def _file_inputs(job: Job) -> Inputs:
     return inputs
 
 
+def _flag_inputs(flags: BuildFlags) -> Inputs:
+    inputs = {f"recipe: {name}": digest(given.text)[:32] for name, given in flags.files.items()}
+    inputs |= {f"extra meta: {key}": digest(value)[:8] for key, value in flags.extra_meta.items()}
+    switches = {
+        "--package-format tar.bz2": flags.package_format == "tar.bz2",
+        "--error-overlinking": flags.error_overlinking,
+        "--error-overdepending": flags.error_overdepending,
+    }
+    return inputs | {f"setting: {flag}": "on" for flag, is_on in switches.items() if is_on}
+
+
 def _pin_inputs(job: Job) -> Inputs:
     """List the pins that the recipe, its scripts or its outputs use."""
     pins: dict[str, object] = {**pins_in_scripts(job), **job.pins}
@@ -123,7 +134,7 @@ def why(old: Inputs, new: Inputs) -> str:
 def _reason(key: str, old: str | None, new: str | None) -> str:
     kind, _, name = key.partition(": ")
     verb = "added" if old is None else "removed" if new is None else "changed"
-    if old is None or new is None or kind in ("recipe", "source", "variable", "rendering"):
+    if old is None or new is None or kind in ("recipe", "source", "variable", "extra meta", "rendering"):
         return f"{kind} {verb}: {name}"
     if kind in ("package", "dependency"):
         (old_version, old_build, *_), (version, build, *_) = old.split(), new.split()

@@ -21,7 +21,6 @@ from condabuild_tools.core.provenance import RelabelledProject
 from condabuild_tools.core.recipe_source import text_of
 from condabuild_tools.planning.rendering import RenderRequest, render
 from condabuild_tools.solving.services import Services
-from condabuild_tools.workspace.recipes import Recipe
 
 # Only at the top of site-packages. What lies deeper is vendored.
 _METADATA = re.compile(
@@ -70,20 +69,10 @@ def distributions_in(package: Path) -> list[Distribution]:
 
 def recipe_versions(job: Job, services: Services) -> dict[str, str]:
     """Render the job with no relabelling, and return the version of each output."""
-    recipe = Recipe(job.recipe, job.recipe_file)
     commits = enumerate(text_of(source, "commit") for source in job.sources)
     choices = [SourceChoice(ref=commit, position=position) for position, commit in commits if commit]
     choices += [choice for choice in job.source_choices if choice.path]
-    request = RenderRequest(
-        recipe,
-        job.files,
-        job.subdir,
-        dict(job.config),
-        job.env,
-        Relabel(),
-        tuple(choices) if job.reads_source else (),
-        machines=[job.build_subdir],
-    )
+    request = RenderRequest.of_job(job, Relabel(), tuple(choices) if job.reads_source else ())
     rendered, _ = render(request, services)
     return {output["name"]: output["version"] for build in rendered["builds"] for output in build["outputs"]}
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
 from condabuild_tools.building.finishing import Finish, refuse_leaks, rewrite, with_relative_paths
 from condabuild_tools.building.inputs import key_of, solved_inputs
+from condabuild_tools.building.package_format import convert_to_tar_bz2
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.building.provenance import provenance_of, repositories_in_workspace
 from condabuild_tools.building.python_metadata import (
@@ -29,7 +30,7 @@ from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.secrets import secret_pins, secrets_in
 from condabuild_tools.planning.collapsing import check_shared_solve
 from condabuild_tools.planning.host_tools import tool_variables
-from condabuild_tools.planning.staging import stage
+from condabuild_tools.planning.staging import stage_job
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.run_requirements import final_index
@@ -42,7 +43,7 @@ def set_up(
 ) -> BuildDirectory:
     """Stage the recipe in `folder`. `known` answers requests for environments before the solver is asked."""
     job, options = prepared.job, prepared.options
-    stage(prepared.recipe, job.files, job.relabel, job.config, folder)
+    stage_job(job, folder)
     resolver = Resolver(
         services, job, prepared.dependencies, known=known, strict=options.locked, as_of=options.as_of
     )
@@ -135,6 +136,7 @@ def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: B
         channels=sorted({each.channel for each in provenance.packages("build", "host") if not each.is_local}),
         repositories=repositories,
         added=added,
+        extra_meta=job.flags.extra_meta,
         origins=output.origins,
         needs_repacking=output.needs_repacking,
         zstd=program_in(build_dir.services.driver.prefix, "zstd"),
@@ -142,6 +144,8 @@ def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: B
     )
     for file in files:
         rewrite(file, finish, edits_for(distributions[file], projects))
+        if job.flags.package_format == "tar.bz2":
+            convert_to_tar_bz2(file)
 
 
 def _checked(prepared: PreparedJob, build_dir: BuildDirectory) -> tuple[Artifact, ...]:

@@ -9,8 +9,10 @@ import click
 
 from condabuild_tools.cli import job_options
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_results
+from condabuild_tools.cli.plan import planned
 from condabuild_tools.cli.publish import date_option, new_commits_option, prerelease_option
 from condabuild_tools.cli.session import Session, command
+from condabuild_tools.core.errors import place
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.files import copy_atomically
 from condabuild_tools.core.results import JobResult
@@ -21,7 +23,7 @@ junit_option = click.option(
 )
 
 
-@command(example="recipes build pytorch --variant cu116\nrecipes build --publish local")
+@command(example="recipes build .\nrecipes build pytorch --variant cu116\nrecipes build --publish local")
 @job_options.recipe_names
 @job_options.choosing_jobs
 @job_options.building_jobs
@@ -38,8 +40,9 @@ junit_option = click.option(
     "--output-folder",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Copy the packages into DIR/SUBDIR/, with receipts for `nightly --from`.",
+    help="Copy the packages into DIR/SUBDIR/; with no workspace, output/ by default.",
 )
+@click.option("--output", "only_paths", is_flag=True, help="Print the packages' paths, and build nothing.")
 @click.option(
     "--skip-existing",
     "holder",
@@ -57,6 +60,7 @@ def build(
     allow_prerelease: bool,
     dry_run: bool,
     output_folder: Path | None,
+    only_paths: bool,
     holder: str | None,
     date: str | None,
     new_commits: bool,
@@ -64,11 +68,17 @@ def build(
     **given: Unpack[job_options.JobFlags],
 ) -> int:
     """Build, audit and test recipes, after the workspace recipes that they need."""
+    from condabuild_tools.building.filename_clashes import warn_of_filename_clashes
     from condabuild_tools.building.job_cache import refuse_replaced
     from condabuild_tools.planning.host_tools import check_can_build
     from condabuild_tools.planning.planner import make_plan
+    from condabuild_tools.workspace.project import Project
 
     selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
+    if isinstance(session.workspace, Project):
+        output_folder = output_folder or session.workspace.output_folder
+    if only_paths:
+        return _show_paths(session, recipes, given, date, new_commits, output_folder)
     if date:
         check_not_in_future(date)
     if target:
@@ -90,6 +100,7 @@ def build(
         if holder:
             plan, changed = existing.skip_existing(plan, holder, services)
         results = run_plan(session, plan, options, services, given["jobs"])
+        warn_of_filename_clashes(results, services, online=not options.locked)
         notes = existing.input_notes(results) if target else {}
     if not results:
         session.report(Notice(f"No job is affected by the changes since {selection.changed_since}."))
@@ -104,14 +115,53 @@ def build(
         refuse_replaced(results, session.workspace)
     if output_folder:
         _copy_packages(session, results, output_folder.resolve())
-        from condabuild_tools.release.receipts import write_receipts
+        if isinstance(session.workspace, Project):
+            _index_packages(session, output_folder.resolve())
+        else:
+            from condabuild_tools.release.receipts import write_receipts
 
-        session.workspace.note_outputs(write_receipts(output_folder, results, session.workspace))
+            session.workspace.note_outputs(write_receipts(output_folder, results, session.workspace))
     if changed:
         raise existing.changed_under_published_names(changed)
     if target and results:
         _publish(session, results, target, notes, allow_prerelease=allow_prerelease, dry_run=dry_run)
     return exit_status(results)
+
+
+def _show_paths(
+    session: Session,
+    recipes: tuple[str, ...],
+    given: job_options.JobFlags,
+    date: str | None,
+    new_commits: bool,
+    output_folder: Path | None,
+) -> int:
+    from condabuild_tools.building.build_cache import BuildStore
+
+    results = planned(session, recipes, given, date, new_commits, goal="solve")
+    named = {
+        each.name for each in job_options.selection_from(recipes, given).chosen_recipes(session.workspace)
+    }
+    unbuilt = {each.job.id for each in results if each.status == "planned"}
+    for result, entry in zip(results, session.document["jobs"], strict=True):
+        folder = (output_folder or BuildStore(session.workspace.cache).folder(result.record.key)).resolve()
+        packages = [each.package for each in result.record.artifacts if result.succeeded]
+        entry["packages"] = [str(folder / each.subdir / result.filename_of(each)) for each in packages]
+        if packages and result.job.recipe in named:
+            session.show("\n".join(entry["packages"]))
+            if not output_folder and unbuilt.intersection(result.job.needs):
+                text = f"the folder for {result.job.id} is final only once what it needs is built"
+                session.report(Notice(f"{text}. --output-folder gives one that stays.", warning=True))
+    return exit_status(results)
+
+
+def _index_packages(session: Session, folder: Path) -> None:
+    """With no workspace there is no target, so the folder serves as the channel."""
+    from condabuild_tools.channels.output_folder import index_folder
+
+    if packages := [path for entry in session.document["jobs"] for path in entry["packages"]]:
+        session.workspace.note_outputs(index_folder(folder), folder)
+        session.report(Notice("\n".join(f"Wrote {place(Path(path))}" for path in packages)))
 
 
 def _copy_packages(session: Session, results: Sequence[JobResult], folder: Path) -> None:

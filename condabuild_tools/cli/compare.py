@@ -1,7 +1,6 @@
 """`recipes compare`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
@@ -21,40 +20,21 @@ _SHOWN = 20
 @job_options.recipe_names
 @job_options.choosing_pins
 @click.option("--no-test", is_flag=True, help="Run no tests, and so leave their environments out.")
-def compare(
-    session: Session,
-    recipes: tuple[str, ...],
-    variants: tuple[str, ...],
-    pythons: tuple[str, ...],
-    release: str | None,
-    no_deps: bool,
-    variant_files: tuple[Path, ...],
-    channels: tuple[str, ...],
-    no_test: bool,
-) -> int:
+def compare(session: Session, recipes: tuple[str, ...], **given: Unpack[job_options.JobFlags]) -> int:
     """Build with plain conda-build or rattler-build too, and list what differs."""
     from condabuild_tools.comparing import comparison
     from condabuild_tools.planning.host_tools import check_can_build
     from condabuild_tools.planning.planner import make_plan
-    from condabuild_tools.planning.selection import Selection
-    from condabuild_tools.solving.services import Services
 
-    selection = Selection(
-        recipes,
-        variants=variants,
-        pythons=pythons,
-        release=release,
-        no_deps=no_deps,
-        variant_files=variant_files,
-    )
+    selection = job_options.selection_from(recipes, given)
     entries = session.document["comparisons"] = []
-    with Services(session.workspace, session.report, channels=channels) as services:
+    with job_options.services_from(session, given) as services:
         check_can_build(selection, session.workspace)
         plan = make_plan(selection, services)
         # The plain engine knows no lock, and so solves against today's channels.
         results = run_plan(session, plan, BuildOptions(test=False, ignore_lock=True), services)
         for cell in comparison.cells_of(plan, selection, services):
-            found = comparison.compare(cell, results, selection, services, test=not no_test)
+            found = comparison.compare(cell, results, selection, services, test=not given["no_test"])
             entries.append(_entry(found))
             session.show(_text(found))
     return (

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import click
 
 from condabuild_tools.building.options import COMPILER_CACHES, ENGINES, BuildOptions
+from condabuild_tools.cli import pin_options
 from condabuild_tools.cli.executor_option import executor_option
+from condabuild_tools.cli.session import note_recipes
 from condabuild_tools.core.durations import parse_duration
 from condabuild_tools.core.errors import RecipesError
-from condabuild_tools.core.job import Relabel, SourceChoice
+from condabuild_tools.core.job import BuildFlags, GivenFile, Relabel, SourceChoice
 
 if TYPE_CHECKING:
     from condabuild_tools.cli.session import Session
@@ -39,7 +41,17 @@ class JobFlags(TypedDict, total=False):
     version: str | None
     build_number: int | None
     variant_files: tuple[Path, ...]
+    exclusive_files: tuple[Path, ...]
+    pins: pin_options.Pins
+    numpys: tuple[str, ...]
+    append_file: GivenFile | None
+    clobber_file: GivenFile | None
+    extra_meta: dict[str, str]
+    package_format: str | None
+    error_overlinking: bool | None
+    error_overdepending: bool
     channels: tuple[str, ...]
+    override_channels: bool
     sandbox: bool
     locked: bool
     refresh: bool
@@ -102,38 +114,57 @@ def _stack(*decorators: Decorator) -> Decorator:
 
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 _many = functools.partial(click.option, multiple=True)
+_config_files = functools.partial(_many, metavar="FILE", type=_FILE, callback=pin_options.config_files)
+_given_file = functools.partial(click.option, metavar="FILE", type=_FILE, callback=pin_options.given_file)
 
 recipe_names = click.argument(
-    "recipes", metavar="[RECIPE]...", nargs=-1, shell_complete=completing("recipes")
+    "recipes", metavar="[RECIPE]...", nargs=-1, callback=note_recipes, shell_complete=completing("recipes")
 )
-recipe_name = click.argument("recipe", shell_complete=completing("recipes"))
-
-_variant = _many(
-    "--variant", "variants", metavar="GLOB", shell_complete=completing("variants"), help="Variants to use."
-)
-_python = _many("--python", "pythons", metavar="X.Y", help="Only these of the variant's Pythons.")
-_release = click.option(
-    "--release", metavar="NAME", help="A row of recipes/releases.yaml; the newest by default."
-)
-_no_deps = click.option(
-    "--no-deps", is_flag=True, help="Take other recipes' packages from the source channels."
-)
-_variant_file = _many(
-    "-m", "variant_files", metavar="FILE", type=_FILE, help="Pins that win over the variant's."
-)
-_channel = _many(
-    "-c", "--channel", "channels", metavar="CHANNEL", help="A source before those in channels.yaml."
-)
+recipe_name = click.argument("recipe", callback=note_recipes, shell_complete=completing("recipes"))
 
 #: Those that a plain engine can be given as well.
-choosing_pins = _stack(_variant, _python, _release, _no_deps, _variant_file, _channel)
+choosing_pins = _stack(
+    _many(
+        "--variant",
+        "variants",
+        metavar="GLOB",
+        shell_complete=completing("variants"),
+        help="Variants to use; or a pin, as KEY=VALUE,VALUE.",
+    ),
+    _many("--python", "pythons", metavar="X.Y", callback=pin_options.dotted, help="Only these Pythons."),
+    _many("--numpy", "numpys", metavar="X.Y", callback=pin_options.dotted, help="Pin NumPy."),
+    click.option(
+        "--variants",
+        "pins",
+        metavar="YAML",
+        callback=pin_options.pins_from_yaml,
+        help="Pins that win over all others, such as '{mkl: [2024, 2025]}'.",
+    ),
+    _config_files("-m", "variant_files", help="Pins that win over the variant's."),
+    _config_files("-e", "exclusive_files", help="Pins that lose to the recipe's own."),
+    click.option("--release", metavar="NAME", help="A row of recipes/releases.yaml; the newest by default."),
+    click.option("--no-deps", is_flag=True, help="Take other recipes' packages from the source channels."),
+    _many("-c", "--channel", "channels", metavar="CHANNEL", help="A source before those in channels.yaml."),
+    click.option("-O", "--override-channels", is_flag=True, help="Use only the sources that -c names."),
+)
+_changing_packages = _stack(
+    _given_file("--append-file", help="Sections to add to those of a meta.yaml."),
+    _given_file("--clobber-file", help="Keys that replace those of a meta.yaml."),
+    _many("--extra-meta", metavar="KEY=VALUE", callback=pin_options.extra_meta, help="Add it to about.json."),
+    click.option(
+        "--package-format", metavar="FORMAT", callback=pin_options.package_format, help="conda or tar.bz2."
+    ),
+    click.option(
+        "--error-overlinking/--no-error-overlinking",
+        default=None,
+        help="Fail if a linked library is in no run requirement.",
+    ),
+    click.option("--error-overdepending", is_flag=True, help="Fail if a required library is not linked."),
+)
 choosing_jobs = _stack(
-    _variant,
-    _python,
+    choosing_pins,
     _many("--platform", "platforms", metavar="SUBDIR", help="Platforms to build for; this one by default."),
     click.option("--changed-since", metavar="REV", help="Only what changed since REV, and its dependents."),
-    _release,
-    _no_deps,
     _many(
         "--source",
         "sources",
@@ -150,8 +181,7 @@ choosing_jobs = _stack(
     ),
     click.option("--version", metavar="VERSION", callback=_version, help="Give the packages this version."),
     click.option("--build-number", type=click.IntRange(0), metavar="N", help="Give them this build number."),
-    _variant_file,
-    _channel,
+    _changing_packages,
     click.option("--sandbox", is_flag=True, help="Do not trust the recipes: no network, secrets or home."),
 )
 solving_jobs = _stack(
@@ -195,21 +225,36 @@ def selection_from(recipes: tuple[str, ...], given: JobFlags) -> "Selection":
     from condabuild_tools.planning.selection import Selection
 
     sources: dict[str, tuple[SourceChoice, ...]] = {}
-    for name, choice in (*given["sources"], *given["refs"]):
+    for name, choice in (*given.get("sources", ()), *given.get("refs", ())):
         sources[name] = (*sources.get(name, ()), choice)
+    pins = given["pins"] | pin_options.pins_from_pairs([each for each in given["variants"] if "=" in each])
+    if given["numpys"]:
+        pins["numpy"] = list(given["numpys"])
+    if given["pythons"] and "python" in pins:
+        raise click.UsageError("--python cannot go with another pin of `python`")
     cluster = given.get("executor")
     return Selection(
         recipes,
-        variants=given["variants"],
+        variants=tuple(each for each in given["variants"] if "=" not in each),
         pythons=given["pythons"],
-        platforms=given["platforms"],
+        platforms=given.get("platforms", ()),
         machines=cluster.platforms if cluster else (),
-        changed_since=given["changed_since"],
+        changed_since=given.get("changed_since"),
         release=given["release"],
         no_deps=given["no_deps"],
         variant_files=given["variant_files"],
+        exclusive_files=given["exclusive_files"],
+        pins=pins,
+        flags=BuildFlags(
+            given.get("append_file"),
+            given.get("clobber_file"),
+            given.get("extra_meta", {}),
+            given.get("package_format"),
+            given.get("error_overlinking"),
+            given.get("error_overdepending", False),
+        ),
         sources=sources,
-        relabel=Relabel(version=given["version"], build_number=given["build_number"]),
+        relabel=Relabel(version=given.get("version"), build_number=given.get("build_number")),
     )
 
 
@@ -236,12 +281,17 @@ def services_from(session: "Session", given: JobFlags) -> "Services":
     from condabuild_tools.solving.services import Services
     from condabuild_tools.workspace.cache_usage import in_use
 
+    workspace = session.workspace
+    if given["override_channels"]:
+        if not given["channels"]:
+            raise click.UsageError("--override-channels needs at least one -c CHANNEL")
+        workspace = replace(workspace, channels=workspace.channels.model_copy(update={"sources": []}))
     # The packages are copied and published from the cache after the services have closed.
-    click.get_current_context().with_resource(in_use(session.workspace.cache))
+    click.get_current_context().with_resource(in_use(workspace.cache))
     return Services(
-        session.workspace,
+        workspace,
         session.report,
         channels=given["channels"],
-        sandboxed=given["sandbox"],
+        sandboxed=given.get("sandbox", False),
         timeout=given.get("timeout"),
     )

@@ -16,7 +16,7 @@ from condabuild_tools.core.events import Notice
 from condabuild_tools.core.results import JobResult
 
 
-def _planned(
+def planned(
     session: Session,
     recipes: tuple[str, ...],
     given: job_options.JobFlags,
@@ -24,6 +24,7 @@ def _planned(
     new_commits: bool = False,
     **fixed: Any,
 ) -> list[JobResult]:
+    from condabuild_tools.building.filename_clashes import warn_of_filename_clashes
     from condabuild_tools.planning.planner import make_plan
 
     options = job_options.options_from(given, **fixed)
@@ -41,6 +42,7 @@ def _planned(
         else:
             jobs = make_plan(selection, services, online=False)
         results = run_plan(session, jobs, options, services, given["jobs"])
+        warn_of_filename_clashes(results, services, online=not options.locked)
     session.display.pause()
     show_failures(session, results)
     return results
@@ -64,7 +66,7 @@ def plan(
     **given: Unpack[job_options.JobFlags],
 ) -> int:
     """List the jobs in order, and why each would run."""
-    results = _planned(session, recipes, given, date, new_commits, goal="solve" if solve else "plan")
+    results = planned(session, recipes, given, date, new_commits, goal="solve" if solve else "plan")
     rows = [
         [
             each.job.id,
@@ -109,7 +111,7 @@ def render(session: Session, recipe: str, export: Path | None, **given: Unpack[j
         ]
         session.show("\n".join(line for _, line in commands))
         return 0
-    results = _planned(session, (recipe,), given, goal="solve", force=True)
+    results = planned(session, (recipe,), given, goal="solve", force=True)
     for result, entry in zip(results, session.document["jobs"], strict=True):
         if result.job.recipe == name:
             entry["rendered"] = list(result.recipes)
@@ -131,7 +133,7 @@ def lock(
     from condabuild_tools.core.lock import ROLES, moves
     from condabuild_tools.solving.lock_file import format_lock, read_locks
 
-    results = _planned(session, recipes, given, goal="solve", ignore_lock=update, force=True)
+    results = planned(session, recipes, given, goal="solve", ignore_lock=update, force=True)
     for result, entry in zip(results, session.document["jobs"], strict=True):
         if not (result.succeeded and result.record.lock):
             continue

@@ -4,22 +4,33 @@ import functools
 import json
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from condabuild_tools.cli.display import Display
+from condabuild_tools.cli.engine_flags import JobsCommand
 from condabuild_tools.cli.table import format_table
 from condabuild_tools.core.errors import EXIT_INTERRUPTED, RecipesError
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.secrets import mask, mask_data
 
 if TYPE_CHECKING:
+    from condabuild_tools.workspace.project import Project
     from condabuild_tools.workspace.workspace import Workspace
 
 JSON_SCHEMA = 1
+_RECIPE_PATHS = "recipe paths"
+
+
+def note_recipes(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    """The callback of an argument that names recipes. Its command then needs no workspace."""
+    context.meta[_RECIPE_PATHS] = [
+        Path(each) for each in ([value] if isinstance(value, str) else value or ())
+    ]
+    return value
 
 
 class Session:
@@ -36,10 +47,25 @@ class Session:
         from condabuild_tools.workspace import near_misses
         from condabuild_tools.workspace.workspace import Workspace
 
-        workspace = Workspace.find(Path.cwd())
-        for found in near_misses.in_workspace(workspace.root):
-            self.report(Notice(str(found), warning=True))
+        paths = click.get_current_context().meta.get(_RECIPE_PATHS)
+        if paths is None:
+            workspace = Workspace.find(Path.cwd())
+        elif found := next(filter(None, map(Workspace.nearest, (Path.cwd(), *paths))), None):
+            workspace = found
+        else:
+            return self.project(paths or [Path()])
+        for miss in near_misses.in_workspace(workspace.root):
+            self.report(Notice(str(miss), warning=True))
         return workspace
+
+    def project(self, paths: Sequence[Path]) -> "Project":
+        from condabuild_tools.planning.package_names import with_package_names
+        from condabuild_tools.workspace.project import Project
+
+        # To name a recipe may mean to render it. A command with --no-sandbox has the sandbox by default.
+        flags = click.get_current_context().params
+        sandboxed = bool(flags.get("sandbox")) or flags.get("no_sandbox") is False
+        return with_package_names(Project.of(paths, Path.cwd().resolve()), self.report, sandboxed=sandboxed)
 
     def workspace_or_none_needed(self) -> "Workspace":
         """For commands on package files, which outside a workspace use the default sources."""
@@ -70,7 +96,9 @@ def command(*, example: str, name: str | None = None, **settings: Any) -> Callab
             return _run(session, functools.partial(function, session, **arguments))
 
         indented = "\n".join(f"  {line}" for line in example.splitlines())
-        made: click.Command = click.command(name, epilog=f"\b\nExample:\n{indented}", **settings)(run)
+        made: click.Command = click.command(
+            name, JobsCommand, epilog=f"\b\nExample:\n{indented}", **settings
+        )(run)
         made.params += [
             click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."),
             click.Option(["-v", "--verbose"], is_flag=True, help="Show logs and tracebacks."),

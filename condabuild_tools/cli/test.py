@@ -8,16 +8,21 @@ import click
 from condabuild_tools.cli import job_options
 from condabuild_tools.cli.build import junit_option
 from condabuild_tools.cli.job_results import exit_status, show_failures
-from condabuild_tools.cli.session import Session, command
+from condabuild_tools.cli.session import Session, command, note_recipes
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.package import Artifact
 
 
+def _note_recipes(context: click.Context, parameter: click.Parameter, subjects: tuple[str, ...]) -> object:
+    note_recipes(context, parameter, [each for each in subjects if not archive.is_package(Path(each))])
+    return subjects
+
+
 @command(
     example="recipes test pyblasdot\nrecipes test dist/linux-64/*.conda --variant cu116 --junit tests.xml"
 )
-@click.argument("subjects", metavar="FILE_OR_RECIPE...", nargs=-1, required=True)
+@click.argument("subjects", metavar="FILE_OR_RECIPE...", nargs=-1, required=True, callback=_note_recipes)
 @job_options.choosing_jobs
 @job_options.testing_jobs
 @junit_option
@@ -32,7 +37,7 @@ def test(
 
     files = [Artifact.from_file(Path(each)) for each in subjects if archive.is_package(Path(each))]
     recipes = tuple(each for each in subjects if not archive.is_package(Path(each)))
-    session.workspace = workspace = session.workspace_or_none_needed()
+    session.workspace = workspace = session.workspace if recipes else session.workspace_or_none_needed()
     selection = job_options.selection_from(recipes, given)
     variants = selection.chosen_variants(workspace) if files and selection.variants else [None]
     work = [

@@ -11,12 +11,16 @@ from condabuild_tools.core.errors import place
 @command(example="recipes init my-packages && cd my-packages && recipes build")
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
 def init(session: Session, folder: Path) -> None:
-    """Make a workspace with an example that builds."""
+    """Make a workspace around a project's recipe, or with an example that builds."""
+    from condabuild_tools.workspace.recipes import Recipe
     from condabuild_tools.workspace.scaffold import create_workspace
 
-    files = create_workspace(folder.resolve())
+    recipe = session.project([folder]).own_recipes[0] if Recipe.at(folder) else None
+    files = create_workspace(folder.resolve(), recipe)
     session.document |= {"workspace": folder.resolve(), "files": files}
     session.show("\n".join(f"Wrote {place(file)}" for file in files))
+    if recipe:
+        session.show(f"Adopted {place(recipe.file)} as `{recipe.name}`, with its own pins.")
     session.show(f"\nNext, in {folder.resolve()}: recipes build --publish local")
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from condabuild_tools.audit.diff import Difference, differences
 from condabuild_tools.building import build_paths
+from condabuild_tools.building.engines.engine import built_files
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.retesting import retest
 from condabuild_tools.comparing.package_facts import Facts, facts_of, hashed_pins_in
@@ -23,7 +24,7 @@ from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Plan
 from condabuild_tools.core.results import JobResult
 from condabuild_tools.planning.host_tools import find_tool, tool_variables
-from condabuild_tools.planning.jobs import SKIPS_ITSELF, Cell, render_request
+from condabuild_tools.planning.jobs import SKIPS_ITSELF, Cell, render_requests
 from condabuild_tools.planning.render_reads import user_variables
 from condabuild_tools.planning.rendering import render
 from condabuild_tools.planning.selection import Selection
@@ -99,7 +100,9 @@ class _Comparer:
         self._ours = [each for each in results if cell.holds(each.job) and not each.job.skip]
         needs = {need for each in self._ours for need in each.job.needs}
         self._dependencies = [a for each in results if each.job.id in needs for a in each.record.artifacts]
-        self._request = render_request(cell, selection, services)
+        # A feedstock has one for each of its CI files. They differ only in their pins.
+        self._requests = render_requests(cell, selection, services)
+        self._request = self._requests[0]
         self._probe = Probe(scratch, self._request.env)
         self._kept = services.workspace.job_state(f"{self._name}/plain")
 
@@ -158,8 +161,9 @@ class _Comparer:
         log = JobLog(self._name, self._kept / "build.log", services.cache.work, variables, services.report)
         remove(self._kept / "packages")
         with locked(folder), build_paths.fresh(folder, services, keep_for=None), closing(log):
-            build = PlainBuild(request, render(request, services)[0]["pins"], folder, services)
-            has_passed, files = build.run(self._dependencies, variables, log, test=self._test)
+            builds = (PlainBuild(r, render(r, services)[0]["pins"], folder, services) for r in self._requests)
+            has_passed = all(each.run(self._dependencies, variables, log, test=self._test) for each in builds)
+            files = built_files(folder)
             kept = [self._kept / "packages" / file.parent.name / file.name for file in files]
             for file, target in zip(files, kept, strict=True):
                 target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,9 @@
 """Runs conda-build or rattler-build as a user would. It finds the recipe's builds, and solves for itself."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from condabuild_tools.building.engines.engine import built_files
 from condabuild_tools.building.engines.stock import APPEND_FILE, CONDARC, write_append_file
 from condabuild_tools.core import process
 from condabuild_tools.core.concurrency import locked
@@ -32,8 +31,8 @@ class PlainBuild:
 
     def run(
         self, dependencies: Sequence[Artifact], variables: Mapping[str, str], log: process.Log, *, test: bool
-    ) -> tuple[bool, list[Path]]:
-        """Return whether it succeeded, and the packages that it left."""
+    ) -> bool:
+        """Return whether it succeeded."""
         services, home = self._services, self._folder / "home"
         channels = [
             *self._channel_of(dependencies),
@@ -59,7 +58,7 @@ class PlainBuild:
             status = process.run(
                 [*command, *(f"--channel={each}" for each in channels)], env=env, cwd=home, log=log
             )
-        return status == 0, built_files(self._folder)
+        return status == 0
 
     def _channel_of(self, artifacts: Sequence[Artifact]) -> list[str]:
         if not artifacts:
@@ -72,13 +71,22 @@ class PlainBuild:
             link_or_copy(each.path, channel / each.package.subdir / each.package.filename)
         return [channel.as_uri()]
 
-    def _pins(self) -> dict[str, object]:
-        """Return the variant's pins with the keys zipped to them, as an engine takes a group whole."""
-        pins: dict[str, object] = {**self._request.pins, "target_platform": [self._request.subdir]}
+    def _whole(self, layer: VariantConfig) -> dict[str, object]:
+        """Return a layer's pins with the keys zipped to them, as an engine takes a group whole."""
+        pins: dict[str, object] = {**layer, "target_platform": [self._request.subdir]}
         for group in self._merged.get("zip_keys", []):
             if isinstance(group, list) and not pins.keys().isdisjoint(group):
                 pins |= {key: self._merged[key] for key in group}
         return pins
+
+    def _winning_files(self, write: Callable[[Path, Mapping[str, object]], object]) -> list[Path]:
+        """List the files that win over the recipe's own, with one written for each layer of pins."""
+        files = []
+        for number, layer in enumerate(self._request.layers):
+            files.append(layer if isinstance(layer, Path) else self._folder / f"pins-{number}.yaml")
+            if not isinstance(layer, Path):
+                write(files[-1], self._whole(layer))
+        return files
 
     def _conda_build_arguments(self, *, test: bool) -> list[str | Path]:
         request, folder = self._request, self._folder
@@ -86,8 +94,12 @@ class PlainBuild:
         arguments += ["--output-folder", folder / "output", "--override-channels", "--no-anaconda-upload"]
         for file in request.base_files or [write_config(folder / "no_pins.yaml", {})]:
             arguments += ["--exclusive-config-file", file]
-        for file in (write_config(folder / "pins.yaml", self._pins()), *request.variant_files):
+        for file in self._winning_files(write_config):
             arguments += ["-m", file]
+        if request.flags.error_overlinking:
+            arguments.append("--error-overlinking")
+        if request.flags.package_format == "tar.bz2":
+            arguments.append("--package-format=tar.bz2")
         if request.env:
             appended = write_append_file(folder, request.recipe.folder / APPEND_FILE, list(request.env))
             arguments += ["--append-file", appended]
@@ -95,21 +107,16 @@ class PlainBuild:
 
     def _rattler_arguments(self, *, test: bool) -> list[str | Path]:
         request, folder = self._request, self._folder
-        files = []
-        for number, file in enumerate(request.base_files):
-            # rattler-build refuses to be given channels both ways.
-            files.append(folder / f"base-{number}" / CONFIG_FILE)
-            write_atomically(files[-1], without_section(read_text(file), "channel_sources"))
         # It would let `-m` win over the recipe's own file, so that one goes by `-m` too.
-        files += [
-            file
-            for name in ("variants.yaml", CONFIG_FILE)
-            if (file := request.recipe.folder / name).is_file()
-        ][:1]
-        write_json(folder / "pins.yaml", self._pins())
+        own = (request.recipe.folder / name for name in ("variants.yaml", CONFIG_FILE))
+        files = [*request.base_files, *[each for each in own if each.is_file()][:1]]
         arguments: list[str | Path] = ["build", "--recipe", request.recipe.file, "--ignore-recipe-variants"]
-        arguments += [
-            f"--variant-config={file}" for file in (*files, folder / "pins.yaml", *request.variant_files)
-        ]
+        for number, file in enumerate([*files, *self._winning_files(write_json)]):
+            # rattler-build refuses to be given channels both ways.
+            copy = folder / f"config-{number}" / file.name
+            write_atomically(copy, without_section(read_text(file), "channel_sources"))
+            arguments.append(f"--variant-config={copy}")
+        if request.flags.package_format == "tar.bz2":
+            arguments.append("--package-format=tar-bz2")
         arguments += ["--target-platform", request.subdir, "--output-dir", folder / "output", "--no-build-id"]
         return [*arguments, f"--test={'native' if test else 'skip'}", "--log-style=simple", "--color=never"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.recipe_source import RecipeSource, with_places
-from condabuild_tools.core.specs import matches, name_of
+from condabuild_tools.core.specs import matches, name_of, version_in
 from condabuild_tools.core.versions import as_released, nightly_date_of, undated
 
 #: Starts a source's relative path, which could otherwise be taken for a URL.
@@ -56,6 +56,33 @@ class Relabel:
     build_number: int | None = None
     #: What stands before `.dev` in the place of a version that would not go up: 1.0.post1 for 1.0.
     raised: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class GivenFile:
+    """A file that the command line names, with its text so that it travels with the job."""
+
+    path: Path
+    text: str
+
+
+@dataclass(frozen=True)
+class BuildFlags:
+    """conda-build's flags that change a package or its checks. None leaves the choice to a feedstock."""
+
+    append_file: GivenFile | None = None
+    clobber_file: GivenFile | None = None
+    extra_meta: Mapping[str, str] = field(default_factory=dict)
+    #: `conda` or `tar.bz2`.
+    package_format: str | None = None
+    error_overlinking: bool | None = None
+    error_overdepending: bool = False
+
+    @property
+    def files(self) -> dict[str, GivenFile]:
+        """By the name of the recipe's own file that each takes the place of."""
+        given = {"recipe_append.yaml": self.append_file, "recipe_clobber.yaml": self.clobber_file}
+        return {name: file for name, file in given.items() if file}
 
 
 @dataclass(frozen=True)
@@ -122,6 +149,7 @@ class Job:
     #: Whether the recipe reads its source while it is rendered.
     reads_source: bool = False
     relabel: Relabel = field(default_factory=Relabel)
+    flags: BuildFlags = field(default_factory=BuildFlags)
     #: For each package of its own or of its needs that a nightly raised, the version that its recipe states.
     stated_versions: Mapping[str, str] = field(default_factory=dict)
     #: The hash of each of the recipe's files, and of the recipe as rendered.
@@ -249,7 +277,7 @@ def python_tag(pin: str) -> str:
     """The part of a job's id that names its Python, such as `py3.12`."""
     # conda-forge tells builds of one version apart by a suffix: `3.13.* *_cp313t`.
     flavour = "t" if pin.endswith("t") else "-pypy" if "pypy" in pin else ""
-    return f"py{pin.strip().partition(' ')[0].removesuffix('.*')}{flavour}"
+    return f"py{version_in(pin)}{flavour}"
 
 
 SECTIONS = ("build", "host", "run", "test")

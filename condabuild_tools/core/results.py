@@ -4,8 +4,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from condabuild_tools.core.archive import stem
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Job
+from condabuild_tools.core.package import Package
 from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.secrets import mask
 
@@ -75,6 +77,11 @@ class JobResult:
             }
         return document
 
+    def filename_of(self, package: Package) -> str:
+        """A package that is only planned has yet to get the job's format."""
+        is_converted = self.job.flags.package_format == "tar.bz2"
+        return f"{stem(package.filename)}.tar.bz2" if is_converted else package.filename
+
     def _outputs(self) -> list[dict[str, str]]:
         """Describe each output. Its build string and filename are known only once the job is solved."""
         packages = [each.package for each in self.record.artifacts] if self.record.lock else []
@@ -85,6 +92,6 @@ class JobResult:
             if named:
                 package = next((each for each in named if each.build == output.build), named[0])
                 packages.remove(package)
-                entry |= {"build": package.build, "filename": package.filename}
+                entry |= {"build": package.build, "filename": self.filename_of(package)}
             entries.append(entry)
         return entries

@@ -50,3 +50,8 @@ def matches(spec: str, version: str, build: str | None = None) -> bool:
     return parsed.matches(
         PackageRecord(name_of(spec), version, BuildString.new_unchecked(build), 0, "noarch")
     )
+
+
+def version_in(pin: str) -> str:
+    """Return `3.12` for the pin `3.12.* *_cpython`."""
+    return pin.strip().partition(" ")[0].removesuffix(".*")

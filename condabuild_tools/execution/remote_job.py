@@ -58,7 +58,7 @@ def _run(spec: JobSpec, root: Path, cache: Cache, cpu_count: int) -> WorkerReply
             update = {"url": str(root / entry.url), "name": spec.folder_channels[entry.url]}
             entry = entry.model_copy(update=update)
         entries.append(entry)
-    workspace = Workspace(root, spec.channels.model_copy(update={"sources": entries}), cache)
+    workspace = Workspace(root, spec.channels.model_copy(update={"sources": entries, "recipes": {}}), cache)
     job = spec.job.under(root)
     state = workspace.job_state(job.id)
     write_state(state, spec.state)

@@ -9,6 +9,8 @@ from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.recipe_source import text_of
 from condabuild_tools.planning.collapsing import pins_in_scripts
+from condabuild_tools.planning.feedstock import feedstock_files
+from condabuild_tools.planning.global_pinning import config_files
 from condabuild_tools.toolchain.environments import WORKSPACE_LOCKS
 from condabuild_tools.workspace import history, yaml_file
 from condabuild_tools.workspace.recipes import Recipe
@@ -29,7 +31,7 @@ class Changes:
         self._sources_changed = self._changed(workspace.root / CHANNELS_FILE) and self._sources_differ()
 
     def touch_recipe(self, recipe: Recipe) -> bool:
-        return self._changed(recipe.folder)
+        return any(map(self._changed, (recipe.folder, *feedstock_files(recipe))))
 
     def touch_variant(self, variant: Variant) -> bool:
         return not self.files.isdisjoint(file.resolve() for file in variant.files)
@@ -41,6 +43,8 @@ class Changes:
         locks = [own_lock] if own_lock.exists() else map(workspace.lock_file, (job.id, *job.former_ids))
         places = [
             folder,
+            *feedstock_files(Recipe(job.recipe, job.recipe_file)),
+            *config_files(workspace.variants[job.variant], workspace),
             workspace.root / WORKSPACE_LOCKS,
             *locks,
             *(f for f in files if not f.is_relative_to(folder)),
@@ -57,7 +61,8 @@ class Changes:
             return False
         if old is None or not old.supports(job.subdir) or job.skip:
             return True
-        if old.inherited("conda_forge_pinning") != variant.inherited("conda_forge_pinning"):
+        bases = ("conda_forge_pinning", "config_files", "ci_support")
+        if any(old.inherited(key) != variant.inherited(key) for key in bases):
             return True
         used = {*job.pins, *pins_in_scripts(job), *(key for output in job.outputs for key in output.pins)}
         used |= {each.name.replace("-", "_") for each in job.constraints if each.from_pin}

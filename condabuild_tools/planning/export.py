@@ -11,11 +11,10 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.recipe_source import RecipeSource, text_of
 from condabuild_tools.core.specs import name_of
-from condabuild_tools.planning.staging import stage, write_config
+from condabuild_tools.planning.staging import stage_job, write_config
 from condabuild_tools.planning.v1_sources import with_sources
 from condabuild_tools.solving.services import Services
 from condabuild_tools.solving.virtual_packages import override_variables
-from condabuild_tools.workspace.recipes import Recipe
 
 
 def export_jobs(jobs: Sequence[Job], folder: Path, services: Services) -> list[tuple[Job, str]]:
@@ -28,7 +27,7 @@ def export_jobs(jobs: Sequence[Job], folder: Path, services: Services) -> list[t
 
 def _export(job: Job, folder: Path, services: Services) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        staged = stage(Recipe(job.recipe, job.recipe_file), job.files, job.relabel, job.config, Path(scratch))
+        staged = stage_job(job, Path(scratch))
         # Files that the recipe names above itself keep their place around it.
         top = staged.parents[1] if any(name.startswith("../") for name in job.files) else staged
         shutil.copytree(top, folder, symlinks=True, dirs_exist_ok=True)

@@ -1,14 +1,16 @@
 """Turns one recipe, under one variant and platform, into its jobs."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from condabuild_tools.core import platforms, specs
+from condabuild_tools.core import platforms
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.job import (
-    Constraint,
+    BuildFlags,
     Job,
     Output,
     Relabel,
@@ -18,9 +20,18 @@ from condabuild_tools.core.job import (
     python_tag,
 )
 from condabuild_tools.core.versions import undated
+from condabuild_tools.planning.cell_pins import UnsupportedError, cell_settings
 from condabuild_tools.planning.collapsing import script_text
-from condabuild_tools.planning.global_pinning import base_files
+from condabuild_tools.planning.feedstock import (
+    CiConfig,
+    axes_of,
+    chosen_configs,
+    ci_configs,
+    with_feedstock_flags,
+)
+from condabuild_tools.planning.global_pinning import base_files, config_files
 from condabuild_tools.planning.nightly_versions import raised_versions
+from condabuild_tools.planning.pin_warnings import bind_escaping_pins, overridden_pins, stale_pins
 from condabuild_tools.planning.rendering import RenderRequest, render
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.source_choices import job_sources
@@ -28,7 +39,8 @@ from condabuild_tools.planning.source_versions import version_on_branch
 from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.driver.messages import Build, VariantConfig
-from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe, RecipeSettings
+from condabuild_tools.workspace.audit_rules import AuditRules
+from condabuild_tools.workspace.recipes import Recipe, RecipeSettings
 from condabuild_tools.workspace.releases import NotInReleaseError, VersionSet, version_pin
 from condabuild_tools.workspace.variants import Resolved, Variant
 from condabuild_tools.workspace.yaml_file import Boolean, Document
@@ -57,10 +69,6 @@ class Cell:
         )
 
 
-class _UnsupportedError(Exception):
-    """The cell has no jobs, for the reason given."""
-
-
 def jobs_of(
     cell: Cell, files: Mapping[str, str], selection: Selection, labels: Relabel, services: Services
 ) -> tuple[list[Job], list[Diagnostic]]:
@@ -78,16 +86,16 @@ def jobs_of(
             stated = {name: version for name, version in stated.items() if version in raised}
             jobs = [replace(job, stated_versions=stated) for job in jobs]
         return [replace(job, error=error) for job in jobs], warnings
-    except (_UnsupportedError, NotInReleaseError) as reason:
+    except (UnsupportedError, NotInReleaseError) as reason:
         return [cell.skipped(str(reason))], []
 
 
 def _release_of(cell: Cell, selection: Selection, labels: Relabel, services: Services) -> VersionSet | None:
     recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
     if not recipe.supports(variant.name):
-        raise _UnsupportedError(f"the recipe supports only {', '.join(recipe.scope.variants)}")
+        raise UnsupportedError(f"the recipe supports only {', '.join(recipe.scope.variants)}")
     if not variant.supports(cell.subdir):
-        raise _UnsupportedError(f"the variant is only for {', '.join(variant.inherited('platforms'))}")
+        raise UnsupportedError(f"the variant is only for {', '.join(variant.inherited('platforms'))}")
     releases = services.workspace.releases
     return releases.chosen(recipe.name, variant.name, selection.release, nightly=bool(labels.nightly_date))
 
@@ -122,7 +130,7 @@ def _versions_on_branches(
             services,
         )
         if jobs[0].skip:
-            raise _UnsupportedError(jobs[0].skip if member == cell.recipe else f"{name} is skipped")
+            raise UnsupportedError(jobs[0].skip if member == cell.recipe else f"{name} is skipped")
         try:
             versions[name] = version_on_branch(jobs[0], release.row.version_file, services)
         except InputError:
@@ -152,21 +160,47 @@ def _jobs(
     services: Services,
 ) -> tuple[list[Job], list[Diagnostic]]:
     recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
-    settings = _settings(cell, release, on_branches, selection, services)
-    request = _request(cell, files, settings, release, selection, labels, services)
-    rendered, warnings = render(request, services)
-    jobs = []
-    for build in rendered["builds"]:
-        job = _job(cell, build, request, settings, variant)
-        bound, escaped = _bind_escaping_pins(job, settings, recipe)
-        job = replace(job, passed_env=tuple(sorted({*job.passed_env, *rendered["reads"]["variables"]})))
-        jobs.append(
-            replace(job, constraints=(*job.constraints, *bound), reads_source=rendered["reads_source"])
-        )
-        warnings += escaped
+    configs = _ci_configs(cell, selection, services)
+    requests = _requests(cell, files, configs, release, on_branches, selection, labels, services)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        renders = list(pool.map(lambda each: render(each[0], services), requests))
+    jobs: list[Job] = []
+    warnings: list[Diagnostic] = []
+    for (request, settings), (rendered, diagnostics) in zip(requests, renders, strict=True):
+        warnings += diagnostics
+        for build in rendered["builds"]:
+            job = _job(cell, build, request, settings, variant)
+            bound, escaped = bind_escaping_pins(job, settings, recipe)
+            warnings += escaped
+            job = replace(
+                job,
+                id=_job_id(job, _ci_axes(job, axes_of(configs)) | build["axes"]),
+                passed_env=tuple(sorted({*job.passed_env, *rendered["reads"]["variables"]})),
+                constraints=(*job.constraints, *bound),
+                reads_source=rendered["reads_source"],
+            )
+            jobs += _if_new(job, jobs, request)
+    used = {key for job in jobs for key in job.used_pins} - {*selection.given_keys, "target_platform"}
+    own = {key: values for key, values in renders[0][0]["own_pins"].items() if key in used}
+    pins = {key: values for key, values in variant.on(cell.subdir).pins.items() if key in used}
+    warnings += overridden_pins(recipe, own, configs, variant.name, pins)
+    warnings += stale_pins(recipe, {key: own[key] for key in own if key not in pins}, configs)
     if recipe.is_v1:
         jobs = _with_each_output_once(jobs)
     return jobs or [cell.skipped(SKIPS_ITSELF)], warnings
+
+
+def _ci_axes(job: Job, keys: Sequence[str]) -> dict[str, str]:
+    """Return the job's value for each key that tells its feedstock's CI files apart."""
+    return {key: job.config[key][0] for key in sorted(keys) if len(job.config.get(key, ())) == 1}
+
+
+def _if_new(job: Job, others: Sequence[Job], request: RenderRequest) -> list[Job]:
+    """Two CI files give one id where pins override, or the job's id leaves out, what they differ in."""
+    twins = [each for each in others if each.id == job.id]
+    if not (twins and request.ci_file):
+        return [job]
+    return [] if twins[0].outputs == job.outputs else [replace(job, id=f"{job.id}/{request.ci_file.stem}")]
 
 
 def _with_each_output_once(jobs: list[Job]) -> list[Job]:
@@ -180,108 +214,89 @@ def _with_each_output_once(jobs: list[Job]) -> list[Job]:
     return kept
 
 
-def render_request(cell: Cell, selection: Selection, services: Services) -> RenderRequest:
+def render_requests(cell: Cell, selection: Selection, services: Services) -> list[RenderRequest]:
     """Return what the cell's jobs were rendered from."""
     files, labels = recipe_files(cell.recipe, services), selection.relabel
     release = _release_of(cell, selection, labels, services)
     on_branches, _ = _versions_on_branches(cell, files, release, selection, labels, services)
-    settings = _settings(cell, release, on_branches, selection, services)
-    return _request(cell, files, settings, release, selection, labels, services)
+    configs = _ci_configs(cell, selection, services)
+    requests = _requests(cell, files, configs, release, on_branches, selection, labels, services)
+    return [request for request, _ in requests]
 
 
-def _request(
+def _ci_configs(cell: Cell, selection: Selection, services: Services) -> list[CiConfig]:
+    """List the feedstock's files for the platform, or those of them that -m names."""
+    if not services.workspace.variants[cell.variant].inherited("ci_support"):
+        return []
+    configs = ci_configs(cell.recipe, cell.subdir, services)
+    return [each for each in configs if each.file in selection.variant_files] or configs
+
+
+def _requests(
     cell: Cell,
     files: Mapping[str, str],
-    settings: Resolved,
+    configs: Sequence[CiConfig],
     release: VersionSet | None,
+    on_branches: Mapping[str, str],
     selection: Selection,
     labels: Relabel,
     services: Services,
-) -> RenderRequest:
-    recipe, variant = cell.recipe, services.workspace.variants[cell.variant]
+) -> list[tuple[RenderRequest, Resolved]]:
+    """Return one request, or for a feedstock one for each CI file that is wanted."""
+    workspace, recipe = services.workspace, cell.recipe
+    variant = workspace.variants[cell.variant]
+    settings = cell_settings(recipe, variant, cell.subdir, release, on_branches, selection, workspace)
+    # A CI file holds all that its feedstock takes from the global pinning.
+    base = config_files(variant, workspace) if configs else base_files(variant, services)
+    request = RenderRequest(
+        recipe,
+        files,
+        cell.subdir,
+        _pins(settings, recipe, variant),
+        settings.env,
+        labels if recipe.scope.nightly else replace(labels, nightly_date=None),
+        _source_choices(recipe, release, selection),
+        _flags(recipe, selection, services),
+        base_files=[*base, *selection.exclusive_files],
+        variant_files=selection.variant_files,
+        given_keys=selection.given_keys,
+        machines=selection.machines,
+    )
+    return [
+        (replace(request, ci_file=config.file, pins=_pins(own, recipe, variant)), own)
+        for config, own in chosen_configs(configs, settings)
+    ] or [(request, settings)]
+
+
+def _pins(settings: Resolved, recipe: Recipe, variant: Variant) -> VariantConfig:
     pins: VariantConfig = {**settings.pins, "variant_name": [variant.name]}
     if recipe.is_v1:
         pins |= {key: [_typed(value) for value in values] for key, values in settings.pins.items()}
     if settings.zip_keys:
         pins["zip_keys"] = settings.zip_keys
-    return RenderRequest(
-        recipe,
-        files,
-        cell.subdir,
-        pins,
-        settings.env,
-        labels if recipe.scope.nightly else replace(labels, nightly_date=None),
-        _source_choices(recipe, release, selection),
-        base_files=base_files(variant, services),
-        variant_files=selection.variant_files,
-        machines=selection.machines,
-    )
+    return pins
 
 
-def _settings(
-    cell: Cell,
-    release: VersionSet | None,
-    on_branches: Mapping[str, str],
-    selection: Selection,
-    services: Services,
-) -> Resolved:
-    """Return the variant's settings, with the release's pins and the Pythons that were asked for."""
-    settings = services.workspace.variants[cell.variant].on(cell.subdir)
-    if cell.recipe.scope.experimental:
-        settings = replace(settings, env={**settings.env, EXPERIMENTAL: "true"})
-    pythons = settings.pins.get("python", [])
-    if release:
-        settings = _pinned(settings, release.pins(on_branches), release.origin)
-        if supported := release.row.python:
-            shared = [each for each in pythons if _version(each) in supported]
-            # The variant's own entries are kept where they will do, since other pins may be zipped with them.
-            asks_for_others = not set(selection.pythons) <= set(map(_version, shared))
-            pythons = supported if asks_for_others else shared or supported[-1:]
-            settings = _with_pythons(settings, pythons, release.origin)
-    if selection.pythons:
-        chosen = [each for each in pythons or selection.pythons if _version(each) in selection.pythons]
-        if not chosen and cell.recipe not in selection.chosen_recipes(services.workspace):
-            # It is only needed, perhaps by a release's member, whose row can offer more Pythons.
-            return settings
-        if not chosen:
-            raise _UnsupportedError(f"it has Python {', '.join(pythons)} ({settings.pin_origins['python']})")
-        settings = _with_pythons(settings, chosen, "--python")
-    return settings
+def _flags(recipe: Recipe, selection: Selection, services: Services) -> BuildFlags:
+    flags = selection.flags
+    if flags.files and recipe not in selection.chosen_recipes(services.workspace):
+        flags = replace(flags, append_file=None, clobber_file=None)
+    if flags.files and recipe.is_v1:
+        hint = "Edit the recipe, or give --variants, --version or --source."
+        raise InputError("rattler-build has no --append-file or --clobber-file", file=recipe.file, hint=hint)
+    return with_feedstock_flags(flags, recipe, services)
 
 
 def _typed(pin: str) -> str | bool:
     return pin.lower() == "true" if isinstance(pin, Boolean) else pin
 
 
-def _version(pin: str) -> str:
-    return pin.split()[0].removesuffix(".*")
-
-
-def _pinned(settings: Resolved, pins: Mapping[str, list[str]], origin: str) -> Resolved:
-    groups = [[key for key in group if key not in pins] for group in settings.zip_keys]
-    return replace(
-        settings,
-        pins={**settings.pins, **pins},
-        pin_origins={**settings.pin_origins, **dict.fromkeys(pins, origin)},
-        zip_keys=[group for group in groups if len(group) > 1],
-    )
-
-
-def _with_pythons(settings: Resolved, pythons: list[str], origin: str) -> Resolved:
-    """Narrow the settings to these Pythons. Pins that are zipped with Python keep the matching rows."""
-    listed = settings.pins.get("python", [])
-    if not set(pythons) <= set(listed):
-        return _pinned(settings, {"python": pythons}, origin)
-    rows = [position for position, each in enumerate(listed) if each in pythons]
-    group = next((group for group in settings.zip_keys if "python" in group), ["python"])
-    return replace(
-        settings, pins={**settings.pins, **{key: [settings.pins[key][row] for row in rows] for key in group}}
-    )
-
-
 def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, variant: Variant) -> Job:
     recipe = cell.recipe
     own = _recipe_settings(recipe, build["settings"])
+    audit = settings.audit.overruled_by(own.audit)
+    if recipe.is_v1:
+        audit = audit.merged(_linking_rules(request.flags))
     asked = (name for name in build["script_env"] if "=" not in name and name not in settings.env)
     job = replace(
         cell.skipped(""),
@@ -293,7 +308,7 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         pins=build["pins"],
         pin_origins=settings.pin_origins,
         constraints=settings.constraints,
-        virtual_packages=settings.virtual_packages,
+        virtual_packages={**_cuda_driver(build["config"]), **settings.virtual_packages},
         env=settings.env,
         passed_env=tuple(sorted({*request.passed_names, *asked})),
         host_tools={
@@ -304,9 +319,10 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
         sources=job_sources(build["sources"], recipe, request.source_choices),
         source_choices=request.source_choices,
         relabel=request.relabel,
+        flags=request.flags,
         files=request.files,
         rendered=build["text"],
-        audit=settings.audit.overruled_by(own.audit).model_dump(exclude_defaults=True),
+        audit=audit.model_dump(exclude_defaults=True),
         gpu_tests=own.gpu_tests,
         wheel=WheelRequest(**own.wheel.model_dump()) if own.wheel else WheelRequest(),
         optional=own.optional or variant.inherited("optional"),
@@ -321,7 +337,22 @@ def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, v
     ):
         hint = "Write its version on one line, as `version: ...` under `package:`."
         raise InputError(f"--version {wanted} could not be applied", file=recipe.file, hint=hint)
-    return replace(job, id=_job_id(job, build["axes"]))
+    return job
+
+
+def _cuda_driver(config: VariantConfig) -> dict[str, str]:
+    """A job for one CUDA version is solved as on a machine whose driver supports that."""
+    for key in ("cuda_compiler_version", "cuda_version"):
+        match config.get(key):
+            case [str() | int() as pin] if version := re.match(r"\d+(\.\d+)?", str(pin)):
+                return {"__cuda": version[0]}
+    return {}
+
+
+def _linking_rules(flags: BuildFlags) -> AuditRules:
+    """rattler-build has no flags for these checks, so the audit makes them."""
+    overlinking = ["missing-library", "indirect-library"] if flags.error_overlinking else []
+    return AuditRules(fail_on=[*overlinking, *(["unused-requirement"] if flags.error_overdepending else [])])
 
 
 def _job_id(job: Job, axes: Mapping[str, str]) -> str:
@@ -354,34 +385,3 @@ def _recipe_settings(recipe: Recipe, data: object) -> RecipeSettings:
         return Document(recipe.file, data).validate(RecipeSettings)
     except InputError:
         return Document(recipe.file, data, dict(lines_under(data, ()))).validate(RecipeSettings)
-
-
-def _bind_escaping_pins(
-    job: Job, settings: Resolved, recipe: Recipe
-) -> tuple[list[Constraint], list[Diagnostic]]:
-    """Make a constraint of each pin that a requirement escapes, or warn where that cannot be done.
-
-    conda-build applies a pin only to a bare name, so `mkl >=2020` would escape `mkl: 2022.2`.
-    """
-    section = "host" if job.specs("host") else "build"
-    own = {output.name for output in job.outputs}
-    used = job.used_pins
-    constraints, warnings = [], []
-    for spec in job.specs(section):
-        name = specs.name_of(spec)
-        key = name.replace("-", "_")
-        values = settings.pins.get(key, [])
-        if not values or key in used or name in own or spec == name:
-            continue
-        fitting = [value for value in values if value[:1].isdigit() and specs.matches(spec, _version(value))]
-        repeats_the_pin = len(values) == 1 and _version(values[0]) in spec
-        if fitting and (len(values) == 1 or job.platform == "noarch"):
-            constraints.append(
-                Constraint(specs.as_prefix(f"{name} {fitting[-1]}"), settings.pin_origins[key], True)
-            )
-        elif job.platform != "noarch" and not repeats_the_pin:
-            message = f"`{spec}` escapes the pin `{key}: {', '.join(values)}` of {settings.pin_origins[key]}"
-            hint = f"Also list a bare `{name}` to build with the pin."
-            line = recipe.line_of(section, containing=name)
-            warnings.append(Diagnostic("escaped-pin", recipe.file, line, message, hint, fails=False))
-    return list(dict.fromkeys(constraints)), warnings

@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,7 +17,7 @@ from condabuild_tools.core.durations import format_duration
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.events import JobOutput
 from condabuild_tools.core.files import digest, read_entry, read_text, remove, write_entry
-from condabuild_tools.core.job import Relabel, SourceChoice
+from condabuild_tools.core.job import BuildFlags, Job, Relabel, SourceChoice
 from condabuild_tools.core.process import TimeLimit, users_timeout
 from condabuild_tools.core.recipe_source import RecipeSource
 from condabuild_tools.core.secrets import mask, mask_data, secrets_in
@@ -36,7 +36,7 @@ from condabuild_tools.workspace import near_misses
 from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe, read_recipe_text
 
 #: That of a cached render. Raise it when `RenderResult` changes shape.
-_ENTRY_FORMAT = 6
+_ENTRY_FORMAT = 7
 #: For one render, not counting the time that it waits for its sources.
 RENDER_SECONDS = 300
 #: A shorter --timeout lowers that, but leaves conda-build time to start.
@@ -52,10 +52,32 @@ class RenderRequest:
     env: Mapping[str, str]
     relabel: Relabel
     source_choices: tuple[SourceChoice, ...] = ()
-    #: conda_build_config.yaml files that lose to the recipe's own, and ones that win over the pins.
+    flags: BuildFlags = field(default_factory=BuildFlags)
+    #: conda_build_config.yaml files that lose to the recipe's own.
     base_files: Sequence[Path] = ()
+    #: One file of a feedstock's .ci_support/, which wins over the recipe's own and loses to `pins`.
+    ci_file: Path | None = None
+    #: Files that win over `pins`, but for the keys that the command line gave.
     variant_files: Sequence[Path] = ()
+    given_keys: Sequence[str] = ()
     machines: Sequence[str] = ()
+
+    @classmethod
+    def of_job(cls, job: Job, relabel: Relabel, choices: tuple[SourceChoice, ...]) -> "RenderRequest":
+        """To render a planned job again, with its own pins alone."""
+        recipe, pins = Recipe(job.recipe, job.recipe_file), dict(job.config)
+        machines = [job.build_subdir]
+        return cls(
+            recipe, job.files, job.subdir, pins, job.env, relabel, choices, job.flags, machines=machines
+        )
+
+    @property
+    def layers(self) -> list[VariantConfig | Path]:
+        """The pins and files that win over the recipe's own, weakest first."""
+        layers: list[VariantConfig | Path] = [*filter(None, [self.ci_file]), self.pins, *self.variant_files]
+        if self.variant_files and self.given_keys:
+            layers.append({key: self.pins[key] for key in self.given_keys})
+        return layers
 
     @property
     def build_subdir(self) -> str:
@@ -96,9 +118,9 @@ def _cache_key(request: RenderRequest, variables: Mapping[str, str], sandboxed: 
         "platforms": [platforms.native(), request.build_subdir, request.subdir],
         "recipe": request.recipe.name,
         "files": request.files,
-        "pins": request.pins,
         "base": [read_text(file) for file in request.base_files],
-        "variant files": [read_text(file) for file in request.variant_files],
+        "layers": [read_text(each) if isinstance(each, Path) else each for each in request.layers],
+        "appended and clobbered": {name: given.text for name, given in request.flags.files.items()},
         "variables": variables,
         "relabel": request.relabel,
         "sources": request.source_choices,
@@ -168,18 +190,20 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
 
     handlers["place_sources"] = place_sources
     try:
-        stage(recipe, request.files, request.relabel, None, folder)
-        base = _stage_configs(request.base_files, "base", folder)
-        extra = _stage_configs(request.variant_files, "extra", folder)
-        configs = base | extra
+        stage(recipe, request.files, request.relabel, request.flags, None, folder)
+        files = (each for each in (*request.base_files, *request.layers) if isinstance(each, Path))
+        copies = {
+            file: stage_config(file, folder / f"{number}-{CONFIG_FILE}") for number, file in enumerate(files)
+        }
+        configs = {copy: file for file, copy in copies.items()}
+        configs |= {staged / name: given.path for name, given in request.flags.files.items()}
         arguments = {
             "recipe": staged,
             "folder": folder,
             "subdir": request.subdir,
             "build_subdir": request.build_subdir,
-            "pins": request.pins,
-            "base": list(base),
-            "files": list(extra),
+            "base": [copies[file] for file in request.base_files],
+            "layers": [copies[each] if isinstance(each, Path) else each for each in request.layers],
         }
 
         def run() -> RenderResult:
@@ -221,14 +245,6 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
     return rendered
 
 
-def _stage_configs(files: Sequence[Path], kind: str, folder: Path) -> dict[Path, Path]:
-    """Return the user's files by their staged copies."""
-    return {
-        stage_config(file, folder / f"{kind}-{number}-{CONFIG_FILE}"): file
-        for number, file in enumerate(files)
-    }
-
-
 def _relative(sources: Sequence[RecipeSource], staged: Path) -> list[RecipeSource]:
     """Make what the recipe wrote as `{{ RECIPE_DIR }}/path` relative. The staged copy is about to go."""
     folder = re.escape(json.dumps(str(staged))[1:-1])
@@ -240,7 +256,7 @@ def _diagnostics(
     request: RenderRequest, rendered: RenderResult, variables: Mapping[str, str], services: Services
 ) -> Iterator[Diagnostic]:
     recipe = request.recipe
-    if recipe.name not in services.workspace.recipes:
+    if not recipe.folder.is_relative_to(services.workspace.root / "recipes"):
         yield from near_misses.beside(recipe)
     if reason := rendered["reads"]["unrepeatable"]:
         message = f"it {reason}, so it is rendered on every run"
@@ -250,7 +266,7 @@ def _diagnostics(
         yield from text_checks.unused_script_diagnostics(recipe, request.files)
         yield from text_checks.computed_variable_diagnostics(recipe)
         return
-    own = rendered.get("own_platforms", [])
+    own = rendered["own_pins"].get("target_platform", [])
     if others := [each for each in own if each != request.subdir]:
         message = f"`target_platform` is {', '.join(own)} here, but this job is for {request.subdir}"
         hint = f"Add --platform {others[0]} to build for that."

@@ -22,17 +22,7 @@ def with_sources_from_here(job: Job, services: Services) -> Job:
     choices = job.source_choices
     if job.reads_source and any(commits):
         choices = tuple(SourceChoice(ref=each, position=n) for n, each in enumerate(commits) if each)
-    request = RenderRequest(
-        recipe,
-        job.files,
-        job.subdir,
-        dict(job.config),
-        job.env,
-        job.relabel,
-        choices,
-        machines=[job.build_subdir],
-    )
-    rendered, _ = render(request, services)
+    rendered, _ = render(RenderRequest.of_job(job, job.relabel, choices), services)
     build = next((build for build in rendered["builds"] if _is_as_planned(build, job)), None)
     if build is None:
         names = ", ".join(f"${name}" for name in job.passed_env) or "its sources"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, suggest
-from condabuild_tools.core.job import Relabel, SourceChoice
+from condabuild_tools.core.job import BuildFlags, Relabel, SourceChoice
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.workspace import Workspace
@@ -31,6 +31,12 @@ class Selection:
     no_deps: bool = False
     #: conda_build_config.yaml files that win over the variant.
     variant_files: tuple[Path, ...] = ()
+    #: Those that lose to a recipe's own.
+    exclusive_files: tuple[Path, ...] = ()
+    #: From the command line. They win over all others.
+    pins: Mapping[str, list[str]] = field(default_factory=dict)
+    #: Its append and clobber files apply to the named recipes, and the rest to all.
+    flags: BuildFlags = field(default_factory=BuildFlags)
     #: --source and --ref, by recipe name.
     sources: Mapping[str, tuple[SourceChoice, ...]] = field(default_factory=dict)
     #: A version or build number applies to the named recipes; a nightly date to what they need as well.
@@ -39,6 +45,11 @@ class Selection:
     published: Mapping[str, Collection[str]] | None = None
     #: For a nightly or a release, in which even an optional variant's wrong recipe only fails its job.
     is_for_a_set: bool = False
+
+    @property
+    def given_keys(self) -> list[str]:
+        """The pins that the command line sets."""
+        return [*self.pins, *(["python"] if self.pythons else [])]
 
     def narrowed_to(self, variant: str, subdir: str) -> "Selection":
         """Keep only the machine that will build this variant for this subdir, if that is decided."""

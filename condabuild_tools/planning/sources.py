@@ -21,7 +21,7 @@ from condabuild_tools.fetching.git_refs import is_local
 from condabuild_tools.fetching.git_source import GIT_KEYS, GitSource, at_ref
 from condabuild_tools.planning.recipe_text import without_section
 from condabuild_tools.planning.source_choices import absolute
-from condabuild_tools.planning.staging import check_trusted_path, config_text, unedited_folder
+from condabuild_tools.planning.staging import check_trusted_path, config_text, staged_folder, unedited_folder
 from condabuild_tools.planning.tree_hashes import hash_tree
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
@@ -140,7 +140,7 @@ class JobSources:
         if not any(self._local_path(source) or git_url(source) for source in self._sources):
             return None
         # conda-build reads one clobber file, so this one holds the recipe's own as well.
-        own = confined(unedited_folder(folder) / "recipe_clobber.yaml", folder)
+        own = confined(staged_folder(folder, self._recipe.file) / "recipe_clobber.yaml", folder)
         text = without_section(read_text(own), "source") if own.is_file() else ""
         file = confined(folder / "sources.yaml", folder)
         file.write_text(f"{text}\n{config_text({'source': self.entries(folder)})}", encoding="utf-8")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.files import link_or_copy, sha256_of
-from condabuild_tools.core.job import Relabel
+from condabuild_tools.core.job import BuildFlags, Job, Relabel
 from condabuild_tools.planning import recipe_text
 from condabuild_tools.planning.tree_hashes import HASH_DIGITS, hash_tree, mode_of, without_mode
 from condabuild_tools.solving.services import Services
@@ -59,10 +59,12 @@ def _add_shared_files(files: dict[str, str], recipe: Recipe, services: Services)
 
 
 def check_trusted_path(path: Path, recipe: Recipe, workspace: Workspace) -> None:
-    """Refuse a path that a sandboxed recipe names, unless it is in the workspace or the recipe's folder."""
-    own = recipe.folder.parent if recipe.folder.name == "recipe" else recipe.folder
+    """Refuse a path that a sandboxed recipe names, unless it is in the workspace or the recipe's project."""
     real = path.resolve()
-    if not any(real.is_relative_to(root) for root in (workspace.root, own)) or ".git" in real.parts:
+    if (
+        not any(real.is_relative_to(root) for root in (workspace.root, recipe.project))
+        or ".git" in real.parts
+    ):
         hint = "Move it into the workspace, or build a recipe that you trust without --sandbox."
         raise InputError(f"reads {real}, which the sandbox does not allow", file=recipe.file, hint=hint)
 
@@ -77,10 +79,15 @@ def unedited_folder(folder: Path) -> Path:
     return folder / "sources" / "recipe"
 
 
+def stage_job(job: Job, folder: Path) -> Path:
+    return stage(Recipe(job.recipe, job.recipe_file), job.files, job.relabel, job.flags, job.config, folder)
+
+
 def stage(
     recipe: Recipe,
     files: Mapping[str, str],
     labels: Relabel,
+    flags: BuildFlags,
     config: Mapping[str, object] | None,
     folder: Path,
 ) -> Path:
@@ -103,6 +110,9 @@ def stage(
         text = recipe_text.quote_output_versions(recipe_text.expand_flow_lists(text))
     _replace(staged / recipe.file.name, recipe_text.relabel(text, labels).encode())
     os.utime(staged / recipe.file.name, _FIXED_TIME)
+    for name, given in flags.files.items():
+        (staged / name).unlink(missing_ok=True)
+        (staged / name).write_text(recipe_text.expand_flow_lists(given.text), encoding="utf-8")
     (staged / CONFIG_FILE).unlink(missing_ok=True)
     if config is not None and not recipe.is_v1:
         write_config(staged / CONFIG_FILE, config)

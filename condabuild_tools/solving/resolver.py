@@ -1,5 +1,6 @@
 """Answers one job's requests for environments: from its lock where that still fits, else from the solver."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -238,6 +239,12 @@ def origins(
         starts = (package, package.replace("_", "-"))
         if value and any(spec.startswith(starts) and f" {value[0]}" in spec for spec in named):
             lines.append(f"{origin} pins `{key}: {job.pins[key]}`")
+    if re.search(r"\b__cuda\b", explanation):
+        declared = job.virtual_packages.get("__cuda")
+        state = f"The job has __cuda {declared}" if declared else "A GPU counts only if it is declared"
+        lines.append(f"{state}: set it under the variant's `virtual_packages`, or pin cuda_compiler_version.")
+    if re.search(r"(?<![\w-])c_(linux|osx|win)-", explanation) and "c_stdlib" not in job.config:
+        lines.append("`stdlib('c')` needs the pin `c_stdlib`: on Linux, give `--variant c_stdlib=sysroot`.")
     return lines
 
 

@@ -65,6 +65,11 @@ class Cache:
         return folder
 
     @property
+    def projects(self) -> Path:
+        """What a workspace keeps in .recipes/, for each project that is built without one."""
+        return self.root / "projects"
+
+    @property
     def runs(self) -> Path:
         """A locked file for each run that is under way."""
         return self.root / "runs"

@@ -22,13 +22,14 @@ KINDS = {
     "indexes": ("indexes", ("*",)),
     "renders": ("renders", ("*",)),
     "hashes": ("hashes", ("*",)),
+    "projects": ("projects", ("*",)),
     "work": ("work", ("*",)),
     "toolchain": ("toolchain", ("*",)),
 }
 #: Trimming to a size spares what is this recent, as the user is probably still working with it.
 RECENT_SECONDS = 3600
 #: A run does not mark each entry of these kinds as it uses it, so all of them stay while there is one.
-_UNMARKED_KINDS = ("sources", "indexes", "toolchain")
+_UNMARKED_KINDS = ("sources", "indexes", "projects", "toolchain")
 
 
 @dataclass(frozen=True)

@@ -268,6 +268,9 @@ class ChannelsFile(Versioned):
         default_factory=lambda: [SourceEntry(url="conda-forge")],
         description="Where dependencies come from, in strict priority",
     )
+    recipes: dict[Annotated[str, Field(pattern=r"^\w[\w.+-]*$")], str] = Field(
+        default={}, description="By name, the folders of recipes that lie outside recipes/"
+    )
     channel_alias: ChannelLocation | None = Field(
         default=None, description="The server that holds channels by name"
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from condabuild_tools.core.diagnostic import Diagnostic, DiagnosticError
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.recipes import PROJECT_FOLDERS, Recipe
 
 _RECIPE_NAMES = ("meta.yaml", "recipe.yaml")
 _BESIDE_META_YAML = (
@@ -56,6 +56,13 @@ def in_place_of_recipe(folder: Path) -> Iterator[Diagnostic]:
         for name in _names_in(place):
             if _plain(name) in _RECIPE_NAMES:
                 yield _unread(place / name, "A recipe's files go in recipes/NAME/ or recipes/NAME/recipe/.")
+
+
+def in_project(folder: Path) -> Iterator[Diagnostic]:
+    """Look where a project that holds no recipe would keep one."""
+    yield from misnamed(folder, ["channels.yaml"])
+    for name in (".", "recipe", *PROJECT_FOLDERS):
+        yield from misnamed(folder / name, _RECIPE_NAMES)
 
 
 def beside(recipe: Recipe) -> Iterator[Diagnostic]:

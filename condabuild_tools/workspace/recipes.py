@@ -17,6 +17,9 @@ from condabuild_tools.workspace.audit_rules import AuditRules
 from condabuild_tools.workspace.yaml_file import Strict, TextOrList
 
 RECIPE_FILES = ("meta.yaml", "recipe.yaml", "recipe/meta.yaml", "recipe/recipe.yaml")
+#: Where else a project keeps its recipe.
+PROJECT_FOLDERS = ("conda.recipe", "conda-recipe", "conda_recipe", "conda", ".conda")
+CONFIG_FILE = "conda_build_config.yaml"
 #: rattler-build's own switch for its experimental features.
 EXPERIMENTAL = "RATTLER_BUILD_EXPERIMENTAL"
 #: Selectors and Jinja are found by regular expressions, whose time grows faster than a line does.
@@ -26,6 +29,7 @@ _KEY = re.compile(r"(\s*(?:-\s+)?)([\w-]+)\s*:(?:\s|$)")
 _NAME_VALUE = re.compile(r"(?:^[ \t-]*|[{,] *)name:\s*((?:\{\{.*?\}\}|\{%.*?%\}|[^,#\[}\n])+)", re.MULTILINE)
 _SET_NAME = re.compile(r"\{%-?\s*(?:set|for)\s+(\w+)")
 _SET_TEXT = re.compile(r"""\{%-?\s*set\s+(\w+)\s*=\s*["']([\w.+-]+)["']\s*-?%\}""")
+_CONTEXT_TEXT = re.compile(r"""^\s+(\w+):\s+["']?([\w.+-]+)["']?\s*$""")
 _EXPRESSION = re.compile(r"\$?\{\{\s*+(?:(\w++)\s*+(?:\|\s*lower\s*)?|.*?)\}\}")
 
 
@@ -120,18 +124,28 @@ class Recipe:
 
     @classmethod
     def at(cls, path: Path) -> "Recipe | None":
-        """The recipe in a folder or feedstock, or of a recipe file."""
+        """The recipe in a folder, feedstock or project, or of a recipe file."""
         path = path.resolve()
         candidates = [path] if path.name in RECIPE_FILES else [path / name for name in RECIPE_FILES]
         file = next((candidate for candidate in candidates if candidate.is_file()), None)
         if file is None:
-            return None
+            inside = (path / folder / name for folder in PROJECT_FOLDERS for name in RECIPE_FILES[:2])
+            return next((cls(path.name, each) for each in inside if each.is_file()), None)
         folder = file.parent.parent if file.parent.name == "recipe" else file.parent
         return cls(folder.name, file)
 
     @property
     def folder(self) -> Path:
         return self.file.parent
+
+    @property
+    def project(self) -> Path:
+        """The project or feedstock that it belongs to, or else its own folder."""
+        name, above = self.folder.name, self.folder.parent
+        # These two are also found in a home folder, which is nobody's project.
+        if name in ("conda", ".conda"):
+            return above if (above / ".git").exists() else self.folder
+        return above if name in ("recipe", *PROJECT_FOLDERS) else self.folder
 
     @property
     def is_v1(self) -> bool:
@@ -169,21 +183,36 @@ class Recipe:
         return any(fnmatchcase(variant, pattern) for pattern in self.scope.variants)
 
     @functools.cached_property
-    def _name_patterns(self) -> set[str]:
+    def package_name(self) -> str | None:
+        """The name that it gives itself, if that can be known without rendering it."""
+        lines = self.text.split("\n")
+        paths = zip(lines, key_paths(lines), strict=True)
+        named = [line for line, path in paths if path in (("package", "name"), ("recipe", "name"))]
+        names = self._names_in("\n".join(named))
+        is_known = len(names) == 1 and re.fullmatch(r"\w[\w.+-]*", names[0])
+        # By custom, `zlib-split` is the recipe whose outputs are zlib's packages.
+        return names[0].removesuffix("-split") if is_known else None
+
+    @functools.cached_property
+    def name_patterns(self) -> set[str]:
         try:
-            text = self.text
+            return {self.name, *self._names_in(self.text)}
         except InputError:
             return {self.name}
-        names = _SET_NAME.findall(text)
-        known = {name: value for name, value in _SET_TEXT.findall(text) if names.count(name) == 1}
-        values = (
-            _EXPRESSION.sub(lambda m: known.get(m[1], "*"), value) for value in _NAME_VALUE.findall(text)
-        )
-        return {self.name, *(re.sub(r"\{%.*%\}", "*", value).strip("\"'} ").lower() for value in values)}
+
+    def _names_in(self, text: str) -> list[str]:
+        """Read each `name:` in a part of the recipe, with `*` for what only the engine can work out."""
+        lines, assigned = self.text.split("\n"), _SET_NAME.findall(self.text)
+        known = {name: value for name, value in _SET_TEXT.findall(self.text) if assigned.count(name) == 1}
+        for line, path in zip(lines, key_paths(lines), strict=True):
+            if path[:-1] == ("context",) and (variable := _CONTEXT_TEXT.match(line)):
+                known[variable[1]] = variable[2]
+        values = (_EXPRESSION.sub(lambda m: known.get(m[1], "*"), each) for each in _NAME_VALUE.findall(text))
+        return [re.sub(r"\{%.*%\}", "*", value).strip("\"'} ").lower() for value in values]
 
     def might_build(self, package: str) -> bool:
         """A cheap guess that errs towards yes, to spare rendering every recipe in the workspace."""
-        patterns = self._name_patterns
+        patterns = self.name_patterns
         return package in patterns or any(fnmatchcase(package, each) for each in patterns if "*" in each)
 
     def line_of(self, *keys: str, containing: str = "") -> int | None:

@@ -1,12 +1,12 @@
 """variants/NAME.yaml: the format, and how one file extends others."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, StringConstraints, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, WithJsonSchema
 
 from condabuild_tools.core import platforms, specs
 from condabuild_tools.core.errors import InputError, place, suggest
@@ -45,6 +45,14 @@ def _pattern_with_group(pattern: str) -> str:
     return pattern
 
 
+def _as_groups(value: object) -> object:
+    is_one_group = isinstance(value, list) and value and all(isinstance(each, str) for each in value)
+    return [value] if is_one_group else value
+
+
+ZipKeys = Annotated[
+    list[list[str]], BeforeValidator(_as_groups, json_schema_input_type=list[str] | list[list[str]])
+]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 # An editor sees an unquoted 11.6 as a number; we read it as text.
 Scalar = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
@@ -68,7 +76,7 @@ class HostTool(Strict):
 
 class Settings(Strict):
     pins: Pins = Field(default={}, description="conda-build variant keys. A list is an axis")
-    zip_keys: list[list[str]] = Field(default=[], description="Pins whose lists advance together")
+    zip_keys: ZipKeys = Field(default=[], description="Pins whose lists advance together")
     constraints: list[str] = Field(default=[], description="Match specs that bind in every environment")
     env: dict[Identifier, Scalar] = Field(default={}, description="For Jinja and the build and test scripts")
     virtual_packages: dict[Annotated[str, AfterValidator(_virtual_name)], VersionText] = Field(
@@ -85,6 +93,10 @@ class VariantFile(Versioned, Settings):
     conda_forge_pinning: VersionText | None = Field(
         default=None, description="The version of conda-forge's global pinning to start from"
     )
+    config_files: TextOrList = Field(
+        default=[], description="conda_build_config.yaml files in the workspace that lose to a recipe's own"
+    )
+    ci_support: bool = Field(default=True, description="Whether a feedstock starts from its .ci_support/")
     default: bool = Field(default=False, description="Built when no --variant is given")
     retired: bool = Field(default=False, description="Built only when named exactly")
     optional: bool = Field(default=False, description="Its failure does not hold back a nightly")
@@ -104,6 +116,12 @@ class Resolved:
     virtual_packages: Mapping[str, str] = field(default_factory=dict)
     host_tools: Mapping[str, HostTool] = field(default_factory=dict)
     audit: AuditRules = field(default_factory=AuditRules)
+
+    def with_rows(self, key: str, rows: Sequence[tuple[int, str]]) -> "Resolved":
+        """Give a pin new values, each with the position that it takes in the pins zipped with it."""
+        group = next((group for group in self.zip_keys if key in group), [])
+        zipped = {other: [self.pins[other][position] for position, _ in rows] for other in group}
+        return replace(self, pins={**self.pins, **zipped, key: [value for _, value in rows]})
 
     def overlaid(self, settings: Settings, document: Document, at: KeyPath) -> "Resolved":
         def origin(*keys: str | int) -> str:

@@ -28,7 +28,7 @@ class Workspace:
     cache: Cache
 
     @classmethod
-    def find(cls, start: Path, *, required: bool = True) -> "Workspace":
+    def nearest(cls, start: Path) -> "Workspace | None":
         start = start.resolve()
         for folder in (start, *start.parents):
             if (folder / CHANNELS_FILE).is_file():
@@ -36,6 +36,12 @@ class Workspace:
                 return cls(folder, channels, Cache.default())
             if folder.joinpath("variants").is_dir() or folder.joinpath("recipes").is_dir():
                 near_misses.refuse(near_misses.misnamed(folder, [CHANNELS_FILE]))
+        return None
+
+    @classmethod
+    def find(cls, start: Path, *, required: bool = True) -> "Workspace":
+        if found := cls.nearest(start):
+            return found
         if not required:
             return cls(Cache.default().root / "no-workspace", ChannelsFile(), Cache.default())
         near_misses.refuse(near_misses.misnamed(start, [CHANNELS_FILE]))
@@ -59,7 +65,17 @@ class Workspace:
 
     @cached_property
     def recipes(self) -> dict[str, Recipe]:
-        return find_recipes(self.root / "recipes")
+        found = find_recipes(self.root / "recipes")
+        for name, folder in self.channels.recipes.items():
+            recipe = Recipe.at(self.root / folder)
+            if recipe is None or name in found:
+                cause = f"recipes/{name} has the same name" if recipe else f"{folder} holds no recipe"
+                document = yaml_file.load(self.root / CHANNELS_FILE)
+                raise document.error(
+                    f"recipes.{name}: {cause}", "recipes", name, hint="Correct or remove it."
+                )
+            found[name] = Recipe(name, recipe.file)
+        return found
 
     @cached_property
     def releases(self) -> Releases:

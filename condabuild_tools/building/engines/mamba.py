@@ -55,6 +55,8 @@ class MambaEngine:
             "subdir": job.subdir,
             "build_subdir": job.build_subdir,
             "clobber_file": self._sources.clobber_file(build_dir.folder),
+            "error_overlinking": bool(job.flags.error_overlinking),
+            "error_overdepending": job.flags.error_overdepending,
         }
         sandbox = build_dir.services.sandbox
         task = build_dir.services.driver.task(

@@ -83,6 +83,10 @@ class StockEngine:
         arguments += ["--append-file", write_append_file(folder, own, passed)]
         if clobber := self._prepared.sources.clobber_file(folder):
             arguments += ["--clobber-file", clobber]
+        if job.flags.error_overlinking:
+            arguments.append("--error-overlinking")
+        if job.flags.error_overdepending:
+            arguments.append("--error-overdepending")
         return arguments
 
 

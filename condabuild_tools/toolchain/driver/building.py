@@ -25,6 +25,8 @@ def run(
     subdir: str,
     build_subdir: str,
     clobber_file: str | None,
+    error_overlinking: bool,
+    error_overdepending: bool,
 ) -> None:
     """Finalise the recipe and solve its environments, wait at the call `resolved`, and then build."""
     warnings.simplefilter("ignore", UserWarning)
@@ -39,6 +41,8 @@ def run(
         build_subdir,
         output_folder=str(Path(folder, "output")),
         clobber_sections_file=clobber_file,
+        error_overlinking=error_overlinking,
+        error_overdepending=error_overdepending,
     )
     (rendered,) = render.render_recipe(
         recipe, config=config, permit_unsatisfiable_variants=False, bypass_env_check=True

@@ -111,3 +111,9 @@ def _rows_with(
 def _is_among(value: str, wanted: list[str]) -> bool:
     """Say whether a value is wanted. `3.10` picks what conda-forge writes as `3.10.* *_cpython`."""
     return value in wanted or value.split(".* ")[0] in wanted
+
+
+def plain_pins(pins: VariantConfig) -> dict[str, list[str]]:
+    """Keep the keys whose values are text."""
+    lists = {key: ensure_list(values) for key, values in pins.items()}
+    return {key: values for key, values in lists.items() if all(isinstance(each, str) for each in values)}

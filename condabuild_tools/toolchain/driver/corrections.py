@@ -6,7 +6,7 @@ from typing import Any
 
 from conda_build import jinja_context, metadata, render, source, utils
 
-from .errors import reading_yaml
+from .errors import MistakeError, reading_yaml
 from .patches import Function, replace
 
 
@@ -15,6 +15,14 @@ def correct_conda_build() -> None:
     def parse(original: Function, text: str) -> Any:
         with reading_yaml(text):
             return original(text)
+
+    @replace(metadata.MetaData, "append_metadata_sections", "self sections_file_or_dict")
+    def name_the_file(original: Function, recipe: Any, sections: object, **keywords: Any) -> None:
+        try:
+            original(recipe, sections, **keywords)
+        except MistakeError as error:
+            error.mistake["file"] = str(sections)
+            raise
 
     @replace(utils, "apply_pin_expressions", "version min_pin max_pin", jinja_context)
     def keep_epoch(original: Function, version: str, *arguments: Any, **keywords: Any) -> str:

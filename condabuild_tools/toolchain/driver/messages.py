@@ -107,8 +107,8 @@ class RenderResult(TypedDict):
     reads_source: bool
     #: The names that its selectors can use.
     selectors: list[str]
-    #: The `target_platform` of its own conda_build_config.yaml, which does not choose the job's.
-    own_platforms: NotRequired[list[str]]
+    #: The pins of its own conda_build_config.yaml and variants.yaml alone.
+    own_pins: dict[str, list[str]]
     #: Added by the `recipes` process: a hash of the source that was read, and what else was.
     source_hash: NotRequired[str]
     reads: NotRequired[Reads]

@@ -13,7 +13,7 @@ from conda_build.utils import ensure_list, expand_reqs, rm_rf
 from conda_build.variants import get_package_variants
 
 from . import patches
-from .configuration import make_config, merge_layers, overlay
+from .configuration import make_config, merge_layers, overlay, plain_pins
 from .corrections import correct_conda_build
 from .errors import running_jinja
 from .limits import limit_rendering
@@ -37,28 +37,29 @@ def run(
     folder: str,
     subdir: str,
     build_subdir: str,
-    files: list[str],
     base: list[str],
-    pins: VariantConfig,
+    layers: list[VariantConfig | str],
 ) -> RenderResult:
-    """Render a meta.yaml. Pins come, weakest first, from `base`, its own file, the variant and `files`."""
+    """Render a meta.yaml. Pins come, weakest first, from `base`, its own file and `layers`."""
     patches.speed_up_rendering()
     patches.render_without_solving()
     correct_conda_build()
-    limit_rendering(recipe, [*base, *files])
+    limit_rendering(recipe, [*base, *(each for each in layers if isinstance(each, str))])
     patches.fetch_sources_through(link)
     Observer(link, folder).start()
     config = make_config(folder, subdir, build_subdir)
     own_file = Path(recipe, "conda_build_config.yaml")
-    merged = merge_layers([*base, own_file, pins, *files, {"target_platform": [subdir]}], config)
-    own_platforms = ensure_list(merge_layers([own_file], config).get("target_platform"))
+    merged = merge_layers([*base, own_file, *layers, {"target_platform": [subdir]}], config)
+    own_pins = plain_pins(merge_layers([own_file], config))
     _write_config(own_file, merged)
 
     with running_jinja(Path(recipe, "meta.yaml"), config):
-        return {**_render(link, recipe, config, merged), "own_platforms": own_platforms}
+        return _render(link, recipe, config, merged, own_pins)
 
 
-def _render(link: Link, recipe: str, config: Any, merged: VariantConfig) -> RenderResult:
+def _render(
+    link: Link, recipe: str, config: Any, merged: VariantConfig, own_pins: dict[str, list[str]]
+) -> RenderResult:
     draft = MetaData(recipe, config=config)
     variants = get_package_variants(draft)
     reads_source = bool(draft.needs_source_for_render and draft.get_section("source"))
@@ -81,6 +82,7 @@ def _render(link: Link, recipe: str, config: Any, merged: VariantConfig) -> Rend
     return {
         "builds": builds,
         "pins": merged,
+        "own_pins": own_pins,
         "reads_source": reads_source,
         "selectors": sorted(get_selectors(rendered[0].config)),
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 from conda_build.utils import ensure_list
 
 from . import rattler_json
-from .configuration import make_config, overlay, zip_groups
+from .configuration import make_config, overlay, plain_pins, zip_groups
 from .limits import limit_rendering
 from .link import Link
 from .messages import Build, RenderedOutput, RenderResult, Requirements, VariantConfig
@@ -26,21 +26,23 @@ def run(
     folder: str,
     subdir: str,
     build_subdir: str,
-    files: list[str],
     base: list[str],
-    pins: VariantConfig,
+    layers: list[VariantConfig | str],
 ) -> RenderResult:
-    """Render a recipe.yaml. Pins come, weakest first, from `base`, its own files, the variant and `files`."""
-    limit_rendering(recipe, [*base, *files])
+    """Render a recipe.yaml. Pins come, weakest first, from `base`, its own files and `layers`."""
+    limit_rendering(recipe, [*base, *(each for each in layers if isinstance(each, str))])
     config = make_config(folder, subdir, build_subdir)
     renderer = Renderer(Path(folder), subdir, build_subdir)
-    weaker = [*map(Path, base), Path(recipe, "conda_build_config.yaml"), Path(recipe, "variants.yaml")]
+    own_files = [Path(recipe, "conda_build_config.yaml"), Path(recipe, "variants.yaml")]
+    own = [read_config(file, config, renderer) for file in own_files]
     merged: VariantConfig = {}
-    for file in weaker:
-        merged = overlay(merged, read_config(file, config, renderer), by_position=True)
-    merged = overlay(merged, layer_from(pins))
-    for file in map(Path, files):
-        merged = overlay(merged, read_config(file, config, renderer), by_position=True)
+    for pins in (*(read_config(Path(file), config, renderer) for file in base), *own):
+        merged = overlay(merged, pins, by_position=True)
+    for layer in layers:
+        if isinstance(layer, str):
+            merged = overlay(merged, read_config(Path(layer), config, renderer), by_position=True)
+        else:
+            merged = overlay(merged, layer_from(layer))
 
     outputs = renderer.render(Path(recipe), typed(merged))
     rows = _rows(outputs, merged)
@@ -55,7 +57,13 @@ def run(
             group = renderer.render(Path(recipe), typed(narrowed))
         if group:
             builds.append(_describe(group, narrowed, row))
-    return {"builds": _without_repeats(builds), "pins": typed(merged), "reads_source": False, "selectors": []}
+    return {
+        "builds": _without_repeats(builds),
+        "pins": typed(merged),
+        "own_pins": plain_pins(own[0] | own[1]),
+        "reads_source": False,
+        "selectors": [],
+    }
 
 
 def _name(output: Output) -> str:

@@ -1,0 +1,81 @@
+"""The options that set pins and change packages, as conda-build and rattler-build have them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from condabuild_tools.core.errors import InputError
+from condabuild_tools.core.files import read_text
+from condabuild_tools.core.job import GivenFile
+
+Pins = dict[str, list[str]]
+
+_FORMATS = {"conda": "conda", "2": "conda", "tar.bz2": "tar.bz2", "tar-bz2": "tar.bz2", "1": "tar.bz2"}
+
+
+def dotted(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    """Check versions, and read `312` as 3.12, as conda-build does."""
+    for value in values:
+        if not re.fullmatch(r"\d[\w.]*(\.\*)?", value, re.ASCII):
+            raise click.BadParameter(f"`{value}` is not a version such as 3.12")
+    return tuple(re.sub(r"^(\d)(\d+)$", r"\1.\2", value.removesuffix(".*")) for value in values)
+
+
+def pins_from_yaml(context: click.Context, parameter: click.Parameter, text: str | None) -> Pins:
+    if text is None:
+        return {}
+    from condabuild_tools.workspace import yaml_file
+    from condabuild_tools.workspace.variants import Settings
+
+    try:
+        pins = yaml_file.parse(text, Path()).data
+        yaml_file.Document(Path(), {"pins": pins}).validate(Settings)
+    except InputError as error:
+        raise click.BadParameter(f"{error.message}. Write it as '{{python: [3.11, 3.12]}}'") from None
+    return {key: [value] if isinstance(value, str) else value for key, value in pins.items()}
+
+
+def pins_from_pairs(pairs: Sequence[str]) -> Pins:
+    """Read each KEY=VALUE,VALUE that rattler-build takes after --variant."""
+    from condabuild_tools.workspace.yaml_file import Boolean
+
+    pins: Pins = {}
+    for pair in pairs:
+        key, _, values = pair.partition("=")
+        if not re.fullmatch(r"[A-Za-z_][\w.-]*", key, re.ASCII) or not all(values.split(",")):
+            raise click.BadParameter("write a pin as KEY=VALUE or KEY=VALUE,VALUE", param_hint="--variant")
+        typed = (Boolean(each) if each.lower() in ("true", "false") else each for each in values.split(","))
+        pins.setdefault(re.sub(r"[.-]", "_", key), []).extend(typed)
+    return pins
+
+
+def config_files(
+    context: click.Context, parameter: click.Parameter, files: tuple[Path, ...]
+) -> tuple[Path, ...]:
+    for file in files:
+        if re.search(r"(?m)^__migrator\s*:", read_text(file)):
+            message = f"{file.name} is one of conda-forge's migrations: apply it with `recipes migrate FILE`"
+            raise click.BadParameter(message)
+    return files
+
+
+def given_file(context: click.Context, parameter: click.Parameter, file: Path | None) -> GivenFile | None:
+    return GivenFile(file, read_text(file)) if file else None
+
+
+def package_format(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value is None:
+        return None
+    # rattler-build's compression level, as in `conda:22`, changes only the size.
+    name = value.lower().removeprefix(".").partition(":")[0]
+    if name not in _FORMATS:
+        raise click.BadParameter("it is `conda` or `tar.bz2`")
+    return _FORMATS[name]
+
+
+def extra_meta(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all(re.match(r"[^=]+=", pair) for pair in pairs):
+        raise click.BadParameter("write it as KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)

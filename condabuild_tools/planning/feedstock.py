@@ -1,0 +1,139 @@
+"""What a feedstock's CI builds: one run of the engine for each file in .ci_support/."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from condabuild_tools.core.job import BuildFlags
+from condabuild_tools.core.specs import version_in
+from condabuild_tools.planning.staging import check_trusted_path
+from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace import yaml_file
+from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.variants import Resolved
+from condabuild_tools.workspace.yaml_file import Document
+
+CI_SUPPORT = ".ci_support"
+FORGE_FILE = "conda-forge.yml"
+#: People name a build by these, and by the compilers only where nothing else tells it apart.
+_FIRST_AXES = ("python", "cuda_compiler_version")
+_LAST_AXES = re.compile(r".*_(compiler|stdlib)(_version)?|docker_image|cdt_name|channel_.*|is_.*|numpy")
+
+
+@dataclass(frozen=True)
+class CiConfig:
+    """One file that conda-smithy wrote. The global pinning and the migrations are already in it."""
+
+    file: Path
+    pins: Mapping[str, list[str]]
+
+
+def feedstock_files(recipe: Recipe) -> list[Path]:
+    """Name what lies beside a feedstock's recipe/ and shapes its packages."""
+    is_feedstock = recipe.folder.name == "recipe"
+    return [recipe.folder.parent / name for name in (CI_SUPPORT, FORGE_FILE) if is_feedstock]
+
+
+def ci_configs(recipe: Recipe, subdir: str, services: Services) -> list[CiConfig]:
+    if not feedstock_files(recipe):
+        return []
+    # A noarch feedstock's file names its platform nowhere else.
+    name = re.compile(rf"{subdir.replace('-', '_')}(_.*)?\.yaml")
+    configs = []
+    for file in sorted((recipe.project / CI_SUPPORT).glob("*.yaml"), key=lambda each: _numbered(each.name)):
+        if name.fullmatch(file.name):
+            data = _mapping_in(file, recipe, services).data
+            pins = {key: values for key, values in data.items() if _is_pin(values)}
+            configs.append(CiConfig(file, pins))
+    return configs
+
+
+def with_feedstock_flags(flags: BuildFlags, recipe: Recipe, services: Services) -> BuildFlags:
+    """Fill in what the command line leaves open from `conda_build:` in conda-forge.yml."""
+    file = recipe.project / FORGE_FILE
+    if not (feedstock_files(recipe) and file.is_file()):
+        return flags
+    document = _mapping_in(file, recipe, services)
+    settings = document.data.get("conda_build") or {}
+    if not isinstance(settings, dict):
+        raise document.error("conda_build: expected `key: value` lines", "conda_build")
+    # conda-forge gives it to conda-build alone.
+    is_strict = str(settings.get("error_overlinking")).lower() == "true" and not recipe.is_v1
+    if flags.error_overlinking is None and is_strict:
+        flags = replace(flags, error_overlinking=True)
+    if flags.package_format is None and settings.get("pkg_format") in ("1", "tar"):
+        flags = replace(flags, package_format="tar.bz2")
+    return flags
+
+
+def axes_of(configs: Sequence[CiConfig]) -> list[str]:
+    """Choose the fewest keys, by and large, whose values tell the files apart."""
+
+    def kinds(keys: Sequence[str]) -> int:
+        return len({tuple(str(config.pins.get(key)) for key in keys) for config in configs})
+
+    keys = sorted({key for config in configs for key in config.pins})
+    axes: list[str] = []
+    for key in (*_FIRST_AXES, *sorted(keys, key=lambda each: bool(_LAST_AXES.fullmatch(each)))):
+        if kinds([*axes, key]) > kinds(axes):
+            axes.append(key)
+    return axes
+
+
+def chosen_configs(configs: Sequence[CiConfig], settings: Resolved) -> list[tuple[CiConfig, Resolved]]:
+    """Share the variant's pins out among the files. A pin of an axis picks the files that have its values."""
+    axes = axes_of(configs)
+    chosen = [(config, settings) for config in configs]
+    for key in dict.fromkeys(key for key in (*axes, *settings.pins) if key in settings.pins):
+        rivals = [config for config, _ in chosen]
+        narrowed = ((c, _narrowed(own, key, c, rivals if key in axes else [c])) for c, own in chosen)
+        chosen = [(config, own) for config, own in narrowed if own.pins[key]]
+    return chosen
+
+
+def _narrowed(settings: Resolved, key: str, config: CiConfig, rivals: Sequence[CiConfig]) -> Resolved:
+    """Keep the values of a pin that fall to this file, as the file spells them."""
+    if key not in config.pins:
+        return settings
+    offered = [value for rival in rivals for value in rival.pins.get(key, ())]
+    rows = []
+    for position, wanted in enumerate(settings.pins[key]):
+        if any(stands_for(wanted, value) for value in offered):
+            rows += [(position, value) for value in config.pins[key] if stands_for(wanted, value)]
+        elif _nearest(wanted, offered) in config.pins[key]:
+            rows.append((position, wanted))
+    return settings.with_rows(key, list(dict.fromkeys(rows)))
+
+
+def stands_for(wanted: str, value: str) -> bool:
+    """`3.12` stands for what conda-forge writes as `3.12.* *_cpython`."""
+    return wanted.lower() in (value.lower(), version_in(value))
+
+
+def _nearest(wanted: str, values: Sequence[str]) -> str:
+    """Choose the value whose file serves one that no file has: the highest of its major version."""
+
+    def nearness(value: str) -> tuple[bool, list[str | int], bool]:
+        shares_major = wanted.partition(".")[0] == value.partition(".")[0]
+        numbers = _numbered(version_in(value)) if value[:1].isdigit() else []
+        return shares_major, numbers, not value.endswith("t")
+
+    return max(values, key=nearness)
+
+
+def _numbered(text: str) -> list[str | int]:
+    return [int(part) if position % 2 else part for position, part in enumerate(re.split(r"(\d{1,9})", text))]
+
+
+def _is_pin(values: object) -> bool:
+    return isinstance(values, list) and bool(values) and all(isinstance(each, str) for each in values)
+
+
+def _mapping_in(file: Path, recipe: Recipe, services: Services) -> Document:
+    if services.sandboxed:
+        check_trusted_path(file, recipe, services.workspace)
+    document = yaml_file.load(file)
+    if not isinstance(document.data or {}, dict):
+        raise document.error("expected `key: value` lines", hint="Restore it from the feedstock.")
+    return replace(document, data=document.data or {})

@@ -1,0 +1,171 @@
+"""`recipes build .` in a project that has never heard of us, and `init` there."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.git_server import git
+from tests.support.programs import program
+from tests.support.workspaces import payload_of, quick_first
+
+META = """
+    package:
+      name: mlib
+      version: "{{ GIT_DESCRIBE_TAG }}"
+    source:
+      path: SOURCE
+    build:
+      noarch: generic
+      script: mkdir -p $PREFIX/share && ls >$PREFIX/share/seen.txt
+    test:
+      commands:
+        - grep note.txt $PREFIX/share/seen.txt
+"""
+RECIPE_YAML = """
+    context:
+      name: mlib
+    package:
+      name: ${{ name }}
+      version: "1.2"
+    source:
+      path: ..
+    build:
+      noarch: generic
+      script: mkdir -p $PREFIX/share && ls >$PREFIX/share/seen.txt
+"""
+FOR_PYTHONS = """
+    {% set name = "MLib" %}
+    package:
+      name: {{ name|lower }}
+      version: "1.0"
+    build:
+      string: py{{ python }}_{{ flavour }}
+    requirements:
+      host:
+        - python
+"""
+MATRIX = "python:\n  - '3.11'\n  - '3.12'\nflavour:\n  - plain\n"
+
+
+def commit(project):
+    project.write("note.txt", "note")
+    git(project.root, "init")
+    git(project.root, "add", ".")
+    git(project.root, "commit", "-m", "First")
+    git(project.root, "tag", "1.2")
+
+
+def untracked(project):
+    return git(project.root, "status", "--porcelain", "--ignored").split()
+
+
+@pytest.mark.parametrize("folder", quick_first(["conda.recipe", "recipe", "conda", "."]))
+def test_each_layout_builds_and_leaves_only_its_output(project, offline, folder):
+    project.write(f"{folder}/meta.yaml", META.replace("SOURCE", "." if folder == "." else ".."))
+    commit(project)
+    built = project.build(".", *offline)
+    assert built.statuses == {"mlib/default/noarch": "built"}
+    assert built.packages == [project.root / "output/noarch/mlib-1.2-0.conda"]
+    assert untracked(project) == ["??", "output/"]
+    for same in ([], [folder], [f"{folder}/meta.yaml"]):
+        assert project.build(*same, *offline).statuses == {"mlib/default/noarch": "cached"}
+
+
+@pytest.mark.slow
+def test_a_client_installs_from_the_output_which_is_never_a_source(project, offline, tmp_path):
+    project.write("conda.recipe/recipe.yaml", RECIPE_YAML)
+    commit(project)
+    project.build(*offline)
+    shutil.rmtree(project.cache / "projects")
+    project.write("more.txt", "more")
+    built = project.build(*offline)
+    assert built.job["id"] == "mlib/default/noarch"
+    assert "more.txt" in payload_of(built.packages[0])["share/seen.txt"]
+    assert project.run("test", ".", *offline)
+    command = [
+        program("micromamba"),
+        "create",
+        "-y",
+        "--no-rc",
+        "-r",
+        tmp_path / "root",
+        "-p",
+        tmp_path / "env",
+    ]
+    subprocess.run([*command, "--override-channels", "-c", project.root / "output", "mlib"], check=True)
+    assert "more.txt" in (tmp_path / "env/share/seen.txt").read_text()
+
+
+@pytest.mark.parametrize("config", ["conda.recipe/conda_build_config.yaml", "conda_build_config.yaml"])
+def test_the_matrix_is_the_recipes_own_before_and_after_init(project, config):
+    project.write("conda.recipe/meta.yaml", FOR_PYTHONS)
+    project.write(config, MATRIX)
+    assert set(project.plan(".").jobs) == {f"mlib/default/linux-64/py3.{minor}" for minor in (11, 12)}
+    project.run("init")
+    assert not (project.root / "recipes").exists()
+    planned = project.plan()
+    assert set(planned.jobs) == {f"mlib/cpu/linux-64/py3.{minor}" for minor in (11, 12)}
+    assert "warning" not in planned.err
+    assert project.plan(".").jobs.keys() == planned.jobs.keys()
+
+
+def test_a_variant_says_which_of_a_recipes_pins_it_overrides(pit):
+    pit.write("recipes/mlib/meta.yaml", FOR_PYTHONS)
+    pit.write("recipes/mlib/conda_build_config.yaml", f"{MATRIX}c_compiler:\n  - unused\n")
+    assert "the variant cpu overrides python 3.11, 3.12 -> 3.12. " in pit.plan().err
+    pit.edit(
+        "recipes/mlib/meta.yaml", "build:", "extra:\n  recipes:\n    lint: {allow: overridden-pin}\nbuild:"
+    )
+    assert "warning" not in pit.plan().err
+
+
+def test_a_name_that_only_the_engine_knows_names_the_jobs(project):
+    project.write("pyproject.toml", '[project]\nname = "from-toml"\n')
+    project.write(
+        "recipe/meta.yaml",
+        """
+        {% set data = load_file_data("../pyproject.toml", from_recipe_dir=True) %}
+        package:
+          name: {{ data["project"]["name"] }}
+          version: "1.0"
+        """,
+    )
+    assert list(project.plan().jobs) == ["from-toml/default/linux-64"]
+
+
+def test_recipes_named_together_are_built_in_order(project):
+    project.write(
+        "pkgs/b/meta.yaml", "package: {name: app, version: '1'}\nrequirements:\n  run:\n    - base\n"
+    )
+    project.write("pkgs/a/meta.yaml", "package:\n  name: base\n  version: '1'\n")
+    assert "pkgs/a pkgs/b" in project.plan(status=2).json["error"]["hint"]
+    jobs = project.plan("pkgs/b", "pkgs/a").jobs
+    assert jobs["app/default/linux-64"]["needs"] == ["base/default/linux-64"]
+
+
+def test_a_path_into_a_workspace_brings_that_workspace(project, pit):
+    pit.recipe("one")
+    assert list(project.plan(pit.root / "recipes/one").jobs) == ["one/cpu/linux-64"]
+
+
+def test_what_needs_a_workspace_says_how_to_get_one(project):
+    project.write("conda/meta.yml", "package:\n  name: one\n  version: '1'\n")
+    assert "Rename it to meta.yaml" in project.build(status=2).err
+    (project.root / "conda/meta.yml").rename(project.root / "conda/meta.yaml")
+    assert "recipes init" in project.build("--publish", "local", status=2).err
+    assert "no recipe at `one`" in project.build("one", status=2).err
+    assert sorted(path.name for path in project.root.iterdir()) == ["conda"]
+
+
+def test_a_listed_recipe_that_is_gone_is_refused_at_its_line(pit):
+    pit.write("channels.yaml", "recipes:\n  mlib: conda.recipe\n")
+    error = pit.plan(status=2).json["error"]
+    assert (error["line"], error["message"]) == (2, "recipes.mlib: conda.recipe holds no recipe")
+
+
+def test_one_group_of_zip_keys_may_be_a_flat_list(pit):
+    pit.write("variants/cpu.yaml", json.dumps({"pins": {"a": [1, 2], "b": [3, 4]}, "zip_keys": ["a", "b"]}))
+    pit.recipe("app", "build:\n  string: a{{ a }}b{{ b }}\n")
+    assert set(pit.plan().jobs) == {"app/cpu/linux-64/a=1/b=3", "app/cpu/linux-64/a=2/b=4"}

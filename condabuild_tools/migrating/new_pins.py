@@ -1,0 +1,133 @@
+"""Works out the pins that a request gives each variant on each platform."""
+
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from condabuild_tools.authoring.all_variants import USUAL_PLATFORMS
+from condabuild_tools.authoring.variant_algebra import Migrated, PinLists, PlatformPins, with_migrations
+from condabuild_tools.core.errors import InputError, nearest
+from condabuild_tools.core.events import Notice
+from condabuild_tools.migrating.assigning import with_assignments
+from condabuild_tools.migrating.published import admits
+from condabuild_tools.migrating.request import Request, key_for
+from condabuild_tools.migrating.variant_edit import PINNING_KEY, own_pins
+from condabuild_tools.planning.jobs import Cell, render_request
+from condabuild_tools.planning.rendering import render
+from condabuild_tools.planning.selection import Selection
+from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.variants import Variant
+
+
+@dataclass(frozen=True)
+class NewPins:
+    #: By variant and subdir, the keys that change.
+    changes: dict[tuple[str, str], PinLists] = field(default_factory=dict)
+    #: The request's keys that mean something here, whether or not they change.
+    keys: set[str] = field(default_factory=set)
+    #: The recipes that a migration file leaves out.
+    excluded: set[str] = field(default_factory=set)
+
+
+def platforms_of(variant: Variant, others: Sequence[str]) -> list[str]:
+    """Those that it lists. If it is for any, those that it has settings for, and `others`."""
+    special = [subdir for _, model in variant.layers for subdir in model.per_platform]
+    return list(variant.inherited("platforms") or dict.fromkeys([*others, *special]))
+
+
+def new_pins(
+    request: Request,
+    variants: Sequence[Variant],
+    subdirs: Sequence[str],
+    in_use: Mapping[str, Collection[str]],
+    services: Services,
+) -> NewPins:
+    """`subdirs` are those to build for. `in_use` has, by variant, the keys that its recipes could take."""
+    pairs = [
+        (each, subdir) for each in variants for subdir in platforms_of(each, [*subdirs, *USUAL_PLATFORMS])
+    ]
+    before = {(variant.name, subdir): _all_pins(variant, subdir, services) for variant, subdir in pairs}
+    sets = [PlatformPins(before[each.name, subdir], subdir, each.on(subdir).env) for each, subdir in pairs]
+    if request.files:
+        migrated = with_migrations(sets, request.files, services)
+    else:
+        migrated = [Migrated(each.pins, [], []) for each in sets]
+    found, notices = NewPins(), []
+    for (variant, subdir), step in zip(pairs, migrated, strict=True):
+        old, own = before[variant.name, subdir], own_pins(variant, subdir)
+        relevant = {*own, *in_use[variant.name]}
+        assignments = {key: each for key, each in request.assignments.items() if key in relevant}
+        here = [before[variant.name, each] for each in subdirs if (variant.name, each) in before]
+        # A platform with a value of its own, such as another compiler's version, is not meant.
+        for key in [
+            key for key in assignments if here and all(old.get(key) != pins.get(key) for pins in here)
+        ]:
+            del assignments[key]
+            if key in own:
+                origin = variant.on(subdir).pin_origins[key]
+                notices.append(f"{origin} keeps `{key}` as it is for {subdir}; --platform {subdir} moves it")
+        new = with_assignments(step.pins, assignments, variant.name)
+        found.keys.update(key for key in (*assignments, *step.keys) if key in relevant and key in new)
+        found.excluded.update(step.excluded)
+        changes = found.changes[variant.name, subdir] = _changes(old, new, own, relevant)
+        _check_constraints(variant, subdir, changes)
+    for notice in dict.fromkeys(notices):
+        services.report(Notice(notice))
+    _check_known(request, found.keys, {*(key for each in in_use.values() for key in each)}, variants)
+    return found
+
+
+def _all_pins(variant: Variant, subdir: str, services: Services) -> PinLists:
+    """With those of the global pinning. The engine merges the two, as it renders an empty recipe."""
+    own = own_pins(variant, subdir)
+    if PINNING_KEY not in own:
+        return own
+    with tempfile.TemporaryDirectory() as folder:
+        recipe = Recipe("global-pinning", Path(folder, "meta.yaml"))
+        recipe.file.write_text("package:\n  name: global-pinning\n  version: '0'\n")
+        rendered, _ = render(
+            render_request(Cell(recipe, variant.name, subdir), Selection(), services), services
+        )
+    pins = {key: [value] if isinstance(value, str) else value for key, value in rendered["pins"].items()}
+    lists = {key: value for key, value in pins.items() if isinstance(value, list)}
+    return {**lists, PINNING_KEY: own[PINNING_KEY]}
+
+
+def _changes(old: PinLists, new: PinLists, own: PinLists, relevant: set[str]) -> PinLists:
+    """What the variant's files must say for it to have the new pins, as far as they matter to it."""
+    changed = [key for key in new if key in relevant and key != "zip_keys" and new[key] != old.get(key)]
+    changes = {key: new[key] for key in changed}
+    # A group of the global pinning holds only for its own rows, so the variant takes it over whole.
+    groups = own.get("zip_keys", [])
+    for group in new.get("zip_keys", []):
+        if changes.keys() & set(group):
+            changes |= {key: new[key] for key in group if key in new}
+            if set(group) not in map(set, groups):
+                others = [each for each in groups if set(each).isdisjoint(group)]
+                groups = changes["zip_keys"] = [*others, [key for key in group if key in new]]
+    return changes
+
+
+def _check_constraints(variant: Variant, subdir: str, changes: PinLists) -> None:
+    for constraint in variant.on(subdir).constraints:
+        key = key_for(constraint.name)
+        for value in changes.get(key, []):
+            if not admits(constraint.spec, value):
+                raise InputError(
+                    f"{constraint.origin} has `{constraint.spec}`, which excludes {key} {value}",
+                    hint=f"Change it first, or leave out {variant.name} by naming the others with --variant.",
+                )
+
+
+def _check_known(request: Request, known: set[str], in_use: set[str], variants: Sequence[Variant]) -> None:
+    for key, assignment in request.assignments.items():
+        if key in known:
+            continue
+        if assignment.adds and key in in_use:
+            hint = f"Give all of its values, as in `{key}=A,B`."
+            raise InputError(f"no variant pins `{key}`, so there is nothing to add to", hint=hint)
+        match = nearest(key, in_use.union(*(own_pins(each, "") for each in variants)) - {key})
+        hint = f"Did you mean `{match}`?" if match else "`recipes list` shows the recipes and variants."
+        raise InputError(f"no variant pins `{key}`, and no recipe uses it", hint=hint)

@@ -62,6 +62,7 @@ _TARGETS = job_options.completing("targets")
 @click.option(
     "-c", "--channel", "channels", metavar="CHANNEL", multiple=True, help="A source before the others."
 )
+@click.option("-O", "--override-channels", is_flag=True, help="Use only the sources that -c names.")
 @click.option("--sandbox", is_flag=True, help="Do not trust the recipes: no network, secrets or home.")
 @job_options.building_jobs
 def migrate(

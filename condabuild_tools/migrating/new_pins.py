@@ -13,7 +13,7 @@ from condabuild_tools.migrating.assigning import with_assignments
 from condabuild_tools.migrating.published import admits
 from condabuild_tools.migrating.request import Request, key_for
 from condabuild_tools.migrating.variant_edit import PINNING_KEY, own_pins
-from condabuild_tools.planning.jobs import Cell, render_request
+from condabuild_tools.planning.jobs import Cell, render_requests
 from condabuild_tools.planning.rendering import render
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.solving.services import Services
@@ -87,9 +87,8 @@ def _all_pins(variant: Variant, subdir: str, services: Services) -> PinLists:
     with tempfile.TemporaryDirectory() as folder:
         recipe = Recipe("global-pinning", Path(folder, "meta.yaml"))
         recipe.file.write_text("package:\n  name: global-pinning\n  version: '0'\n")
-        rendered, _ = render(
-            render_request(Cell(recipe, variant.name, subdir), Selection(), services), services
-        )
+        (request,) = render_requests(Cell(recipe, variant.name, subdir), Selection(), services)
+        rendered, _ = render(request, services)
     pins = {key: [value] if isinstance(value, str) else value for key, value in rendered["pins"].items()}
     lists = {key: value for key, value in pins.items() if isinstance(value, list)}
     return {**lists, PINNING_KEY: own[PINNING_KEY]}

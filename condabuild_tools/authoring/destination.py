@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from condabuild_tools.authoring.imports.origin import ORIGIN_FILE
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -17,5 +18,8 @@ def new_recipe_folder(workspace: Workspace, name: str) -> Path:
         raise InputError(f"`{name}` cannot be a package's name", hint=hint)
     folder = workspace.root / "recipes" / name
     if folder.exists() or folder.is_symlink():
-        raise InputError("already exists", file=folder, hint="Remove it, or choose another name with --name.")
+        hint = "Remove it, or choose another name with --name."
+        if (folder / ORIGIN_FILE).exists():
+            hint = f"Update it with `recipes import --update {name}`, or choose another name with --name."
+        raise InputError("already exists", file=folder, hint=hint)
     return folder

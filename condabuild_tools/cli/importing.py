@@ -250,12 +250,14 @@ def _update(
         if update.changes and not dry_run and update.recipe in workspace.recipes:
             _warn_of_owned_outputs(session, workspace.recipes[update.recipe], selection, finder.services)
     if any(update.conflicts for update in updates) and not dry_run:
-        session.show("\nResolve the conflicts, and remove their markers and any .upstream files.")
+        session.show("\nResolve each conflict before you build. Remove the markers and any .upstream file.")
     recipes = [workspace.recipes[each.recipe] for each in merged if each.recipe in workspace.recipes]
     return recipes, 0 if len(merged) == len(updates) else EXIT_FAILED
 
 
 def _show_update(session: Session, update: "Update", folder: Path, *, dry_run: bool) -> None:
+    from condabuild_tools.authoring.imports.fetching import CI_SUPPORT
+
     if update.origin is None:
         return
     if not update.changes:
@@ -263,8 +265,12 @@ def _show_update(session: Session, update: "Update", folder: Path, *, dry_run: b
     else:
         verb = "would be updated" if dry_run else "updated"
         session.show(f"{update.recipe}: {verb} to {_described(update.origin)}")
-    for name, change in update.changes.items():
-        if name not in update.conflicts:
+    changes = {name: change for name, change in update.changes.items() if name not in update.conflicts}
+    of_ci = [name for name in changes if name.startswith(f"{CI_SUPPORT}/")]
+    if of_ci:
+        session.show(f"  changed  {place(folder / CI_SUPPORT)}/ (files: {len(of_ci)})")
+    for name, change in changes.items():
+        if name not in of_ci:
             session.show(f"  {change:8} {place(folder / name)}")
     for name, cause in update.conflicts.items():
         session.show(f"  conflict {place(folder / name)}: {cause}")

@@ -115,6 +115,15 @@ def test_an_update_keeps_local_edits_and_a_conflict_stands_until_it_is_resolved(
     assert (pit.root / RECIPE).read_text() == ours("3.0")
 
 
+@pytest.mark.slow
+def test_an_edited_meta_yaml_does_not_hide_upstreams_move_to_recipe_yaml(pit, upstream):
+    upstream.git("rm", "recipe/meta.yaml")
+    upstream.commit({"recipe/recipe.yaml": "package: {name: app, version: '2.0'}\n"})
+    for _ in range(2):
+        assert "replaced it with recipe.yaml" in pit.run("import", "--update", status=1).out
+    assert (pit.root / RECIPE).read_text() == ours("1.0")
+
+
 def test_an_import_of_the_first_release_is_updated_and_gains_its_ci_support(pit, upstream):
     folder = pit.root / "recipes" / "app"
     (folder / "origin.tar.gz").unlink()

@@ -43,10 +43,10 @@ class Finder:
         self.packages_only = from_package
         self._with_channels: dict[tuple[str, ...], Services] = {(): services}
 
-    def fetch(self, where: str, ref: str | None = None) -> Fetched:
+    def fetch(self, where: str, ref: str | None = None, *, fall_back: bool = True) -> Fetched:
         path = Path(where)
         if (spec := _SPEC.fullmatch(where)) and _is_no_path(path):
-            return self.by_name(spec[2], ref, channel=spec[1])
+            return self.by_name(spec[2], ref, channel=spec[1], fall_back=fall_back)
         if GIT_URL.match(where) and not archive.is_package(path):
             return fetching.from_repository(where, ref, self.scratch)
         if ref:
@@ -58,7 +58,9 @@ class Finder:
             raise InputError("no such file or folder", file=for_the_public(where), hint=hint)
         return fetching.from_folder(path.resolve(), self.services.workspace.root, self.scratch)
 
-    def by_name(self, spec: str, ref: str | None = None, channel: str | None = None) -> Fetched:
+    def by_name(
+        self, spec: str, ref: str | None = None, channel: str | None = None, *, fall_back: bool = True
+    ) -> Fetched:
         """Fetch the feedstock that built the newest matching package or, failing that, the recipe in it."""
         found = self.search(spec, channel, own_targets=True)
         if self.feedstocks:
@@ -77,6 +79,8 @@ class Finder:
         try:
             return self.from_feedstock(newest, spec)
         except RecipesError as error:
+            if not fall_back:
+                raise
             cause = str(error).partition("\n")[0]
             text = (
                 f"{cause}\n  So this is the recipe inside {newest.package.filename}, with no .ci_support. "

@@ -69,16 +69,16 @@ def update_recipe(
 ) -> Update:
     """`where` and `ref` take the place of the recorded ones, also for later updates."""
     origin = read_origin(folder)
-    if files := merging.unresolved(merging.read_tree(folder, _RECORDS)):
-        return Update(folder.name, "conflicts", origin, {}, dict.fromkeys(files, "it is not resolved yet"))
-    latest = finder.fetch(where, ref) if where else _latest(folder, origin, ref, finder)
-    if latest is None:
-        return Update(folder.name, "current", origin)
     snapshot = Path(tempfile.mkdtemp(dir=finder.scratch))
     has_snapshot = unpack_snapshot(folder, origin, snapshot)
-    if has_snapshot:
-        base = merging.read_tree(snapshot, _RECORDS)
-    else:
+    base = merging.read_tree(snapshot, _RECORDS) if has_snapshot else {}
+    if standing := _standing_conflicts(merging.read_tree(folder, _RECORDS), base):
+        return Update(folder.name, "conflicts", origin, {}, standing)
+    # Falling back on a package's recipe would delete the feedstock's other files.
+    latest = finder.fetch(where, ref, fall_back=False) if where else _latest(folder, origin, ref, finder)
+    if latest is None:
+        return Update(folder.name, "current", origin)
+    if not has_snapshot:
         base = _fetch_base(folder, origin, latest, finder, is_chosen=bool(where or ref))
     # Read again, as the user may have saved a file during the downloads.
     local, upstream = merging.read_tree(folder, _RECORDS), merging.read_tree(latest.folder, _RECORDS)
@@ -90,9 +90,23 @@ def update_recipe(
         merging.write_changes(folder, local, merged.tree)
         write_origin(folder, new_origin, latest.folder)
     changes = _changes(local, merged.tree)
-    if merged.conflicts:
-        return Update(folder.name, "conflicts", new_origin, changes, merged.conflicts)
+    if conflicts := merged.conflicts | _hidden_recipe(merged.tree, upstream):
+        return Update(folder.name, "conflicts", new_origin, changes, conflicts)
     return Update(folder.name, "updated" if changes else "current", new_origin, changes)
+
+
+def _standing_conflicts(local: Tree, base: Tree) -> dict[str, str]:
+    """Return what an earlier update left to decide."""
+    edited = [name for name in merging.unresolved(local) if local[name] != base.get(name)]
+    return dict.fromkeys(edited, "it is not resolved yet") | _hidden_recipe(local, base)
+
+
+def _hidden_recipe(local: Tree, upstream: Tree) -> dict[str, str]:
+    """Where upstream moved to recipe.yaml, an edited meta.yaml stays, and would be built in its place."""
+    old, new = "recipe/meta.yaml", "recipe/recipe.yaml"
+    if {old, new} <= local.keys() and new in upstream and old not in upstream:
+        return {old: "upstream replaced it with recipe.yaml; move your edits there, and remove it"}
+    return {}
 
 
 def _latest(folder: Path, origin: Origin, ref: str | None, finder: Finder) -> Fetched | None:

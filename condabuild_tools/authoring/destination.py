@@ -8,14 +8,14 @@ from condabuild_tools.core.errors import InputError
 from condabuild_tools.workspace.workspace import Workspace
 
 
-def is_package_name(name: str) -> bool:
-    return bool(re.fullmatch(r"[a-z0-9_][a-z0-9_.-]{0,99}", name))
-
-
 def new_recipe_folder(workspace: Workspace, name: str) -> Path:
-    if not is_package_name(name):
+    if not re.fullmatch(r"[a-z0-9_][a-z0-9_.-]{0,99}", name):
         hint = "Choose one of lower-case letters, digits and `_.-` with --name."
         raise InputError(f"`{name}` cannot be a package's name", hint=hint)
+    if name in workspace.channels.recipes:
+        raise InputError(
+            f"the workspace has a recipe named `{name}`", hint="Choose another name with --name."
+        )
     folder = workspace.root / "recipes" / name
     if folder.exists() or folder.is_symlink():
         hint = "Remove it, or choose another name with --name."

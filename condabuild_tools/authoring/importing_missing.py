@@ -93,7 +93,7 @@ class _Renders:
     def _builds(self, recipe: Recipe, package: str) -> bool:
         jobs = self.of(recipe)
         if isinstance(jobs, RecipesError):
-            return package in recipe._name_patterns
+            return package in recipe.name_patterns
         return any(output.name == package for job in jobs for output in job.outputs)
 
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 import jinja2
 import jinja2.meta
 
-from condabuild_tools.authoring.imports.fetching import CI_SUPPORT
 from condabuild_tools.core import platforms
 from condabuild_tools.core.files import read_text
+from condabuild_tools.planning.feedstock import CI_SUPPORT
 from condabuild_tools.planning.global_pinning import base_files
 from condabuild_tools.planning.rendering import keys_in
 from condabuild_tools.planning.selection import Selection
@@ -34,14 +34,17 @@ def lacking_pins(
     """
     workspace = services.workspace
     own_files = [file for name in (CONFIG_FILE, "variants.yaml") if (file := recipe.folder / name).exists()]
-    own_files += recipe.folder.parent.glob(f"{CI_SUPPORT}/*.yaml")
     needed = needed_pins(recipe, origin_pins) - {
         key for file in own_files for key in keys_in(read_text(file))
     }
-    lacking = set() if workspace.variants else needed
+    ci_files = recipe.project.glob(f"{CI_SUPPORT}/*.yaml")
+    of_ci = {key for file in ci_files for key in keys_in(read_text(file))}
+    lacking = set() if workspace.variants else needed - of_ci
     if workspace.variants:
         for variant in Selection().chosen_variants(workspace):
             base = {key for file in base_files(variant, services) for key in keys_in(read_text(file))}
+            if variant.inherited("ci_support"):
+                base |= of_ci
             lacking |= needed - base - set(variant.on(platforms.native()).pins)
     return {key: origin_pins.get(key, []) for key in sorted(lacking)}
 

@@ -256,7 +256,7 @@ def _update(
 
 
 def _show_update(session: Session, update: "Update", folder: Path, *, dry_run: bool) -> None:
-    from condabuild_tools.authoring.imports.fetching import CI_SUPPORT
+    from condabuild_tools.planning.feedstock import CI_SUPPORT
 
     if update.origin is None:
         return

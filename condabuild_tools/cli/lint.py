@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from condabuild_tools.cli.display import styled_level
-from condabuild_tools.cli.session import Session, command
+from condabuild_tools.cli.session import Session, command, note_recipes
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import EXIT_FAILED, InputError, place
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @command(example="recipes lint\nrecipes lint blasdot --fix")
-@click.argument("names", metavar="[RECIPE_OR_FILE]...", nargs=-1)
+@click.argument("names", metavar="[RECIPE_OR_FILE]...", nargs=-1, callback=note_recipes)
 @click.option("--fix", is_flag=True, help="Fix what is safe to fix.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
@@ -73,7 +73,11 @@ def _chosen(workspace: "Workspace", names: Sequence[str]) -> list["Recipe"]:
     chosen = [] if names else everything
     for name in names:
         path = Path(name).resolve()
-        holders = [each for each in everything if path.is_relative_to(workspace.root / "recipes" / each.name)]
+        holders = [
+            each
+            for each in everything
+            if path.is_relative_to(workspace.root / "recipes" / each.name) or path.is_relative_to(each.folder)
+        ]
         is_shared = path.is_file() and path.is_relative_to(workspace.root) and path.name not in RECIPE_FILES
         chosen = [*chosen, *(holders or (everything if is_shared else [workspace.recipe(name)]))]
     if not chosen:

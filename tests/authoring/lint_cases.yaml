@@ -1,5 +1,6 @@
 # For each rule, recipes made from `sound` by replacing text. `fails` trips the rule on the line that holds
 # `at`; `passes` is the nearest thing that must not. `fixed: true` says that --fix mends it.
+# `config` is a conda_build_config.yaml for both.
 sound: |
   package:
     name: NAME
@@ -149,6 +150,11 @@ cases:
     fails: {"  run:\n    - zlib": "  host:\n    - mkl >=2023"}
     at: mkl
     passes: {"  run:\n    - zlib": "  host:\n    - mkl"}
+  - rule: overridden-pin
+    config: "mkl:\n  - 2021\n"
+    fails: {"  run:\n    - zlib": "  host:\n    - mkl"}
+    at: "package:"
+    passes: {"  run:\n    - zlib": "  host:\n    - mkl", "extra:": "extra:\n  recipes:\n    lint:\n      allow: overridden-pin"}
   - rule: unknown-allowance
     fails: {"extra:": "extra:\n  recipes:\n    lint:\n      allow: missing-tset"}
     at: missing-tset

@@ -58,6 +58,8 @@ def test_a_feedstock_comes_from_git_unedited_with_its_licence_and_origin(pit, co
     assert origin == {"format": 1, "repository": feedstock.as_uri(), "commit": head}
     assert imported["lacking_pins"] == {"language": []}
     assert imported["origin_pins"]["zlib"] == ["1.10"]
+    pit.edit("variants/cpu.yaml", "pins:", "ci_support: false\npins:")
+    assert pit.run("import", feedstock, "--name", "b", "--json").json["lacking_pins"]["zlib"] == ["1.10"]
     assert "already exists" in pit.run("import", feedstock, status=2).err
 
 

@@ -39,6 +39,8 @@ def linted(tmp_path_factory):
     for rule, case in CASES.items():
         for kind in {"fails", "passes"} & case.keys():
             pit.write(f"recipes/{rule}-{kind}/meta.yaml", recipe_text(f"{rule}-{kind}", case[kind]))
+            if "config" in case:
+                pit.write(f"recipes/{rule}-{kind}/conda_build_config.yaml", case["config"])
     before = findings_by_recipe(pit.run("lint", "--json", "--conda-forge", status=1))
     fixable = [f"{rule}-fails" for rule, case in CASES.items() if case.get("fixed")]
     return before, findings_by_recipe(pit.run("lint", "--json", "--fix", *fixable, status=None))
@@ -75,6 +77,14 @@ def test_allowances_annotations_and_files_as_a_hook_names_them(pit):
     (annotation,) = [line for line in outcome.out.splitlines() if line.startswith("::")]
     assert annotation.startswith("::error file=recipes/a/meta.yaml,line=11,title=unbounded-pin::`mkl` has")
     assert "%0AWrite" in annotation
+
+
+@pytest.mark.slow
+def test_a_project_is_linted_with_no_workspace(pit):
+    (pit.root / "channels.yaml").unlink()
+    pit.write("conda.recipe/meta.yaml", recipe_text("a", {"zlib": "cmake"}))
+    findings = pit.run("lint", ".", "--json", status=1).json["findings"]
+    assert [each["id"] for each in findings] == ["build-tool-in-run"]
 
 
 @pytest.mark.slow

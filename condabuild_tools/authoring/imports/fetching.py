@@ -7,7 +7,6 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from condabuild_tools.authoring.destination import is_package_name
 from condabuild_tools.authoring.imports.origin import Origin
 from condabuild_tools.authoring.imports.outside_paths import OutsidePath, outside_paths
 from condabuild_tools.core import archive
@@ -16,15 +15,14 @@ from condabuild_tools.core.files import sha256_of
 from condabuild_tools.core.git import GitError, git, head_of, users_environment
 from condabuild_tools.core.metadata import Extra
 from condabuild_tools.core.secrets import for_the_public
+from condabuild_tools.planning.feedstock import CI_SUPPORT, FORGE_FILE
 from condabuild_tools.workspace import near_misses, yaml_file
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.recipes import PROJECT_FOLDERS, Recipe
 
-KEPT_BESIDE = ("LICENSE*", "LICENCE*", "COPYING*", "conda-forge.yml")
-CI_SUPPORT = ".ci_support"
+KEPT_BESIDE = ("LICENSE*", "LICENCE*", "COPYING*", FORGE_FILE)
 FEEDSTOCK_SUFFIX = "-feedstock"
 GIT_URL = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
-_PROJECT_FOLDERS = ("recipe", "conda.recipe", "conda")
 
 PinFile = dict[str, list[str]]
 
@@ -46,7 +44,7 @@ def from_folder(folder: Path, workspace_root: Path, scratch: Path) -> Fetched:
     if workspace_root.is_relative_to(recipe.folder):
         hint = "Give the recipe a folder of its own."
         raise InputError("holds the workspace itself", file=recipe.folder, hint=hint)
-    root = _project_of(recipe)
+    root = recipe.project
     path = Path(os.path.relpath(recipe.folder, workspace_root)).as_posix()
     return _from_project(recipe, root, {"folder": root.name, "path": path}, scratch)
 
@@ -150,10 +148,6 @@ def _recipe_in(folder: Path) -> Recipe:
     return recipe
 
 
-def _project_of(recipe: Recipe) -> Path:
-    return recipe.folder.parent if recipe.folder.name in _PROJECT_FOLDERS else recipe.folder
-
-
 def _from_project(recipe: Recipe, root: Path, origin: Origin, scratch: Path) -> Fetched:
     if (root / ".git").exists():
         try:
@@ -189,21 +183,9 @@ def _can_go_along(outside: OutsidePath, root: Path) -> bool:
 def _name_for(recipe: Recipe, root: Path) -> str:
     """A feedstock and a recipe's own folder have a name to keep. A project's recipe takes its package's."""
     name = root.name.removesuffix(FEEDSTOCK_SUFFIX)
-    is_kept = root.name.endswith(FEEDSTOCK_SUFFIX) or (root == recipe.folder and not outside_paths(recipe))
-    return name.lower() if is_kept else _package_name(recipe) or name.lower()
-
-
-def _package_name(recipe: Recipe) -> str | None:
-    """Read the name where it is written out, or stands in a variable."""
-    if not (line := recipe.line_of("package", "name") or recipe.line_of("recipe", "name")):
-        return None
-    value = recipe.text.split("\n")[line - 1].partition("name:")[2].partition("#")[0].strip(" \"'")
-    if variable := re.fullmatch(r"\$?\{\{\s*(\w+)\s*(\|\s*lower\s*)?\}\}", value):
-        stated = re.search(
-            rf"""(?m)(?:set +|^ +){variable[1]} *[=:] *["']?([\w.-]+)["' ]*(-?%\}}|$)""", recipe.text
-        )
-        value = stated[1] if stated else ""
-    return value.lower().removesuffix("-split") if is_package_name(value.lower()) else None
+    stands_alone = root == recipe.folder and name not in PROJECT_FOLDERS and not outside_paths(recipe)
+    is_kept = root.name.endswith(FEEDSTOCK_SUFFIX) or stands_alone
+    return name.lower() if is_kept else recipe.package_name or name.lower()
 
 
 def _copy(source: Path, target: Path, within: Path) -> None:

@@ -32,8 +32,8 @@ def owned_outputs(recipe: Recipe, selection: Selection, services: Services) -> d
 
 
 def _may_build_one_of(recipe: Recipe, other: Recipe) -> bool:
-    patterns = recipe._name_patterns - {"*"}
-    return any(fnmatchcase(name, pattern) for name in other._name_patterns for pattern in patterns)
+    patterns = recipe.name_patterns - {"*"}
+    return any(fnmatchcase(name, pattern) for name in other.name_patterns for pattern in patterns)
 
 
 def _outputs(recipe: Recipe, selection: Selection, services: Services) -> set[str]:
@@ -41,4 +41,4 @@ def _outputs(recipe: Recipe, selection: Selection, services: Services) -> set[st
         return {output.name for job in jobs_of_recipe(recipe, selection, services) for output in job.outputs}
     except RecipesError:
         # A new recipe often lacks pins, so go by the names that it spells out.
-        return {name for name in recipe._name_patterns if "*" not in name}
+        return {name for name in recipe.name_patterns if "*" not in name}

@@ -22,7 +22,7 @@ _RULES = (*text_rules.RULES, *rendered_rules.RULES)
 ALLOWABLE = (
     *(rule.__name__.replace("_", "-") for rule in _RULES),
     *smithy.RULE_NAMES,
-    *("never-built", "unset-selector", "escaped-pin"),
+    *("never-built", "unset-selector", "escaped-pin", "overridden-pin"),
 )
 
 

@@ -93,7 +93,7 @@ def smithy_findings(
             for recipe, pins in recipes.items()
         ]
     }
-    roots = [each.folder.parent if each.folder.name == "recipe" else each.folder for each in recipes]
+    roots = [each.project for each in recipes]
     answers = ask(CONDA_SMITHY, "smithy_lint.py", request, services, readable=roots)
     return {
         recipe: list(_findings(recipe, answer, everything))

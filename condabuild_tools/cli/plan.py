@@ -86,7 +86,7 @@ def plan(
     return exit_status(results)
 
 
-@command(example="recipes render blasdot --variant cu116\nrecipes render blasdot --export /tmp/blasdot")
+@command(example="recipes render blasdot --variant cu116\nrecipes render blasdot --export exported")
 @job_options.recipe_name
 @job_options.choosing_jobs
 @job_options.solving_jobs

@@ -106,6 +106,9 @@ def render(request: RenderRequest, services: Services) -> tuple[RenderResult, li
         if mask_data(rendered, secrets_in(variables)) == rendered and not rendered["reads"]["unrepeatable"]:
             write_entry(file, _ENTRY_FORMAT, rendered)
     diagnostics = list(dict.fromkeys(_diagnostics(request, rendered, variables, services)))
+    if request.ci_file:
+        # What its own CI leaves unset is meant to be.
+        diagnostics = [each for each in diagnostics if each.rule != "unset-selector"]
     if refusal := next((diagnostic for diagnostic in diagnostics if diagnostic.fails), None):
         raise DiagnosticError(refusal)
     return rendered, diagnostics

@@ -19,7 +19,7 @@ def named(pit):
         ),
         *((f"recipes/new/{name}", "meta.yaml") for name in ("meta.yaml.txt", "meta.ymal", "recipe/meta.yml")),
         ("recipes/new/recipes.yaml", "recipe.yaml"),
-        ("recipes/new/conda.recipe/meta.yaml", "recipes/NAME/recipe/"),
+        ("recipes/new/packaging/meta.yaml", "recipes/NAME/recipe/"),
         ("recipes/meta.yaml", "recipes/NAME/meta.yaml"),
         ("recipes/old/meta.yml", "Merge it into meta.yaml"),
         ("recipes/old/conda_build_config.yml", "conda_build_config.yaml"),

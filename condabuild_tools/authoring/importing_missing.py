@@ -62,7 +62,12 @@ def import_missing(
                 continue
             tried.add(name)
             try:
-                imported = add_recipe(services.workspace, _fetch(spec, recipe, finder))
+                fetched = _fetch(spec, recipe, finder)
+                if fetched.name in services.workspace.recipes:
+                    raise RecipesError(
+                        f"the workspace has its recipe {fetched.name}, but no job here builds it"
+                    )
+                imported = add_recipe(services.workspace, fetched)
             except RecipesError as error:
                 yield Missing(spec, recipe.name, error)
                 continue

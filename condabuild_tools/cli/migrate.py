@@ -99,6 +99,10 @@ def migrate(
         platforms=given["platforms"],
         machines=cluster.platforms if cluster else (),
     )
+    for subdir in selection.chosen_platforms():
+        if not (dry_run or no_build or rebuilding.can_build(subdir, selection)):
+            hint = f"Edit the files with --no-build, commit them, and run the same command on {subdir}."
+            raise InputError(f"{subdir} cannot be built on this machine", hint=hint)
     excluded = [workspace.recipe(name).name for name in exclude]
     if target:
         open_channel(workspace, target, writing=not dry_run)

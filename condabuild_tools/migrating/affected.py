@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,16 @@ class Renders:
     @property
     def all_jobs(self) -> list[Job]:
         return [job for jobs in self.jobs.values() for job in jobs]
+
+    def jobs_in(self, variant: str) -> list[Job]:
+        return [job for job in self.all_jobs if job.variant == variant]
+
+    def keys_in(self, variant: str) -> set[str]:
+        """The keys that a variant's recipes could take. One that fails may lack any that it names."""
+        texts = [
+            cell.recipe.file.read_text(errors="replace") for cell in self.errors if cell.variant == variant
+        ]
+        return set(re.findall(r"\w+", " ".join(texts))).union(*map(keys_in_reach, self.jobs_in(variant)))
 
 
 def render_cells(cells: Sequence[Cell], services: Services) -> Renders:

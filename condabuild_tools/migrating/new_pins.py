@@ -1,23 +1,19 @@
 """Works out the pins that a request gives each variant on each platform."""
 
-import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from condabuild_tools.authoring.all_variants import USUAL_PLATFORMS
 from condabuild_tools.authoring.variant_algebra import Migrated, PinLists, PlatformPins, with_migrations
 from condabuild_tools.core.errors import InputError, nearest
 from condabuild_tools.core.events import Notice
+from condabuild_tools.migrating.affected import Renders
 from condabuild_tools.migrating.assigning import with_assignments
+from condabuild_tools.migrating.present_pins import present_pins
 from condabuild_tools.migrating.published import admits
 from condabuild_tools.migrating.request import Request, key_for
 from condabuild_tools.migrating.variant_edit import PINNING_KEY, own_pins
-from condabuild_tools.planning.jobs import Cell, render_requests
-from condabuild_tools.planning.rendering import render
-from condabuild_tools.planning.selection import Selection
 from condabuild_tools.solving.services import Services
-from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.variants import Variant
 
 
@@ -41,14 +37,18 @@ def new_pins(
     request: Request,
     variants: Sequence[Variant],
     subdirs: Sequence[str],
-    in_use: Mapping[str, Collection[str]],
+    renders: Renders,
     services: Services,
 ) -> NewPins:
-    """`subdirs` are those to build for. `in_use` has, by variant, the keys that its recipes could take."""
+    """`subdirs` are those to build for, and `renders` the recipes under the present pins."""
     pairs = [
         (each, subdir) for each in variants for subdir in platforms_of(each, [*subdirs, *USUAL_PLATFORMS])
     ]
-    before = {(variant.name, subdir): _all_pins(variant, subdir, services) for variant, subdir in pairs}
+    before = {
+        (each.name, subdir): present_pins(each, subdir, request.axes, renders.jobs_in(each.name), services)
+        for each, subdir in pairs
+    }
+    in_use = {variant.name: renders.keys_in(variant.name) for variant in variants}
     sets = [PlatformPins(before[each.name, subdir], subdir, each.on(subdir).env) for each, subdir in pairs]
     if request.files:
         migrated = with_migrations(sets, request.files, services)
@@ -57,17 +57,15 @@ def new_pins(
     found, notices = NewPins(), []
     for (variant, subdir), step in zip(pairs, migrated, strict=True):
         old, own = before[variant.name, subdir], own_pins(variant, subdir)
-        relevant = {*own, *in_use[variant.name]}
-        assignments = {key: each for key, each in request.assignments.items() if key in relevant}
+        relevant = {*own, *in_use[variant.name], PINNING_KEY}
         here = [before[variant.name, each] for each in subdirs if (variant.name, each) in before]
-        # A platform with a value of its own, such as another compiler's version, is not meant.
-        for key in [
-            key for key in assignments if here and all(old.get(key) != pins.get(key) for pins in here)
-        ]:
-            del assignments[key]
-            if key in own:
-                origin = variant.on(subdir).pin_origins[key]
-                notices.append(f"{origin} keeps `{key}` as it is for {subdir}; --platform {subdir} moves it")
+        kept = _set_apart(request.assignments.keys(), old, here)
+        origins = variant.on(subdir).pin_origins
+        for key in sorted(kept & origins.keys()):
+            notices.append(
+                f"{origins[key]} keeps `{key}` as it is for {subdir}; --platform {subdir} moves it"
+            )
+        assignments = {key: each for key, each in request.assignments.items() if key in relevant - kept}
         new = with_assignments(step.pins, assignments, variant.name)
         found.keys.update(key for key in (*assignments, *step.keys) if key in relevant and key in new)
         found.excluded.update(step.excluded)
@@ -75,30 +73,25 @@ def new_pins(
         _check_constraints(variant, subdir, changes)
     for notice in dict.fromkeys(notices):
         services.report(Notice(notice))
-    _check_known(request, found.keys, {*(key for each in in_use.values() for key in each)}, variants)
+    _check_known(request, found.keys, {key for each in in_use.values() for key in each}, variants)
     return found
 
 
-def _all_pins(variant: Variant, subdir: str, services: Services) -> PinLists:
-    """With those of the global pinning. The engine merges the two, as it renders an empty recipe."""
-    own = own_pins(variant, subdir)
-    if PINNING_KEY not in own:
-        return own
-    with tempfile.TemporaryDirectory() as folder:
-        recipe = Recipe("global-pinning", Path(folder, "meta.yaml"))
-        recipe.file.write_text("package:\n  name: global-pinning\n  version: '0'\n")
-        (request,) = render_requests(Cell(recipe, variant.name, subdir), Selection(), services)
-        rendered, _ = render(request, services)
-    pins = {key: [value] if isinstance(value, str) else value for key, value in rendered["pins"].items()}
-    lists = {key: value for key, value in pins.items() if isinstance(value, list)}
-    return {**lists, PINNING_KEY: own[PINNING_KEY]}
+def _set_apart(keys: Collection[str], pins: PinLists, here: Sequence[PinLists]) -> set[str]:
+    """Return the keys that are not meant for a platform, as with another compiler's version.
+
+    They have other values there than on the platforms that are built for, or are zipped with such a key.
+    """
+    apart = {key for key in keys if here and all(pins.get(key) != each.get(key) for each in here)}
+    zipped = [group for group in pins.get("zip_keys", []) if apart.intersection(group)]
+    return apart.union(*zipped).intersection(keys)
 
 
 def _changes(old: PinLists, new: PinLists, own: PinLists, relevant: set[str]) -> PinLists:
     """What the variant's files must say for it to have the new pins, as far as they matter to it."""
     changed = [key for key in new if key in relevant and key != "zip_keys" and new[key] != old.get(key)]
     changes = {key: new[key] for key in changed}
-    # A group of the global pinning holds only for its own rows, so the variant takes it over whole.
+    # A group from elsewhere holds only for its own rows, so the variant takes it over whole.
     groups = own.get("zip_keys", [])
     for group in new.get("zip_keys", []):
         if changes.keys() & set(group):

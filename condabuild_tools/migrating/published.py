@@ -31,7 +31,7 @@ class OutdatedPackage:
 
 def admits(spec: str, pin: str) -> bool:
     """Say whether a requirement allows some version of a pin's series, as `>=2.1,<3` does of `2`."""
-    series = pin.partition(" ")[0].removesuffix(".*")
+    series = specs.version_in(pin)
     if not _VERSION.fullmatch(series):
         return True
     named = [each for each in _VERSION.findall(spec.partition(" ")[2]) if each.startswith(f"{series}.")]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.channels.targets import open_channel
+from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Event, JobEnded, Notice
 from condabuild_tools.core.files import write_atomically
@@ -42,7 +43,8 @@ def whole_plan(migration: Migration, selection: Selection, services: Services, *
         selection,
         recipes=tuple(sorted(own | locked)),
         variants=tuple(variants),
-        platforms=selection.platforms or tuple(migration.platforms),
+        platforms=selection.platforms
+        or tuple(each for each in migration.platforms if can_build(each, selection)),
     )
     try:
         return make_plan(selection, services, online=online)
@@ -51,6 +53,10 @@ def whole_plan(migration: Migration, selection: Selection, services: Services, *
         if error.message.startswith("nothing was selected"):
             return Plan(())
         raise
+
+
+def can_build(subdir: str, selection: Selection) -> bool:
+    return bool(selection.machines) or platforms.build_platform_for(subdir) == platforms.native()
 
 
 def narrowed(plan: Plan, jobs: Sequence[Job]) -> Plan:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, nearest
+from condabuild_tools.core.files import read_text
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import PINNING, provision
 from condabuild_tools.workspace import yaml_file
@@ -29,6 +30,13 @@ class Request:
     words: tuple[str, ...]
     assignments: dict[str, Assignment]
     files: tuple[Path, ...]
+
+    @property
+    def axes(self) -> list[str]:
+        """The keys that are to gain or lose a value, and keep their others."""
+        texts = [text for text in map(read_text, self.files) if re.search(r"(?m)^\s+operation:", text)]
+        named = [key for text in texts for key in re.findall(r"(?m)^\s+primary_key:\s*(\w+)", text)]
+        return [*(key for key, each in self.assignments.items() if each.adds), *named]
 
 
 def key_for(package: str) -> str:

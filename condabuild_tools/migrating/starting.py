@@ -3,7 +3,7 @@
 import copy
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from condabuild_tools.authoring import recipe_edit
@@ -63,13 +63,7 @@ def start(
         for recipe in workspace.recipes.values()
     ]
     before = render_cells(cells, services)
-    in_use: dict[str, set[str]] = {variant.name: set() for variant in variants}
-    for job in before.all_jobs:
-        in_use[job.variant] |= keys_in_reach(job)
-    for cell in before.errors:
-        # It may be waiting for this very pin.
-        in_use[cell.variant].update(re.findall(r"\w+", cell.recipe.text))
-    pins = new_pins(request, variants, subdirs, in_use, services)
+    pins = new_pins(request, variants, subdirs, before, services)
     edits = _edits_for(pins, selection, services)
 
     title = shlex.join(request.words)
@@ -79,7 +73,9 @@ def start(
     if earlier and not earlier.is_finished:
         services.report(Notice(f"This joins the unfinished migration to {earlier.title}."))
         migration = copy.deepcopy(earlier)
-    moved = [name for name in in_use if not edits.texts or _has_moved(name, edits, pins, services)]
+    moved = [
+        each.name for each in variants if not edits.texts or _has_moved(each.name, edits, pins, services)
+    ]
     migration.requests = _joined(migration.requests, [title])
     migration.keys = _joined(migration.keys, sorted(pins.keys))
     migration.variants = _joined(migration.variants, moved)
@@ -96,15 +92,17 @@ def start(
     _check_renders(before, after, migration, services)
     _warn_of_release_pins(after.all_jobs, pins, later)
     outdated = _add_affected(migration, before, after, published, services)
-    values = {
-        key: [value for job in after.all_jobs for value in pins_for(job, [key]).get(key, [])]
-        for key in pins.keys
-    }
-    outdated += published.orphans(
-        workspace, {key: sorted(set(map(str, each))) for key, each in values.items()}
-    )
+    outdated += published.orphans(workspace, _values_in(after.all_jobs, pins.keys))
     affected = {job.subdir for job in after.all_jobs if migration.includes(job) and job.platform != "noarch"}
     return Start(migration, later, outdated, sorted(affected.difference(subdirs)))
+
+
+def _values_in(jobs: Sequence[Job], keys: Collection[str]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for job in jobs:
+        for key, own in pins_for(job, keys).items():
+            values[key] = _joined(values.get(key, []), own)
+    return values
 
 
 def _variants_to_move(selection: Selection, services: Services) -> list[Variant]:
@@ -125,6 +123,7 @@ def _edits_for(pins: NewPins, selection: Selection, services: Services) -> Varia
             wanted |= {(name, subdir): {} for subdir in platforms_of(variants[name], USUAL_PLATFORMS)}
     edits = VariantEdits(variants)
     edits.move_to(wanted)
+    edits.check()
     return edits
 
 

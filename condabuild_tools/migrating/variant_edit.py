@@ -7,6 +7,7 @@ from pathlib import Path
 
 from condabuild_tools.authoring.recipe_edit import NotWrittenError, read_exactly
 from condabuild_tools.authoring.variant_algebra import PinLists
+from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.migrating.yaml_edit import Value, with_value
 from condabuild_tools.workspace import yaml_file
@@ -40,8 +41,20 @@ class VariantEdits:
             self._edit_in_place(key, values)
             # Bases first, as what extends them may then need no edit of its own.
             for name in sorted({name for name, _ in wanted}, key=lambda n: (len(self.variants[n].layers), n)):
-                own = {subdir: value for (each, subdir), value in values.items() if each == name and value}
+                own = {subdir: value for (each, subdir), value in values.items() if each == name}
                 self._override(name, key, own)
+
+    def check(self) -> None:
+        """Refuse edits that put a zipped group out of step, as in a retired variant that follows."""
+        for variant in self.variants.values():
+            for settings in map(variant.on, platforms.KNOWN):
+                for group in settings.zip_keys:
+                    if len({len(settings.pins.get(key, ())) for key in group}) > 1:
+                        raise variant.layers[-1][0].error(
+                            f"the new pins would leave {' and '.join(group)} with unequal lengths",
+                            "zip_keys",
+                            hint="Give a value for each of them, or choose the variants with --variant.",
+                        )
 
     def _edit_in_place(self, key: str, values: Mapping[tuple[str, str], Value]) -> None:
         """Change a value where it stands, if all that read it there want the same."""
@@ -51,7 +64,7 @@ class VariantEdits:
                 readers[place].append((name, subdir))
         for place, pairs in readers.items():
             value = values[pairs[0]]
-            if value != self._value(pairs[0], key) and all(values[pair] == value for pair in pairs):
+            if value and value != self._value(pairs[0], key) and all(values[pair] == value for pair in pairs):
                 self._write(place, value)
 
     def _override(self, name: str, key: str, values: Mapping[str, Value]) -> None:
@@ -59,7 +72,9 @@ class VariantEdits:
         file = self.variants[name].files[-1]
 
         def missing() -> list[str]:
-            return [subdir for subdir, value in values.items() if self._value((name, subdir), key) != value]
+            return [
+                each for each, value in values.items() if value and self._value((name, each), key) != value
+            ]
 
         places = {subdir: self._place_of(name, subdir, key) for subdir in values}
         general = [subdir for subdir, place in places.items() if not place or place[1][0] != "per_platform"]

@@ -218,6 +218,7 @@ def test_edits_that_were_reverted_are_made_again(pair):
         (["icu87"], "Did you mean `icu78`?"),
         (["channels.yaml"], "channels.yaml: is not a migration file"),
         (["liba=2", "--publish", "nowhere"], "no target named `nowhere`"),
+        (["liba=2", "--platform", "win-64"], "win-64 cannot be built on this machine"),
         (["liba=3"], "variants/cpu.yaml:4 has `liba <3`, which excludes liba 3"),
         (["checker=2"], "recipes/computed/meta.yaml:5: the build number is computed"),
         (["libb=1,2"], "would both write"),

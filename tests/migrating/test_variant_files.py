@@ -1,5 +1,7 @@
 """Where a migration writes its pins, and that it leaves all else."""
 
+import json
+
 import pytest
 
 from condabuild_tools.core.errors import InputError
@@ -104,7 +106,7 @@ def test_a_pin_changes_in_the_file_that_sets_it_but_not_for_a_platform_with_its_
     assert edited(outcome) == {"_base.yaml": lines}
     assert "variants/_base.yaml:7 keeps `liba` as it is for win-64" in outcome.err
     lines = ["-    pins: {liba: 0.9}", "+    pins: {liba: 2}"]
-    assert edited(migrate(family, "liba=2", "--platform", "win-64")) == {"_base.yaml": lines}
+    assert edited(migrate(family, "liba=2", "--platform", "win-64", "--no-build")) == {"_base.yaml": lines}
 
 
 def test_a_chosen_variant_gets_the_pin_in_its_own_file_when_the_base_is_shared(family):
@@ -169,3 +171,46 @@ def test_a_migration_file_is_built_with_its_selectors_and_exclusions(small):
     assert numbers(small) == {"core": 1, "held": 0}
     variant = load_variants(small.root / "variants")["cpu"]
     assert [variant.on(subdir).pins["liba"] for subdir in ("linux-64", "win-64")] == [["2"], ["1"]]
+
+
+def feedstock(pit, name, requirements, rows, zipped=()):
+    """One CI file for each row of pins."""
+    text = f"package:\n  name: {name}\n  version: '1'\nbuild:\n  number: 0\nrequirements:\n{requirements}"
+    pit.write(f"recipes/{name}/recipe/meta.yaml", text)
+    for number, row in enumerate(rows):
+        pins = {key: [value] for key, value in row.items()} | ({"zip_keys": [zipped]} if zipped else {})
+        pit.write(f"recipes/{name}/.ci_support/linux_64_{number}.yaml", json.dumps(pins))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("word", ["python+=3.14", "python314"])
+def test_a_python_is_added_to_feedstocks_whose_variant_pins_none(small, word):
+    small.write("variants/cpu.yaml", "")
+    rows = [{"python": f"{version}.* *_cpython", "liba": "1"} for version in ("3.11", "3.12")]
+    feedstock(small, "fed", "  host:\n    - python\n    - liba\n  run:\n    - python\n", rows)
+    outcome = migrate(small, word, "--no-build")
+    assert states(outcome) == {"fed/py3.14": "ready"}
+    assert len(small.plan().jobs) == 3
+    assert migrate(small, word, "--no-build").json["edits"] == []
+    (_, raised) = migrate(small, "liba=2", "--no-build").json["edits"]
+    assert (raised["recipe"], raised["reason"]) == ("fed", "liba 1 -> 2")
+
+
+@pytest.mark.slow
+def test_a_feedstock_gets_the_zipped_row_of_the_real_cuda_migration(small):
+    small.write("variants/cpu.yaml", "env: {CF_CUDA_ENABLED: 'True'}\n")
+    build = "".join(f"    - {{{{ {each} }}}}\n" for each in ("stdlib('c')", "compiler('cuda')"))
+    row = {"c_stdlib": "sysroot", "cuda_compiler": "cuda-nvcc"}
+    zipped = {"cuda_compiler_version": "12.9", "c_stdlib_version": "2.17"}
+    feedstock(small, "fed", f"  build:\n{build}", [row | zipped], list(zipped))
+    job = migrate(small, "cuda130", "--no-build").job
+    assert (job["pins"]["cuda_compiler_version"], job["pins"]["c_stdlib_version"]) == ("13.0", "2.28")
+    assert len(small.plan().jobs) == 2
+
+
+@pytest.mark.slow
+def test_a_variant_moves_to_a_version_of_the_global_pinning(small):
+    recipe(small, "formatter", host=["fmt"])
+    outcome = migrate(small, f"conda_forge_pinning={PINNING}", "--no-build")
+    assert (small.root / "variants/cpu.yaml").read_text().endswith(f'conda_forge_pinning: "{PINNING}"\n')
+    assert "fmt unpinned -> 1" in outcome.json["edits"][1]["reason"]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import click
 
+from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.cli import job_options
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_failures
 from condabuild_tools.cli.publish import prerelease_option
@@ -20,13 +21,15 @@ from condabuild_tools.core.results import JobResult
 if TYPE_CHECKING:
     from condabuild_tools.migrating.migration import Migration
     from condabuild_tools.migrating.starting import Start
+    from condabuild_tools.solving.services import Services
 
 _COLOURS = {"done": "green", "failed": "red", "waiting": "yellow"}
 _TARGETS = job_options.completing("targets")
 
 
 @command(
-    example="recipes migrate mkl=2023.2 --variant cpu --dry-run\nrecipes migrate python+=3.13 --publish local"
+    example="recipes migrate mkl=2023.2 --variant cpu --dry-run\n"
+    "recipes migrate python+=3.13 --variant cpu --dry-run"
 )
 @click.argument("words", metavar="[KEY=VALUE | KEY+=VALUE | FILE]...", nargs=-1)
 @click.option(
@@ -131,8 +134,10 @@ def migrate(
 
         # Planned before any edit, so that what the planner refuses changes nothing.
         plan = rebuilding.whole_plan(migration, selection, begun.services, online=False)
-        migration.expect(plan, keeping_others=bool(selection.variants) and not is_new, afresh=is_new)
+        migration.expect(plan, keeping_others=bool(selection.variants), afresh=is_new)
         _show_start(session, begun)
+        if is_new and selection.variants:
+            rebuilding.warn_of_same_filenames(migration, selection, services, begun.services)
         if not dry_run:
             migration.write_edits(workspace, session.report)
         if dry_run or no_build:
@@ -142,28 +147,12 @@ def migrate(
             session.report(Notice("Nothing was changed." if dry_run else "`recipes migrate` builds them."))
             return 0
 
-        services = seeing(services)
-        plan = rebuilding.whole_plan(migration, selection, services, online=True)
         # A solve from before the migration could hold on to the old version of a package that no pin binds.
         options = replace(options, refresh=options.refresh or (is_new and not options.locked))
-        locks = rebuilding.update_locks(migration, plan, options, services)
-        session.document["locks"] = locks
-        for file in locks:
-            session.show(f"{place(file)}: updated")
-        plan = rebuilding.narrowed(plan, [job for job in plan.runnable if migration.includes(job)])
-        plan = rebuilding.without_published(
-            migration, plan, [target] if target else published.targets, services
-        )
-        results = [
-            rebuilding.checked(migration, each)
-            for each in run_plan(session, plan, options, services, given["jobs"])
-        ]
-        session.document["jobs"] = [result.to_json() for result in results]
-        for result in results:
-            migration.note(result)
-        migration.save(workspace)
-        session.display.pause()
-        show_failures(session, results)
+        services = seeing(services)
+        plan = rebuilding.whole_plan(migration, selection, services, online=True)
+        holders = [target] if target else published.targets
+        results = _build(session, migration, plan, holders, options, services, given["jobs"])
         _show_progress(session, migration, plan)
         if status := exit_status(results):
             unpublished = f" Nothing was published to {target}." if target else ""
@@ -171,6 +160,36 @@ def migrate(
         elif target:
             _publish(session, migration, results, target, allow_prerelease=allow_prerelease)
         return status
+
+
+def _build(
+    session: Session,
+    migration: "Migration",
+    plan: Plan,
+    holders: Sequence[str],
+    options: BuildOptions,
+    services: "Services",
+    capacity: int | None,
+) -> list[JobResult]:
+    """Bring the locks up to date, then build the migration's jobs that none of the targets `holders` has."""
+    from condabuild_tools.building.filename_clashes import warn_of_filename_clashes
+    from condabuild_tools.migrating import rebuilding
+
+    session.document["locks"] = rebuilding.update_locks(migration, plan, options, services)
+    for file in session.document["locks"]:
+        session.show(f"{place(file)}: updated")
+    plan = rebuilding.narrowed(plan, [job for job in plan.runnable if migration.includes(job)])
+    plan = rebuilding.without_published(migration, plan, holders, services)
+    results = run_plan(session, plan, options, rebuilding.recording(migration, services), capacity)
+    warn_of_filename_clashes(results, services, online=not options.locked)
+    results = [rebuilding.checked(migration, result) for result in results]
+    session.document["jobs"] = [result.to_json() for result in results]
+    for result in results:
+        migration.note(result.job.id, result.status, result.reason)
+    migration.save(services.workspace)
+    session.display.pause()
+    show_failures(session, results)
+    return results
 
 
 def _abandon(session: Session, migration: "Migration") -> int:

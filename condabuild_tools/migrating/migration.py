@@ -13,7 +13,6 @@ from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import read_entry, replacing, write_entry
 from condabuild_tools.core.job import Job, Plan
-from condabuild_tools.core.results import JobResult
 from condabuild_tools.workspace.workspace import Workspace
 
 _FORMAT = 1
@@ -68,11 +67,13 @@ class Migration:
         own = {job.id: known.get(job.id, ["planned", ""]) for job in plan.runnable if self.includes(job)}
         self.jobs = self.jobs | own if keeping_others else own
 
-    def note(self, result: JobResult) -> None:
+    def note(self, job_id: str, status: str, reason: str) -> None:
         """A job that is only needed counts while it fails, as others wait for it."""
-        if self.includes(result.job) or result.status == "failed":
-            reason = result.status if result.status in ("built", "cached") else result.reason
-            self.jobs[result.job.id] = [result.status, reason.partition("\n")[0]]
+        if job_id in self.jobs or status == "failed":
+            self.jobs[job_id] = [
+                status,
+                status if status in ("built", "cached") else reason.partition("\n")[0],
+            ]
 
     def progress(self, plan: Plan) -> list[JobProgress]:
         """Say where each job stands, in the order of building."""

@@ -9,7 +9,7 @@ from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.channels.targets import open_channel
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.events import Event, JobEnded, Notice
+from condabuild_tools.core.events import Event, JobEnded, Notice, Report, silent
 from condabuild_tools.core.files import write_atomically
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.core.lock import Lock
@@ -18,6 +18,7 @@ from condabuild_tools.core.specs import name_of
 from condabuild_tools.execution.local import run_locally
 from condabuild_tools.migrating.migration import Migration
 from condabuild_tools.migrating.published import conflict_in, pins_for
+from condabuild_tools.migrating.starting import variants_to_move
 from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.release import existing
@@ -33,7 +34,7 @@ def whole_plan(migration: Migration, selection: Selection, services: Services, *
     own = own.intersection(workspace.recipes).difference(migration.excluded)
     variants = [name for name in migration.variants if name in workspace.variants]
     if selection.variants:
-        variants = [each.name for each in selection.chosen_variants(workspace) if each.name in variants]
+        variants = [each.name for each in variants_to_move(selection, services) if each.name in variants]
     if not (own and variants):
         return Plan(())
     locked = {name for name in workspace.recipes if _has_locks(name, workspace)}.difference(
@@ -53,6 +54,26 @@ def whole_plan(migration: Migration, selection: Selection, services: Services, *
         if error.message.startswith("nothing was selected"):
             return Plan(())
         raise
+
+
+def warn_of_same_filenames(
+    migration: Migration, selection: Selection, before: Services, after: Services
+) -> None:
+    """Variants that shared a package may now differ in it, as only some of them move."""
+    usual = [each.name for each in Selection().chosen_variants(before.workspace)]
+    together = replace(migration, variants=list(dict.fromkeys([*usual, *migration.variants])))
+
+    def refusal(services: Services) -> InputError | None:
+        try:
+            whole_plan(
+                together, replace(selection, variants=()), _reporting_to(silent, services), online=False
+            )
+        except InputError as error:
+            return error
+        return None
+
+    if set(usual) - set(migration.variants) and (error := refusal(after)) and not refusal(before):
+        before.report(Notice(f"{error}. {error.hint}", warning=True))
 
 
 def can_build(subdir: str, selection: Selection) -> bool:
@@ -78,12 +99,10 @@ def update_locks(migration: Migration, plan: Plan, options: BuildOptions, servic
         if not (is_about_lock or isinstance(event, JobEnded)):
             services.report(event)
 
-    quiet = copy.copy(services)
-    quiet.report = report
     solving = replace(options, goal="solve", force=True)
     written = []
     # A job that cannot be solved keeps its lock, and fails when it is built.
-    for result in run_locally(narrowed(plan, jobs), solving, quiet):
+    for result in run_locally(narrowed(plan, jobs), solving, _reporting_to(report, services)):
         file, lock = workspace.lock_file(result.job.id), result.record.lock
         is_wanted = result.job in jobs and (result.job.id in own or file.exists())
         if (
@@ -121,6 +140,24 @@ def without_published(migration: Migration, plan: Plan, targets: Sequence[str], 
             raise existing.changed_under_published_names(own)
         plan = replace(skipping, given={**plan.given, **skipping.given})
     return plan
+
+
+def recording(migration: Migration, services: Services) -> Services:
+    """Save each job's end as it comes, for a run that is killed and for a look from another terminal."""
+
+    def report(event: Event) -> None:
+        if isinstance(event, JobEnded):
+            migration.note(event.job_id, event.status, event.reason)
+            migration.save(services.workspace)
+        services.report(event)
+
+    return _reporting_to(report, services)
+
+
+def _reporting_to(report: Report, services: Services) -> Services:
+    other = copy.copy(services)
+    other.report = report
+    return other
 
 
 def checked(migration: Migration, result: JobResult) -> JobResult:

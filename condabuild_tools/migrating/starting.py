@@ -53,7 +53,7 @@ def start(
 ) -> Start:
     """Decide what the request does. It resumes the `earlier` migration, or joins it if that is unfinished."""
     workspace, subdirs = services.workspace, selection.chosen_platforms()
-    variants = _variants_to_move(selection, services)
+    variants = variants_to_move(selection, services)
     cells = [
         Cell(recipe, variant.name, subdir)
         for variant in variants
@@ -105,7 +105,7 @@ def _values_in(jobs: Sequence[Job], keys: Collection[str]) -> dict[str, list[str
     return values
 
 
-def _variants_to_move(selection: Selection, services: Services) -> list[Variant]:
+def variants_to_move(selection: Selection, services: Services) -> list[Variant]:
     """Those that were named, with all that extend them. By default, all that are not retired."""
     workspace = services.workspace
     active = [variant for variant in workspace.variants.values() if not variant.own.retired]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 
 import pytest
@@ -231,3 +232,26 @@ def test_a_wrong_request_changes_no_file(pair, words, message):
     files = snapshot(pair)
     assert message in pair.run("migrate", *words, status=2).err
     assert files.items() <= snapshot(pair).items()
+
+
+@pytest.mark.slow
+def test_an_interrupted_run_shows_what_is_done(pair):
+    recipe(pair, "plugin", host=["core"], script="sleep 600")
+    with pair.start("migrate", "liba=2") as process:
+        assert any("plugin/cpu/linux-64: building" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert process.returncode == 130
+    assert states(migrate(pair, "--dry-run")) == {"core": "done", "plugin": "ready"}
+
+
+@pytest.mark.slow
+def test_a_chosen_variant_takes_along_those_that_extend_it_and_warns_of_a_shared_filename(small):
+    pin(small, liba="1")
+    small.write("variants/next.yaml", "extends: cpu\n")
+    small.write("variants/tiny.yaml", "extends: next\npins: {checker: 1}\n")
+    recipe(small, "bounded", host=["liba >=1"])
+    recipe(small, "core", host=["liba", "checker"])
+    outcome = migrate(small, "liba=2", "--variant", "next", "--dry-run")
+    assert sorted(states(outcome)) == ["bounded/next/linux-64", "core/next/linux-64", "core/tiny/linux-64"]
+    assert "bounded/cpu/linux-64 and bounded/next/linux-64 would both write" in outcome.err

@@ -1,0 +1,12 @@
+# The examples that no scenario runs, under the reason. They are still parsed.
+They name other machines. tests/execution runs these commands with a scheduler and workers on loopback.:
+  - recipes worker dask://10.0.0.5:8786
+  - recipes worker dask+tls://farm.internal:8786 -j 2
+  - recipes build --executor dask://10.0.0.5:8786
+  - recipes build --platform linux-aarch64 --executor dask://10.0.0.5:8786
+  - DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT=worker.pem recipes worker dask+tls://10.0.0.5:8786
+  - DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT=me.pem recipes build --executor dask+tls://10.0.0.5:8786
+  - recipes build --executor ssh://big-1,me@arm-1:2222/opt/recipes/bin/python
+  - recipes workers start dask://10.0.0.5:8786 --platform linux-aarch64 --count 2 --instance-profile build-cache --lifetime 4h
+It names a machine that only a real EC2 account would have.:
+  - recipes workers stop i-0a1b2c3d4e5f67890

@@ -1,0 +1,3 @@
+platforms: [linux-64]
+pins:
+  python: "3.12"

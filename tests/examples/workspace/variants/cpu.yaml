@@ -1,0 +1,2 @@
+extends: _base
+default: true

@@ -68,7 +68,7 @@ def new_version(recipe: Recipe, version: str, number: int, archive: Path | None,
         text = recipe_edit.with_build_number(recipe_edit.with_version(before, old, version), number)
         with _edited_copy(recipe, text) as copy:
             new_jobs = [
-                job.relative_to(copy.folder).under(recipe.folder) for job in jobs_to_read(copy, services)
+                job.relative_to(copy.project).under(recipe.project) for job in jobs_to_read(copy, services)
             ]
         if main_version(new_jobs) != version:
             raise recipe_edit.NotWrittenError(f"after the edit it would be {main_version(new_jobs)}")
@@ -181,17 +181,21 @@ def _revision(source: RecipeSource) -> list[object]:
 
 @contextmanager
 def _edited_copy(recipe: Recipe, text: str) -> Iterator[Recipe]:
-    """Beside the recipe, so that its relative paths lead to the same places."""
-    folder = recipe.folder.with_name(f".{uuid.uuid4().hex}.partial")
+    """Beside the recipe's project, so that it has the same feedstock files and relative paths."""
+    project = recipe.project.with_name(f".{uuid.uuid4().hex}.partial")
+    folder = project / recipe.folder.relative_to(recipe.project)
     try:
         shutil.copytree(recipe.folder, folder, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        for entry in recipe.project.iterdir():
+            if folder != project and entry != recipe.folder:
+                (project / entry.name).symlink_to(entry)
         (folder / recipe.file.name).unlink()
         (folder / recipe.file.name).write_bytes(text.encode())
         yield Recipe(recipe.name, folder / recipe.file.name)
     except InputError as error:
         raise InputError(error.message, file=recipe.file, line=error.line, hint=error.hint) from error
     finally:
-        remove(folder)
+        remove(project)
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.package import Artifact
+from condabuild_tools.planning.changes import Changes
 from condabuild_tools.workspace import history
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.workspace import Workspace
@@ -44,7 +45,9 @@ def changed_recipes(workspace: Workspace, base: str) -> tuple[list[Recipe], list
         for name, file in by_folder.items()
         if name not in workspace.recipes and not name.startswith((".", "_")) and file.exists()
     ]
-    return [recipe for name, recipe in workspace.recipes.items() if name in by_folder], strays
+    changes = Changes(workspace, base)
+    recipes = workspace.recipes.values()
+    return [recipe for recipe in recipes if recipe.name in by_folder or changes.touch_recipe(recipe)], strays
 
 
 def compare_with_published(

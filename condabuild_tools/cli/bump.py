@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 
 from condabuild_tools.cli.requirement_text import review_lines
-from condabuild_tools.cli.session import Session, command
+from condabuild_tools.cli.session import Session, command, note_recipes
 from condabuild_tools.core.errors import EXIT_FAILED, InputError
 
 
 @command(
     example="recipes bump humanize 4.10.0\nrecipes bump humanize --latest\nrecipes bump blasdot --dependents"
 )
-@click.argument("name", metavar="RECIPE")
+@click.argument("name", metavar="RECIPE", callback=note_recipes)
 @click.argument("stated", metavar="[VERSION]", required=False)
 @click.option("--version", help="The same as VERSION.")
 @click.option("--latest", is_flag=True, help="Take the upstream's newest version.")
@@ -91,7 +91,7 @@ def bump(
 
 
 @command(example="recipes outdated")
-@click.argument("names", metavar="[RECIPE]...", nargs=-1)
+@click.argument("names", metavar="[RECIPE]...", nargs=-1, callback=note_recipes)
 def outdated(session: Session, names: tuple[str, ...]) -> int:
     """Ask each recipe's upstream, a package index or git tags, for a newer version."""
     from concurrent.futures import ThreadPoolExecutor

@@ -88,6 +88,21 @@ def test_a_new_version_is_compared_with_the_new_sources_metadata(pit, index, com
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_feedstock_is_bumped_with_its_cis_pins_and_no_workspace(pit, index):
+    for name in ("channels.yaml", "variants/cpu.yaml"):
+        (pit.root / name).unlink()
+    pit.write("tool/.ci_support/linux_64_.yaml", "python_min: ['3.10']")
+    text = RECIPE.format(url=index.url, unix="a" * 64, win="b" * 64)
+    text += "  skip: true  # [win]\nrequirements:\n  run:\n    - python >={{ python_min }}\n"
+    file = pit.write("tool/recipe/meta.yaml", text)
+    new = index.archive("tool-2.0", {"setup.py": "setup(python_requires='>=3.11')"})
+
+    assert "but the recipe has python >=3.10" in pit.run("bump", "./tool", "2.0").out
+
+    assert sha256(new) in file.read_text()
+    assert sorted(path.name for path in pit.root.iterdir()) == ["tool", "variants"]
+
+
 def test_dependents_are_raised_through_the_whole_graph(pit):
     pit.write("variants/cpu.yaml", "platforms: [linux-64]")
     needs = {"base": "zlib", "middle": "base", "top": "middle", "other": "zlib"}

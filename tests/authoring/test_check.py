@@ -119,6 +119,14 @@ def test_a_changed_variant_selects_the_jobs_that_it_affects(workspace):
     assert "check: failed" in summary_of(workspace)
 
 
+def test_a_changed_recipe_outside_the_recipes_folder_is_linted(pit, commit):
+    pit.edit("channels.yaml", "targets:", "recipes: {tool: conda.recipe}\ntargets:")
+    pit.write("variants/cpu.yaml", "platforms: [linux-64]")
+    commit(pit.root)
+    pit.write("conda.recipe/meta.yaml", "package:\n  name: tool\n  version: '1'\nbiuld:\n  number: 0\n")
+    assert "conda.recipe/meta.yaml:4" in pit.run("check", "--no-sandbox", status=1).out
+
+
 def test_a_change_that_nothing_would_build_fails(workspace):
     workspace.write("recipes/typo/meta.yml", "package: {}")
     assert "holds no recipe" in workspace.run("check", status=1).out

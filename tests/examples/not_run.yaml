@@ -10,3 +10,5 @@ They name other machines. tests/execution runs these commands with a scheduler a
   - recipes workers start dask://10.0.0.5:8786 --platform linux-aarch64 --count 2 --instance-profile build-cache --lifetime 4h
 It names a machine that only a real EC2 account would have.:
   - recipes workers stop i-0a1b2c3d4e5f67890
+A sentence only names the command, which needs more to do anything.:
+  - recipes import

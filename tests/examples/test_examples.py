@@ -1,7 +1,7 @@
 """Each `recipes` example in the docs and in --help is run by a scenario, or not_run.yaml says why not.
 
-A scenario is a bash script in scenarios/ that can use the functions of prelude.sh. A line that begins with `$ `
-is an example, exactly as it is shown to users. The other lines prepare for it, or check what it did.
+A scenario is a bash script in scenarios/ that can use the functions of prelude.sh. A line that begins with
+`$ ` is an example, exactly as it is shown to users. The other lines prepare for it, or check what it did.
 """
 
 import os

@@ -10,6 +10,7 @@ from condabuild_tools.core.diagnostic import Diagnostic, DiagnosticError
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Progress
 from condabuild_tools.core.job import Job, Relabel
+from condabuild_tools.planning.feedstock import ci_configs
 from condabuild_tools.planning.jobs import Cell, jobs_of
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.staging import recipe_files
@@ -38,12 +39,16 @@ class Rendered:
 def render_all_variants(recipe: Recipe, services: Services, variants: Sequence[str] = ()) -> Rendered:
     """`variants` are globs; none means all that are not retired."""
     chosen = Selection(variants=tuple(variants) or ("*",)).chosen_variants(services.workspace)
-    cells = [Cell(recipe, each.name, subdir) for each in chosen for subdir in _platforms_of(each)]
-    cells.sort(key=lambda cell: cell.subdir != platforms.native())
     try:
+        cells = [
+            Cell(recipe, each.name, subdir)
+            for each in chosen
+            for subdir in _platforms_of(each, recipe, services)
+        ]
         files = recipe_files(recipe, services)
     except InputError as error:
         return Rendered([], {diagnostic_of(error, recipe): []})
+    cells.sort(key=lambda cell: cell.subdir != platforms.native())
 
     def render(cell: Cell) -> tuple[list[Job], list[Diagnostic]]:
         try:
@@ -73,5 +78,9 @@ def diagnostic_of(error: InputError, recipe: Recipe) -> Diagnostic:
     return Diagnostic("render-error", error.file or recipe.file, error.line, error.message, error.hint)
 
 
-def _platforms_of(variant: Variant) -> list[str]:
-    return list(variant.inherited("platforms") or dict.fromkeys([platforms.native(), *USUAL_PLATFORMS]))
+def _platforms_of(variant: Variant, recipe: Recipe, services: Services) -> list[str]:
+    if listed := variant.inherited("platforms"):
+        return list(listed)
+    usual = list(dict.fromkeys([platforms.native(), *USUAL_PLATFORMS]))
+    # A feedstock has pins only for the platforms that its CI builds.
+    return [subdir for subdir in usual if ci_configs(recipe, subdir, services)] or usual

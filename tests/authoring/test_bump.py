@@ -93,7 +93,7 @@ def test_a_feedstock_is_bumped_with_its_cis_pins_and_no_workspace(pit, index):
         (pit.root / name).unlink()
     pit.write("tool/.ci_support/linux_64_.yaml", "python_min: ['3.10']")
     text = RECIPE.format(url=index.url, unix="a" * 64, win="b" * 64)
-    text += "  skip: true  # [win]\nrequirements:\n  run:\n    - python >={{ python_min }}\n"
+    text += "requirements:\n  run:\n    - python >={{ python_min }}\n"
     file = pit.write("tool/recipe/meta.yaml", text)
     new = index.archive("tool-2.0", {"setup.py": "setup(python_requires='>=3.11')"})
 

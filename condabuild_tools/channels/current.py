@@ -1,22 +1,41 @@
 """Which release users get today. That goes by version and by yanks, and not by date alone."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+from condabuild_tools.channels.channel import package_name_of
 from condabuild_tools.channels.release_record import Install, Release, VariantPlatform, live
 from condabuild_tools.core import specs
+from condabuild_tools.core.archive import PACKAGE_SUFFIXES
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.versions import is_above, is_prerelease
 
 #: An install command, with the release that it gives.
 Current = tuple[Release, Install]
+#: By a release's id, what is left of its installs for one variant and platform after the yanks.
+_Usable = Mapping[str, Sequence[Install]]
 
 
-def by_precedence(releases: Sequence[Release]) -> list[Release]:
-    """Sort releases by date, but put a maintenance release before those with higher versions."""
+class _Choice(NamedTuple):
+    """The release that gives a package to the users of one Python."""
+
+    release_id: str
+    python: str | None
+    name: str
+
+
+def by_precedence(releases: Sequence[Release], name: str | None = None) -> list[Release]:
+    """Sort releases by date, but put a maintenance release before those with higher versions.
+
+    With `name`, only that package's versions count.
+    """
+    if all(release.is_nightly for release in releases):
+        return list(releases)
     ranked: list[Release] = []
     versions = {release.id: release.versions for release in releases}
     for release in releases:
         own = {} if release.is_nightly else versions[release.id]
+        own = {place: version for place, version in own.items() if name in (None, place[1])}
         higher = (n for n, other in enumerate(ranked) if _outranks(versions[other.id], own))
         ranked.insert(next(higher, len(ranked)), release)
     return ranked
@@ -29,7 +48,7 @@ def _outranks(first: Mapping[tuple[str, str], str], second: Mapping[tuple[str, s
 def overlapping(release: Release, releases: Sequence[Release]) -> list[Release]:
     """Return those that have one of this release's packages."""
     names = release.package_names
-    return [each for each in releases if each is release or each.package_names & names]
+    return [each for each in releases if each.id == release.id or each.package_names & names]
 
 
 def last_release(releases: Sequence[Release], hint: str) -> Release:
@@ -41,68 +60,115 @@ def last_release(releases: Sequence[Release], hint: str) -> Release:
 
 
 def current_installs(releases: Sequence[Release], yanked: Collection[str]) -> list[Current]:
-    """Return the installs that users get today, none of which takes a yanked file.
+    """Return the installs that users get today, each cut down to the packages for which that is so.
 
     First come the plain commands, for each variant and platform with the highest release first. Then come
     those that ask for a lower version, which have a `line`.
     """
     ranked = by_precedence(live(releases))
+    rankings = {
+        name: by_precedence([each for each in live(releases) if name in each.package_names], name)
+        for name in sorted({name for release in ranked for name in release.package_names})
+    }
     plain: list[Current] = []
     on_lines: list[Current] = []
     for pair in sorted({pair for release in ranked for pair in release.variant_platforms}):
-        usable = [release for release in ranked if _unyanked(release, pair, yanked)]
-        highest = list(_highest(usable, pair, yanked))
-        plain += highest
-        for head, line in _lines(usable, pair):
-            if all(head is not release for release, _ in highest):
-                on_lines += ((head, _asking(each, line)) for each in _unyanked(head, pair, yanked))
+        usable = {release.id: _unyanked(release, pair, yanked) for release in ranked}
+        highest: set[_Choice] = set()
+        for name, ranking in rankings.items():
+            highest |= _highest(name, ranking, ranked, pair, usable)
+        plain += _installs(highest, reversed(ranked), usable)
+        on_lines += _lines(ranked, rankings, pair, usable, highest)
     return plain + on_lines
 
 
-def _highest(ranked: Sequence[Release], pair: VariantPlatform, yanked: Collection[str]) -> Iterator[Current]:
-    """Yield the installs of each release that is the highest for one of its packages."""
-    names: set[str] = set()
-    nightlies: list[Release] = []
-    lacking: set[str | None] = set()
-    for release in reversed(ranked):
-        own = {name for install in release.installs_for(pair) for name in install.packages}
-        # What a later nightly no longer has, as a deleted recipe, is nobody's concern.
-        is_replaced = not release.name and any(_continues(each, release) for each in nightlies)
-        if own - names and not is_replaced:
-            names |= own
-            nightlies += [] if release.name else [release]
-            lacking |= {install.python for install in release.installs_for(pair)}
-        # A Python whose files are yanked gets an earlier release's.
-        installs = [each for each in _unyanked(release, pair, yanked) if each.python in lacking]
-        lacking -= {install.python for install in installs}
-        yield from ((release, _asking(install, [])) for install in installs)
+def _highest(
+    name: str, ranking: Sequence[Release], ranked: Sequence[Release], pair: VariantPlatform, usable: _Usable
+) -> set[_Choice]:
+    """Choose the release that gives a package. A Python whose files are yanked gets an earlier one."""
+    offers = [
+        (release, install.python)
+        for release in reversed(ranking)
+        for install in usable[release.id]
+        if name in install.packages
+    ]
+    if not offers:
+        return set()
+    top = offers[0][0]
+    later = (each for each in ranked if each.order > top.order and usable[each.id])
+    if any(_drops(each, top, name, pair) for each in later):
+        return set()
+    pythons = {install.python for install in top.installs_for(pair)}
+    first = {python: release.id for release, python in reversed(offers) if python in pythons}
+    return {_Choice(release_id, python, name) for python, release_id in first.items()}
 
 
-def _continues(later: Release, earlier: Release) -> bool:
-    """Say whether two nightlies are of one series, and not of two workspaces."""
+def _drops(later: Release, earlier: Release, name: str, pair: VariantPlatform) -> bool:
+    """Say whether a nightly shows that a package is no longer built, as when its recipe was deleted."""
+    if later.name or earlier.name or any(name in each.packages for each in later.installs_for(pair)):
+        return False
     authors = {
         each.workspace and (each.workspace.repository or each.workspace.folder) for each in (later, earlier)
     }
-    return (len(authors) == 1 and None not in authors) or bool(later.package_names & earlier.package_names)
+    is_one_series = (len(authors) == 1 and None not in authors) or later.package_names & earlier.package_names
+    makers = {
+        job.recipe for job in earlier.jobs if name in map(package_name_of, filter(_is_conda, job.files))
+    }
+    return bool(is_one_series) and makers.isdisjoint(later.other_recipes)
 
 
-def _lines(ranked: Sequence[Release], pair: VariantPlatform) -> list[tuple[Release, list[str]]]:
-    """Return each maintenance line with its highest release, and the last final release as a line."""
-    undated = [release for release in ranked if not release.is_nightly]
-    found = {}
-    finals = [each for each in undated if each.name and not any(map(is_prerelease, each.versions.values()))]
-    if finals:
-        install = finals[-1].installs_for(pair)[0]
-        versions = {name: finals[-1].versions.get((pair.variant, name)) for name in install.packages}
-        line = [f"{name}=={version}" for name, version in versions.items() if name not in install.implied]
-        found[finals[-1].id] = finals[-1], line
-    for line in (each.line for release in undated for each in release.installs_for(pair) if each.line):
+def _is_conda(key: str) -> bool:
+    return key.endswith(PACKAGE_SUFFIXES)
+
+
+def _installs(chosen: Collection[_Choice], releases: Iterable[Release], usable: _Usable) -> Iterator[Current]:
+    for release in releases:
+        for install in usable[release.id]:
+            if names := [n for n in install.packages if _Choice(release.id, install.python, n) in chosen]:
+                yield release, _asking(_only(install, names) or install, [])
+
+
+def _lines(
+    ranked: Sequence[Release],
+    rankings: Mapping[str, Sequence[Release]],
+    pair: VariantPlatform,
+    usable: _Usable,
+    highest: Collection[_Choice],
+) -> Iterator[Current]:
+    """Yield the highest release of each maintenance line, and each package's last final release."""
+    undated = {
+        name: [each for each in ranking if not each.is_nightly and _gives(usable[each.id], name)]
+        for name, ranking in rankings.items()
+    }
+    plain = {(each.release_id, each.name) for each in highest}
+    lines = {}
+    for line in (each.line for release in ranked for each in release.installs_for(pair) if each.line):
+        name = specs.name_of(line[0])
         # It need not have had the line itself: it may have been the highest when it was published.
-        head = next((each for each in reversed(undated) if _is_on(line, each, pair.variant)), None)
+        head = next((each for each in reversed(undated[name]) if _is_on(line, each, pair.variant)), None)
         # A candidate that nightlies hide has its exact version as its line, which the next release ends.
-        if head and ("==" not in line[0] or head is overlapping(head, undated)[-1]):
-            found[head.id] = head, line
-    return list(found.values())
+        if head and (head.id, name) not in plain and ("==" not in line[0] or head is undated[name][-1]):
+            lines[head.id] = line
+    finals = {(_last_final(name, releases, pair.variant), name) for name, releases in undated.items()} - plain
+    for release in ranked:
+        for install in usable[release.id]:
+            if release.id in lines:
+                yield release, _asking(install, lines[release.id])
+            elif names := [name for name in install.packages if (release.id, name) in finals]:
+                rest = _only(install, names) or install
+                typed = (name for name in names if name not in rest.implied)
+                yield release, _asking(rest, [f"{n}=={release.versions[pair.variant, n]}" for n in typed])
+
+
+def _last_final(name: str, ranking: Sequence[Release], variant: str) -> str | None:
+    versions = ((each.id, each.versions.get((variant, name))) for each in reversed(ranking) if each.name)
+    return next(
+        (release_id for release_id, version in versions if version and not is_prerelease(version)), None
+    )
+
+
+def _gives(installs: Iterable[Install], name: str) -> bool:
+    return any(name in install.packages for install in installs)
 
 
 def _is_on(line: Sequence[str], release: Release, variant: str) -> bool:
@@ -111,7 +177,33 @@ def _is_on(line: Sequence[str], release: Release, variant: str) -> bool:
 
 
 def _unyanked(release: Release, pair: VariantPlatform, yanked: Collection[str]) -> list[Install]:
-    return [install for install in release.installs_for(pair) if not install.takes_any(yanked)]
+    """Return what is left of its installs. A yanked package that no other one requires leaves alone."""
+    left = []
+    for install in release.installs_for(pair):
+        gone = {package_name_of(key) for key in install.takes if key in yanked and key in install.expects}
+        is_needed = install.required is None or not gone.isdisjoint(install.required)
+        rest = (
+            install if is_needed else _only(install, [each for each in install.packages if each not in gone])
+        )
+        if rest and not rest.takes_any(yanked):
+            left.append(rest)
+    return left
+
+
+def _only(install: Install, names: Sequence[str]) -> Install | None:
+    """Cut an install down to some of its packages. None if it takes another to choose the variant."""
+    others = set(install.packages).difference(names)
+    if not others:
+        return install
+    if not names or not others.isdisjoint(map(specs.name_of, install.selectors)):
+        return None
+    kept = {
+        "packages": list(names),
+        "implied": [],
+        "expects": [key for key in install.expects if package_name_of(key) not in others],
+        "takes": [key for key in install.takes if package_name_of(key) not in others],
+    }
+    return install.model_copy(update=kept)
 
 
 def _asking(install: Install, line: list[str]) -> Install:

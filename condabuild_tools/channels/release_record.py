@@ -103,6 +103,8 @@ class Install(_Part):
     selectors: list[str] = Field(default=[])
     #: The packages that the command leaves out, as others require them.
     implied: list[str] = Field(default=[])
+    #: The packages that another of them requires. None in the records of the first release.
+    required: list[str] | None = None
     #: For a release below the channel's highest, the specs that ask for it, such as `core=1.0`.
     line: list[str] = Field(default=[])
     #: What tells this variant from the others: the machine, its requirements, build strings or channels.yaml.
@@ -176,6 +178,8 @@ class Release(_Part):
     )
     #: When it last found that.
     last_checked: Annotated[str, AfterValidator(_real_moment)] | None = None
+    #: The recipes of earlier sets that the workspace still had, though this set was made without them.
+    other_recipes: list[str] = Field(default=[])
     #: For each recipe, where its sources came from.
     sources: dict[str, list[dict[str, str]]] = Field(default={})
     #: The other channels that its installs use, in priority order.

@@ -16,10 +16,12 @@ _SECRET_NAME = re.compile(
 )
 _NAMES_A_PLACE = re.compile(r"_(FILE|PATH|DIR|URL)$", re.IGNORECASE)
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s:]*:[^/@\s]+(?=@)|(?<=/t/)[\w-]{16,}(?=/)")
-_USER_INFO = re.compile(r"""(?:(?<=http://)|(?<=https://)|(?<=ftp://))[^/\s"']+@""")
+# In JSON and YAML a backslash may stand for the end of the line.
+_USER_INFO = re.compile(r"""(?:(?<=http://)|(?<=https://)|(?<=ftp://))[^/\\\s"'<>]+@""")
 # As a signed link or a forge's download has: ?private_token=..., &X-Amz-Signature=...
 _IN_QUERY = re.compile(
-    r"([?&][\w-]{0,32}(?:token|secret|password|signature|sig|api_?key|credential)=)([\w%.~+/=-]+)",
+    r"([?&](?:[\w-]{0,32}(?:token|secret|passw(?:or)?d|signature|sig|(?:api|access)key|credentials?)"
+    r"|(?:[\w-]{0,32}[_-])?(?:key|auth|authorization|jwt|pass))=)([\w%.~+/=:@!*-]+)",
     re.IGNORECASE,
 )
 # As in POSTGRES_PASSWORD=postgres on a CI runner: masking it would mangle names and paths.
@@ -66,7 +68,9 @@ def secret_pins(pins: Mapping[str, object]) -> dict[str, str]:
         if is_secret(key) and isinstance(given, list)
         for each in given
     )
-    return {f"the pin `{key}`": value for key, value in values if re.fullmatch(r"(?!\d+\.)\S{12,}", value)}
+    return {
+        f"the pin `{key}`": value for key, value in values if re.fullmatch(r"(?![<>=!~]*\d+\.)\S{12,}", value)
+    }
 
 
 def mask(text: str, secrets: Mapping[str, str] | None = None) -> str:

@@ -10,7 +10,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.files import digest, mark_used, replacing
 from condabuild_tools.core.recipe_source import RecipeSource, text_of, urls_of
-from condabuild_tools.core.secrets import without_credentials
+from condabuild_tools.core.secrets import for_the_public
 from condabuild_tools.fetching.mirrors import Mirrors, archive_name
 from condabuild_tools.fetching.transfer import download
 from condabuild_tools.workspace.cache import Cache
@@ -60,10 +60,10 @@ def fetch(
             try:
                 with replacing(place) as partial:
                     download(url, partial, report)
-                    verify(partial, source, without_credentials(url))
+                    verify(partial, source, for_the_public(url))
                 return place
             except OSError as error:
-                problems.append(without_credentials(f"{url}: {error}"))
+                problems.append(for_the_public(f"{url}: {error}"))
     hint = "Check the URL and the network, or give a local copy with --source RECIPE=PATH."
     raise RecipesError("cannot download the source\n" + "\n".join(problems), hint=hint)
 

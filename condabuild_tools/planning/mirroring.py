@@ -8,7 +8,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import copy_if_different
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.recipe_source import RecipeSource, git_url, text_of, urls_of
-from condabuild_tools.core.secrets import without_credentials
+from condabuild_tools.core.secrets import for_the_public
 from condabuild_tools.fetching.downloads import name_in_mirror
 from condabuild_tools.fetching.git_refs import is_local
 from condabuild_tools.fetching.git_source import GitSource
@@ -42,9 +42,9 @@ def fill_mirror(jobs: Sequence[Job], mirror: Path, services: Services) -> Iterat
             try:
                 stored_as = _store(source, sources, mirror, services.git)
             except RecipesError as error:
-                yield Mirrored(job.recipe, without_credentials(url), error=f"{error}\n{error.hint}".strip())
+                yield Mirrored(job.recipe, for_the_public(url), error=f"{error}\n{error.hint}".strip())
             else:
-                yield Mirrored(job.recipe, without_credentials(url), stored_as)
+                yield Mirrored(job.recipe, for_the_public(url), stored_as)
 
 
 def _store(source: RecipeSource, sources: JobSources, mirror: Path, git: GitSources) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from condabuild_tools.channels.channel import package_name_of, subdir_of
 from condabuild_tools.channels.release_record import Install, ReleaseJob, VariantPlatform
@@ -77,8 +78,11 @@ class Commands:
         self, dry_run_channel: DryRunChannel, verdict: Verdict, owners: Mapping[str, set[str]]
     ) -> Verdict:
         """Leave the implied packages out of a command, if it then still works."""
-        install = verdict.install
-        implied = implied_packages([self._records[key] for key in install.expects], self._rivals(install))
+        own = [self._records[key] for key in verdict.install.expects]
+        needs = {specs.name_of(spec) for record in own for spec in record.get("depends", [])}
+        required = sorted(needs.intersection(verdict.install.packages))
+        install = verdict.install.model_copy(update={"required": required})
+        verdict, implied = replace(verdict, install=install), implied_packages(own, self._rivals(install))
         if verdict.problem or not implied or len(implied) == len(install.packages):
             return verdict
         is_generated = install.told_by == "builds"

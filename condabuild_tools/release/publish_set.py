@@ -115,6 +115,7 @@ def _plan(
         state="failed",
         name=built.name,
         commit=(extended and extended.commit) or services.workspace.commit(),
+        other_recipes=_other_recipes(services, jobs, ours),
         descriptions=_descriptions(services, jobs),
         unchanged_on=extended.unchanged_on if extended else [],
         last_checked=extended.last_checked if extended else None,
@@ -251,6 +252,12 @@ def _release_file(upload: Upload) -> ReleaseFile:
         version=record["version"],
         build=record["build"],
     )
+
+
+def _other_recipes(services: Services, jobs: Sequence[ReleaseJob], ours: Sequence[Release]) -> list[str]:
+    known, earlier = services.workspace.recipes, {job.recipe for release in ours for job in release.jobs}
+    others = earlier.intersection(known).difference(job.recipe for job in jobs)
+    return sorted(name for name in others if not known[name].scope.explicit)
 
 
 def _descriptions(services: Services, jobs: Sequence[ReleaseJob]) -> dict[str, str]:

@@ -45,9 +45,11 @@ def roll_back(
             hint="Add --delete to delete the later releases.",
         )
     ownership, goal_id = Ownership(workspace, all_workspaces), release_id
+    #: Where no goal is named, the release to undo.
+    last: Release | None = None
 
     def plan(state: ChannelState) -> Rollback:
-        nonlocal goal_id
+        nonlocal goal_id, last
         # A workspace without recipes only looks after the channel.
         ours = ownership.releases(state.releases) or ([] if workspace.recipes else state.releases)
         if goal_id and not release_id and all(each.id != goal_id for each in live(ours)):
@@ -59,8 +61,8 @@ def roll_back(
         if workspace.recipes:
             ownership.refuse_later_in_doubt(goal, state.releases, "If it is yours, add --all-workspaces.")
         # A second planning keeps the goal, or two people who undo one bad release would undo two.
-        goal_id = goal.id
-        return _plan(workspace, channel, state, ours, goal, is_named=bool(release_id), delete=delete)
+        goal_id, last = goal.id, None if release_id else last or live(ours)[-1]
+        return _plan(workspace, channel, state, ours, goal, last, delete=delete)
 
     rollback = make_change(channel, plan, dry_run=dry_run, report=report)
     for warning in rollback.warnings:
@@ -76,10 +78,11 @@ def _plan(
     state: ChannelState,
     ours: list[Release],
     goal: Release,
+    last: Release | None,
     *,
-    is_named: bool,
     delete: bool,
 ) -> Rollback:
+    is_named = last is None
     packages = {file.key for file in goal.files if file.kind == "conda"}
     taken = goal.takes & {key for release in ours for key in release.keys}
     published = state.find(packages | taken)
@@ -97,6 +100,8 @@ def _plan(
     candidates = [each for each in ours if each.state == "live" or each == goal]
     ranked = by_precedence(_beside(goal, candidates))
     later = ranked[ranked.index(goal) + 1 :]
+    # The goal may also hold another project's packages, whose later releases are not to be undone.
+    later = _beside(last, later) if last else later
     staying = [each for each in candidates if each not in later]
     for pair in _left_without_a_set(later, staying):
         if pair in goal.pruned_for:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from condabuild_tools.channels.channel import Channel, visible_records
 from condabuild_tools.channels.current import current_installs
 from condabuild_tools.channels.ownership import Ownership
-from condabuild_tools.channels.release_record import Release, live, read_releases
+from condabuild_tools.channels.release_record import Release, VariantPlatform, live, read_releases
 from condabuild_tools.channels.yanks import Yanks, read_yanks
 from condabuild_tools.release.variant_marks import is_optional, is_retired
 from condabuild_tools.workspace.workspace import Workspace
@@ -88,20 +88,20 @@ def channel_status(workspace: Workspace, channel: Channel) -> ChannelStatus:
 def _lanes(
     workspace: Workspace, releases: list[Release], yanks: Yanks, now: datetime
 ) -> list[VariantPlatformStatus]:
-    current = {
-        (each.variant_platform, each.line_name, release.id): release
-        for release, each in current_installs(releases, yanks)
-    }
+    current: dict[tuple[VariantPlatform, str, str], set[str]] = {}
+    for release, each in current_installs(releases, yanks):
+        current.setdefault((each.variant_platform, each.line_name, release.id), set()).update(each.packages)
+    by_id = {release.id: release for release in releases}
     nightlies = {release.id for release in Ownership(workspace).releases(releases) if not release.name}
     lanes: list[VariantPlatformStatus] = []
-    for (pair, line, _), release in current.items():
+    for (pair, line, release_id), packages in current.items():
+        release = by_id[release_id]
         is_first = all((lane.variant, lane.platform) != pair for lane in lanes)
         is_excused = line or is_optional(workspace, pair.variant) or is_retired(workspace, pair.variant)
         required = (is_first or release.id in nightlies) and not is_excused
-        packages = sorted({name for each in release.installs_for(pair) for name in each.packages})
         lanes.append(
             VariantPlatformStatus(
-                *pair, release.id, _age(release, now), required, release.name, line, packages
+                *pair, release.id, _age(release, now), required, release.name, line, sorted(packages)
             )
         )
     return lanes

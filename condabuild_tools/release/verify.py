@@ -1,7 +1,7 @@
 """Checks a channel: its index against its files and records, its attestations, and today's installs."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from condabuild_tools.channels.channel import (
@@ -48,16 +48,16 @@ def verify(services: Services, channel: Channel, *, quick: bool) -> list[str]:
         report(Notice(unattested_hint(channel)))
     dry_run_channel = DryRunChannel(services, records)
     current = current_installs(releases, read_yanks(channel.documents, inventory, releases))
+    variants = variants_by_file([job for each in releases for job in each.jobs])
     for release, install in current:
         if is_retired(workspace, install.variant):
             continue
         report(Notice(f"solving {install.label} of {release.title}"))
-        owners = variants_by_file(
+        later = variants_by_file(
             [job for each in releases if each.order >= release.order for job in each.jobs]
         )
-        if problem := dry_run_solve(
-            dry_run_channel, _with_upgrades(install, records, owners), owners
-        ).problem:
+        expecting = _with_upgrades(install, records, variants, later.keys())
+        if problem := dry_run_solve(dry_run_channel, expecting, later).problem:
             if is_optional(workspace, install.variant):
                 report(Notice(problem, warning=True))
             else:
@@ -80,17 +80,21 @@ def beside_releases(
 
 
 def _with_upgrades(
-    install: Install, records: Mapping[str, RepodataRecord], later: Mapping[str, set[str]]
+    install: Install,
+    records: Mapping[str, RepodataRecord],
+    variants: Mapping[str, set[str]],
+    later: Collection[str],
 ) -> Install:
-    """Also expect what later releases have for its variant, as the rest of a partly yanked one."""
+    """Also expect its variant's higher versions and `later` builds, as after a partial yank."""
     own = dict(split_filename(filename_of(key))[:2] for key in install.expects)
     upgrades = [
         key
         for key, record in records.items()
-        if install.variant in later.get(key, ())
+        if install.variant in variants.get(key, ())
         and record["name"] in own
         and key not in install.expects
         and not is_above(own[record["name"]], record["version"])
+        and (key in later or is_above(record["version"], own[record["name"]]))
     ]
     return install.model_copy(update={"expects": [*upgrades, *install.expects]})
 

@@ -1,5 +1,6 @@
 """Named releases, maintenance lines, yanks, and the commands that users copy."""
 
+import shutil
 from datetime import UTC, datetime
 
 import pytest
@@ -241,3 +242,47 @@ def test_the_last_final_release_stays_on_offer_below_a_candidate(pair):
     assert got(pair, "vision==1.1.0") == ["core-1.1.0-cpu_0", "vision-1.1.0-cpu_0"]
     pair.site.run("channel", "yank", "t", "core==1.1.0", "core==1.2.0rc1")
     assert "vision 1.2.0rc1 cannot be installed" in pair.site.run("channel", "verify", "t").stderr
+
+
+def release_each(family, steps):
+    for day, (version, recipes) in enumerate(steps, 1):
+        assert family.release(version, f"2026030{day}", variants=["cpu"], recipes=recipes).state == "live"
+
+
+def packages_by_lane(family):
+    found = family.site.run("channel", "status", "t", "--json").json["lanes"]
+    return {(each["line"], each["name"] or each["release"]): "".join(each["packages"]) for each in found}
+
+
+def test_a_plain_rollback_undoes_only_the_last_projects_release(family):
+    release_each(family, [("1.0", "ab"), ("1.1", "a"), ("5.1", "b")])
+    family.site.run("channel", "rollback", "t")
+    assert got(family, "a", "b") == ["a-1.1-cpu_0", "b-1.0-cpu_0"]
+    assert packages_by_lane(family) == {("", "1.1"): "a", ("", "1.0"): "b"}
+
+
+def test_a_yank_leaves_the_packages_that_do_not_need_it(family):
+    release_each(family, [("1.0.0", "ab"), ("1.1.0", "ab"), ("1.0.1", "a")])
+    family.site.run("channel", "yank", "t", "b==1.1.0")
+    assert got(family, "a", "b") == ["a-1.1.0-cpu_0", "b-1.0.0-cpu_0"]
+    assert packages_by_lane(family) == {("", "1.1.0"): "a", ("", "1.0.0"): "b", ("1.0", "1.0.1"): "a"}
+    family.site.run("channel", "verify", "t")
+
+
+def test_each_project_keeps_its_last_final_release(family):
+    release_each(family, [("1.0", "a"), ("5.0", "b"), ("1.1rc1", "a")])
+    family.site.run("channel", "prune", "t", "--named", "--keep", "1")
+    assert packages_by_lane(family) == {("", "1.1rc1"): "a", ("", "5.0"): "b", ("1.0", "1.0"): "a"}
+
+
+def test_a_project_whose_nightlies_stopped_raises_the_alarm_until_its_recipe_is_deleted(family):
+    site, today = family.site, f"{datetime.now(UTC):%Y%m%d}"
+    for name in "ab":
+        (site.root / "recipes" / name).mkdir(parents=True)
+        (site.root / "recipes" / name / "meta.yaml").write_text(f"package: {{name: {name}, version: '1'}}")
+    family.night("20260301", variants=["cpu"], recipes="ab")
+    family.night(today, variants=["cpu"], recipes="b")
+    site.run("channel", "status", "t", "--max-age", "36h", status=1)
+    shutil.rmtree(site.root / "recipes" / "a")
+    family.night(today, variants=["cpu"], recipes="b", number=1)
+    site.run("channel", "status", "t", "--max-age", "36h")

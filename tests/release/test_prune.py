@@ -196,8 +196,8 @@ def test_promotion_between_labels_uploads_nothing(make_site):
 @pytest.mark.parametrize(
     ("victim", "content", "complaint"),
     [
-        ("linux-64/lib-*", lambda old: old[:-1] + b"x", "does not have the bytes"),
-        ("linux-64/lib-*", None, "the file is gone"),
+        ("linux-64/lib-*.conda", lambda old: old[:-1] + b"x", "does not have the bytes"),
+        ("linux-64/lib-*.conda", None, "the file is gone"),
         ("linux-64/shards/*", None, "shard of lib is missing"),
         ("linux-64/repodata.json", lambda old: old.replace(b'"depends":[]', b'"depends":["x"]'), "disagrees"),
         ("noarch/repodata.json", None, "clients refuse the channel"),

@@ -59,9 +59,9 @@ class Contents:
 
 def _belongs(current: Current, group: Sequence[Current]) -> bool:
     """Say whether an install shares a package with a project that has none yet for the same choices."""
-    release, install = current
+    _, install = current
     is_taken = any((each.label, each.line_name) == (install.label, install.line_name) for _, each in group)
-    return not is_taken and bool(release.package_names & group[0][0].package_names)
+    return not is_taken and any(set(install.packages) & set(each.packages) for _, each in group)
 
 
 def read_contents(

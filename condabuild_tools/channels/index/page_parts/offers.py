@@ -66,7 +66,7 @@ def natural_order(text: str) -> list[str | int]:
 
 def _release_offers(contents: Contents, project: Project, wheels: WheelIndex) -> Iterator[Offer]:
     has_lines = any(install.line for _, install in project.installs)
-    first = [Choice("Packages", _main_packages(project.latest))] if len(contents.projects) > 1 else []
+    first = [Choice("Packages", _main_packages(project))] if len(contents.projects) > 1 else []
     variants_on = Counter(platform for _, platform in {each.variant_platform for _, each in project.installs})
     for release, install in _in_order(project.installs):
         line = install.line_name
@@ -123,8 +123,9 @@ def _in_order(installs: list[tuple[Release, Install]]) -> list[tuple[Release, In
     return ordered
 
 
-def _main_packages(release: Release) -> str:
-    names = sorted({name for each in release.installs for name in each.packages if name not in each.implied})
+def _main_packages(project: Project) -> str:
+    installs = (install for release, install in project.installs if release is project.latest)
+    names = sorted({name for each in installs for name in each.packages if name not in each.implied})
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 

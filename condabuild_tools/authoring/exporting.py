@@ -18,9 +18,9 @@ from condabuild_tools.planning.planner import make_plan
 from condabuild_tools.planning.recipe_text import expand_flow_lists
 from condabuild_tools.planning.rendering import conda_forge_keys, keys_in
 from condabuild_tools.planning.selection import Selection
-from condabuild_tools.planning.staging import CONFIG_FILE, write_config
+from condabuild_tools.planning.staging import write_config
 from condabuild_tools.solving.services import Services
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.recipes import CONFIG_FILE, Recipe
 
 
 def export_recipe(

@@ -13,9 +13,8 @@ from condabuild_tools.planning.feedstock import CI_SUPPORT
 from condabuild_tools.planning.global_pinning import base_files
 from condabuild_tools.planning.rendering import keys_in
 from condabuild_tools.planning.selection import Selection
-from condabuild_tools.planning.staging import CONFIG_FILE
 from condabuild_tools.solving.services import Services
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.recipes import CONFIG_FILE, Recipe
 
 # What conda-build and rattler-build define themselves. Their upper-case names are left out by their case.
 _BUILT_IN = re.compile(

@@ -8,6 +8,7 @@ from typing import Unpack
 import click
 
 from condabuild_tools.cli import job_options
+from condabuild_tools.cli.engine_flags import SKIPS_NOTHING
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_results
 from condabuild_tools.cli.plan import planned
 from condabuild_tools.cli.publish import date_option, new_commits_option, prerelease_option
@@ -77,6 +78,10 @@ def build(
     selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
     if isinstance(session.workspace, Project):
         output_folder = output_folder or session.workspace.output_folder
+    # rattler-build's values for the flag.
+    if holder in ("none", "local", "all") and holder not in session.workspace.channels.targets:
+        session.report(Notice(SKIPS_NOTHING))
+        holder = None
     if only_paths:
         return _show_paths(session, recipes, given, date, new_commits, output_folder)
     if date:
@@ -115,9 +120,9 @@ def build(
         refuse_replaced(results, session.workspace)
     if output_folder:
         _copy_packages(session, results, output_folder.resolve())
-        if isinstance(session.workspace, Project):
-            _index_packages(session, output_folder.resolve())
-        else:
+        # With no workspace there is no target, so the folder serves as the channel.
+        _index_packages(session, output_folder.resolve(), is_wanted=isinstance(session.workspace, Project))
+        if not isinstance(session.workspace, Project):
             from condabuild_tools.release.receipts import write_receipts
 
             session.workspace.note_outputs(write_receipts(output_folder, results, session.workspace))
@@ -155,13 +160,14 @@ def _show_paths(
     return exit_status(results)
 
 
-def _index_packages(session: Session, folder: Path) -> None:
-    """With no workspace there is no target, so the folder serves as the channel."""
-    from condabuild_tools.channels.output_folder import index_folder
+def _index_packages(session: Session, folder: Path, *, is_wanted: bool) -> None:
+    """Index the output folder if that is wanted, or it has an index that would now be wrong."""
+    from condabuild_tools.channels.output_folder import has_index, index_folder, is_target
 
-    if packages := [path for entry in session.document["jobs"] for path in entry["packages"]]:
-        session.workspace.note_outputs(index_folder(folder), folder)
-        session.report(Notice("\n".join(f"Wrote {place(Path(path))}" for path in packages)))
+    packages = [Path(path) for entry in session.document["jobs"] for path in entry["packages"]]
+    if packages and (is_wanted or has_index(folder)) and not is_target(folder):
+        session.workspace.note_outputs(index_folder(folder, packages), folder)
+        session.report(Notice("\n".join(f"Wrote {place(path)}" for path in packages)))
 
 
 def _copy_packages(session: Session, results: Sequence[JobResult], folder: Path) -> None:

@@ -1,6 +1,7 @@
 """What becomes of the flags that people bring from conda-build and rattler-build."""
 
 import re
+from pathlib import Path
 
 import click
 
@@ -18,6 +19,7 @@ SAME_AS = {
 }
 #: Their value is a recipe, which needs no flag here.
 BEFORE_A_RECIPE = ("--recipe", "-r")
+SKIPS_NOTHING = "--skip-existing names no target to look in, so only the jobs in the cache are skipped."
 
 
 def _each(*rows: tuple[str, str]) -> dict[str, str]:
@@ -50,7 +52,7 @@ INSTEAD = _each(
     ("--bootstrap", "Put the requirements in a file for --append-file."),
     ("--recipe-dir", "Name the recipes, as in `recipes build DIR/*/`."),
     ("--up-to", "Name that recipe: those that it needs are built first."),
-    ("--use-local", "Give `-c ./output`, or name both recipes in one command."),
+    ("--use-local", "Give `-c local`, or name both recipes in one command."),
     ("--exclude-newer", "Give `--as-of DATE`."),
     ("--experimental", "Set `experimental: true` under `extra: recipes:` in the recipe."),
     ("--stats-file --log-style", "Give --json, which has each job's time and result."),
@@ -110,6 +112,7 @@ class JobsCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not any(each.name == "variant_files" for each in self.params):
             return super().parse_args(ctx, args)
+        args = _without_bare_skip(args)
         try:
             return super().parse_args(ctx, _with_a_flag_for_each_pair(args))
         except click.NoSuchOption as error:
@@ -132,6 +135,20 @@ class JobsCommand(click.Command):
             click.echo(f"{flag} is not needed: {ALREADY_SO[flag]}.", err=True)
             return []
         return None
+
+
+def _without_bare_skip(words: list[str]) -> list[str]:
+    """conda-build's --skip-existing takes no value."""
+    if "--skip-existing" not in words:
+        return words
+    from condabuild_tools.workspace.recipes import Recipe
+
+    at = words.index("--skip-existing")
+    following = words[at + 1 : at + 2]
+    if following and not following[0].startswith("-") and not Recipe.at(Path(following[0])):
+        return words
+    click.echo(SKIPS_NOTHING, err=True)
+    return [*words[:at], *words[at + 1 :]]
 
 
 def _with_a_flag_for_each_pair(words: list[str]) -> list[str]:

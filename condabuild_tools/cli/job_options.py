@@ -280,18 +280,23 @@ def options_from(given: JobFlags, **fixed: Any) -> BuildOptions:
 def services_from(session: "Session", given: JobFlags) -> "Services":
     from condabuild_tools.solving.services import Services
     from condabuild_tools.workspace.cache_usage import in_use
+    from condabuild_tools.workspace.project import Project
 
     workspace = session.workspace
     if given["override_channels"]:
         if not given["channels"]:
             raise click.UsageError("--override-channels needs at least one -c CHANNEL")
         workspace = replace(workspace, channels=workspace.channels.model_copy(update={"sources": []}))
+    channels = given["channels"]
+    if isinstance(workspace, Project):
+        # conda-build's name for its own output.
+        channels = tuple(str(workspace.output_folder) if each == "local" else each for each in channels)
     # The packages are copied and published from the cache after the services have closed.
     click.get_current_context().with_resource(in_use(workspace.cache))
     return Services(
         workspace,
         session.report,
-        channels=given["channels"],
+        channels=channels,
         sandboxed=given.get("sandbox", False),
         timeout=given.get("timeout"),
     )

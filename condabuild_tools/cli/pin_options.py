@@ -20,7 +20,9 @@ def dotted(context: click.Context, parameter: click.Parameter, values: tuple[str
     for value in values:
         if not re.fullmatch(r"\d[\w.]*(\.\*)?", value, re.ASCII):
             raise click.BadParameter(f"`{value}` is not a version such as 3.12")
-    return tuple(re.sub(r"^(\d)(\d+)$", r"\1.\2", value.removesuffix(".*")) for value in values)
+    versions = (re.sub(r"^(\d)(\d+t?)$", r"\1.\2", value.removesuffix(".*")) for value in values)
+    # A free-threaded Python is told apart by its build string.
+    return tuple(re.sub(r"^(\d)\.(\d+)t$", r"\1.\2.* *_cp\1\2t", version) for version in versions)
 
 
 def pins_from_yaml(context: click.Context, parameter: click.Parameter, text: str | None) -> Pins:
@@ -31,6 +33,8 @@ def pins_from_yaml(context: click.Context, parameter: click.Parameter, text: str
 
     try:
         pins = yaml_file.parse(text, Path()).data
+        if isinstance(pins, dict) and "zip_keys" in pins:
+            raise click.BadParameter("give `zip_keys` and its pins in a file, with -m")
         yaml_file.Document(Path(), {"pins": pins}).validate(Settings)
     except InputError as error:
         raise click.BadParameter(f"{error.message}. Write it as '{{python: [3.11, 3.12]}}'") from None

@@ -14,9 +14,13 @@ def init(session: Session, folder: Path) -> None:
     """Make a workspace around a project's recipe, or with an example that builds."""
     from condabuild_tools.workspace.recipes import Recipe
     from condabuild_tools.workspace.scaffold import create_workspace
+    from condabuild_tools.workspace.workspace import Workspace
 
-    recipe = session.project([folder]).own_recipes[0] if Recipe.at(folder) else None
+    project = session.project([folder]) if Recipe.at(folder) else None
+    recipe = project.own_recipes[0] if project else None
     files = create_workspace(folder.resolve(), recipe)
+    if project and (built := [file for subdir in project.output_subdirs for file in subdir.iterdir()]):
+        Workspace.find(folder).note_outputs(built, project.output_folder)
     session.document |= {"workspace": folder.resolve(), "files": files}
     session.show("\n".join(f"Wrote {place(file)}" for file in files))
     if recipe:

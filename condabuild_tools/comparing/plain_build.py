@@ -11,12 +11,13 @@ from condabuild_tools.core.files import digest, link_or_copy, read_text, write_a
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.planning.recipe_text import without_section
 from condabuild_tools.planning.rendering import RenderRequest
-from condabuild_tools.planning.staging import CONFIG_FILE, write_config
+from condabuild_tools.planning.staging import write_config
 from condabuild_tools.solving.job_channels import records_of, write_index
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain import script_environment
 from condabuild_tools.toolchain.driver.messages import VariantConfig
 from condabuild_tools.toolchain.environments import program_in
+from condabuild_tools.workspace.recipes import CONFIG_FILE
 
 
 class PlainBuild:

@@ -55,3 +55,8 @@ def matches(spec: str, version: str, build: str | None = None) -> bool:
 def version_in(pin: str) -> str:
     """Return `3.12` for the pin `3.12.* *_cpython`."""
     return pin.strip().partition(" ")[0].removesuffix(".*")
+
+
+def stands_for(wanted: str, pin: str) -> bool:
+    """`3.12` stands for what conda-forge writes as `3.12.* *_cpython`."""
+    return wanted.lower() in (pin.lower(), version_in(pin))

@@ -1,9 +1,9 @@
 """The settings of one recipe under one variant: the variant's, its release's and the command line's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from condabuild_tools.core.specs import version_in
+from condabuild_tools.core.specs import stands_for, version_in
 from condabuild_tools.planning.selection import Selection
 from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe
 from condabuild_tools.workspace.releases import VersionSet
@@ -34,8 +34,7 @@ def cell_settings(
     if release and (supported := release.row.python):
         shared = [each for each in pythons if version_in(each) in supported]
         # The variant's own entries are kept where they will do, since other pins may be zipped with them.
-        asks_for_others = not set(selection.pythons) <= set(map(version_in, shared))
-        pythons = supported if asks_for_others else shared or supported[-1:]
+        pythons = supported if _lacking(selection.pythons, shared) else shared or supported[-1:]
         if set(pythons) <= set(settings.pins.get("python", [])):
             settings = _with_values(settings, "python", pythons, release.origin)
         else:
@@ -43,7 +42,8 @@ def cell_settings(
     elif pythons:
         pythons = [*pythons, *_unlisted_pythons(selection, subdir, workspace)]
     if selection.pythons:
-        chosen = [each for each in pythons or selection.pythons if version_in(each) in selection.pythons]
+        offered = pythons or selection.pythons
+        chosen = [each for each in offered if any(stands_for(asked, each) for asked in selection.pythons)]
         if chosen:
             settings = _with_values(settings, "python", chosen, "--python")
         # One that is only needed keeps its own, since a release's row can offer its member more Pythons.
@@ -57,8 +57,12 @@ def cell_settings(
 def _unlisted_pythons(selection: Selection, subdir: str, workspace: Workspace) -> list[str]:
     """A Python that one of the chosen variants lists is built only under those that do."""
     variants = selection.chosen_variants(workspace) if selection.pythons else []
-    listed = {version_in(each) for variant in variants for each in variant.on(subdir).pins.get("python", [])}
-    return [each for each in selection.pythons if each not in listed]
+    listed = [each for variant in variants for each in variant.on(subdir).pins.get("python", [])]
+    return _lacking(selection.pythons, listed)
+
+
+def _lacking(wanted: Sequence[str], pins: Sequence[str]) -> list[str]:
+    return [each for each in wanted if not any(stands_for(each, pin) for pin in pins)]
 
 
 def _pinned(settings: Resolved, pins: Mapping[str, list[str]], origin: str) -> Resolved:

@@ -1,12 +1,13 @@
 """What a feedstock's CI builds: one run of the engine for each file in .ci_support/."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from condabuild_tools.core import platforms
 from condabuild_tools.core.job import BuildFlags
-from condabuild_tools.core.specs import version_in
+from condabuild_tools.core.specs import stands_for, version_in
 from condabuild_tools.planning.staging import check_trusted_path
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace import yaml_file
@@ -18,7 +19,7 @@ CI_SUPPORT = ".ci_support"
 FORGE_FILE = "conda-forge.yml"
 #: People name a build by these, and by the compilers only where nothing else tells it apart.
 _FIRST_AXES = ("python", "cuda_compiler_version")
-_LAST_AXES = re.compile(r".*_(compiler|stdlib)(_version)?|docker_image|cdt_name|channel_.*|is_.*|numpy")
+_TOOLS = re.compile(r".*_(compiler|stdlib)(_version)?|docker_image|cdt_name|channel_.*|numpy")
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,18 @@ def feedstock_files(recipe: Recipe) -> list[Path]:
     return [recipe.folder.parent / name for name in (CI_SUPPORT, FORGE_FILE) if is_feedstock]
 
 
+def platform_of(file: Path) -> str | None:
+    """Return the platform of a CI file. A noarch feedstock's has it only in its name."""
+    named = (each for each in platforms.KNOWN if f"{file.stem}_".startswith(f"{each.replace('-', '_')}_"))
+    return next(named, None) if file.parent.name == CI_SUPPORT else None
+
+
 def ci_configs(recipe: Recipe, subdir: str, services: Services) -> list[CiConfig]:
     if not feedstock_files(recipe):
         return []
-    # A noarch feedstock's file names its platform nowhere else.
-    name = re.compile(rf"{subdir.replace('-', '_')}(_.*)?\.yaml")
     configs = []
     for file in sorted((recipe.project / CI_SUPPORT).glob("*.yaml"), key=lambda each: _numbered(each.name)):
-        if name.fullmatch(file.name):
+        if platform_of(file) == subdir:
             data = _mapping_in(file, recipe, services).data
             pins = {key: values for key, values in data.items() if _is_pin(values)}
             configs.append(CiConfig(file, pins))
@@ -75,28 +80,41 @@ def axes_of(configs: Sequence[CiConfig]) -> list[str]:
 
     keys = sorted({key for config in configs for key in config.pins})
     axes: list[str] = []
-    for key in (*_FIRST_AXES, *sorted(keys, key=lambda each: bool(_LAST_AXES.fullmatch(each)))):
+    for key in (
+        *_FIRST_AXES,
+        *sorted(keys, key=lambda each: bool(_TOOLS.fullmatch(each)) or each.startswith("is_")),
+    ):
         if kinds([*axes, key]) > kinds(axes):
             axes.append(key)
     return axes
 
 
-def chosen_configs(configs: Sequence[CiConfig], settings: Resolved) -> list[tuple[CiConfig, Resolved]]:
-    """Share the variant's pins out among the files. A pin of an axis picks the files that have its values."""
+def chosen_configs(
+    configs: Sequence[CiConfig], settings: Resolved, given_keys: Collection[str]
+) -> list[tuple[CiConfig, Resolved]]:
+    """Share the pins out among the files. A pin picks the files that have its values, or else overrides."""
     axes = axes_of(configs)
     chosen = [(config, settings) for config in configs]
     for key in dict.fromkeys(key for key in (*axes, *settings.pins) if key in settings.pins):
         rivals = [config for config, _ in chosen]
-        narrowed = ((c, _narrowed(own, key, c, rivals if key in axes else [c])) for c, own in chosen)
+        offered = values_in(rivals, key)
+        is_offered = all(any(stands_for(each, value) for value in offered) for each in settings.pins[key])
+        # That a variant's compiler is the one in the CUDA files does not ask for those alone.
+        picks = key in axes or (is_offered and (key in given_keys or not _TOOLS.fullmatch(key)))
+        narrowed = ((each, _narrowed(own, key, each, rivals if picks else [each])) for each, own in chosen)
         chosen = [(config, own) for config, own in narrowed if own.pins[key]]
     return chosen
+
+
+def values_in(configs: Sequence[CiConfig], key: str) -> list[str]:
+    return [value for config in configs for value in config.pins.get(key, ())]
 
 
 def _narrowed(settings: Resolved, key: str, config: CiConfig, rivals: Sequence[CiConfig]) -> Resolved:
     """Keep the values of a pin that fall to this file, as the file spells them."""
     if key not in config.pins:
         return settings
-    offered = [value for rival in rivals for value in rival.pins.get(key, ())]
+    offered = values_in(rivals, key)
     rows = []
     for position, wanted in enumerate(settings.pins[key]):
         if any(stands_for(wanted, value) for value in offered):
@@ -104,11 +122,6 @@ def _narrowed(settings: Resolved, key: str, config: CiConfig, rivals: Sequence[C
         elif _nearest(wanted, offered) in config.pins[key]:
             rows.append((position, wanted))
     return settings.with_rows(key, list(dict.fromkeys(rows)))
-
-
-def stands_for(wanted: str, value: str) -> bool:
-    """`3.12` stands for what conda-forge writes as `3.12.* *_cpython`."""
-    return wanted.lower() in (value.lower(), version_in(value))
 
 
 def _nearest(wanted: str, values: Sequence[str]) -> str:

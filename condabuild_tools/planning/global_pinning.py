@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from condabuild_tools.core.errors import RecipesError, place
-from condabuild_tools.planning.staging import CONFIG_FILE
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import PINNING, provision
+from condabuild_tools.workspace.recipes import CONFIG_FILE
 from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.workspace import Workspace
 

@@ -264,7 +264,7 @@ def _requests(
     )
     return [
         (replace(request, ci_file=config.file, pins=_pins(own, recipe, variant)), own)
-        for config, own in chosen_configs(configs, settings)
+        for config, own in chosen_configs(configs, settings, selection.given_keys)
     ] or [(request, settings)]
 
 

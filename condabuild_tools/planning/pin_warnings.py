@@ -6,10 +6,9 @@ from pathlib import Path
 from condabuild_tools.core import specs
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.job import Constraint, Job
-from condabuild_tools.core.specs import version_in
-from condabuild_tools.planning.feedstock import CiConfig, stands_for
-from condabuild_tools.planning.staging import CONFIG_FILE
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.core.specs import stands_for, version_in
+from condabuild_tools.planning.feedstock import CiConfig, values_in
+from condabuild_tools.workspace.recipes import CONFIG_FILE, Recipe
 from condabuild_tools.workspace.variants import Resolved
 
 Pins = Mapping[str, Sequence[str]]
@@ -21,7 +20,7 @@ def overridden_pins(
     """Compare the variant's `pins` with the recipe's `own`, or with those of its feedstock's CI."""
     changes = []
     for key, values in pins.items():
-        theirs = _values_in(configs, key) or own.get(key, ())
+        theirs = values_in(configs, key) or own.get(key, ())
         keeps_all = all(any(stands_for(new, old) for new in values) for old in theirs)
         adds_none = all(any(stands_for(new, old) for old in theirs) for new in values)
         if theirs and not (keeps_all and adds_none):
@@ -36,15 +35,11 @@ def overridden_pins(
 def stale_pins(recipe: Recipe, own: Pins, configs: Sequence[CiConfig]) -> Iterator[Diagnostic]:
     """Find pins that were edited in the recipe after conda-smithy wrote its CI files."""
     for key, values in own.items():
-        rendered = _values_in(configs, key)
+        rendered = values_in(configs, key)
         if rendered and not any(stands_for(new, old) for new in values for old in rendered):
             message = f"`{key}: {_listed(values)}` has no effect, as .ci_support/ has {_listed(rendered)}"
             hint = "If the edit is yours, run `conda smithy rerender`, or put the pin in the variant."
             yield Diagnostic("overridden-pin", _own_file(recipe), None, message, hint, fails=False)
-
-
-def _values_in(configs: Sequence[CiConfig], key: str) -> list[str]:
-    return [value for config in configs for value in config.pins.get(key, ())]
 
 
 def _listed(values: Sequence[str]) -> str:

@@ -21,6 +21,7 @@ from condabuild_tools.planning.selection import Selection
 from condabuild_tools.planning.source_versions import label_warning
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import recipe_files
+from condabuild_tools.planning.text_checks import sandboxed_git_diagnostics
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
@@ -130,6 +131,9 @@ class _Planner:
         pending = [cell for cell in dict.fromkeys(cells) if cell not in self._cells]
         for recipe in {cell.recipe for cell in pending if cell.recipe.name not in self._files}:
             self._files[recipe.name] = recipe_files(recipe, self._services)
+            if self._services.sandboxed:
+                for warning in sandboxed_git_diagnostics(recipe):
+                    self._warn(warning)
 
         def render(cell: Cell) -> tuple[list[Job], list[Diagnostic]]:
             labels = self._labels(cell.recipe)

@@ -26,14 +26,14 @@ from condabuild_tools.planning.render_errors import explained
 from condabuild_tools.planning.render_reads import ReadsRecorder, are_unchanged, user_variables
 from condabuild_tools.planning.source_choices import job_sources
 from condabuild_tools.planning.sources import JobSources
-from condabuild_tools.planning.staging import CONFIG_FILE, stage, stage_config, staged_folder
+from condabuild_tools.planning.staging import stage, stage_config, staged_folder
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.driver.messages import Build, RenderResult, VariantConfig
 from condabuild_tools.toolchain.driver_client import TaskError
 from condabuild_tools.toolchain.environments import CONDA_BUILD, PINNING, provision
 from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
 from condabuild_tools.workspace import near_misses
-from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe, read_recipe_text
+from condabuild_tools.workspace.recipes import CONFIG_FILE, EXPERIMENTAL, Recipe, read_recipe_text
 
 #: That of a cached render. Raise it when `RenderResult` changes shape.
 _ENTRY_FORMAT = 7
@@ -76,7 +76,7 @@ class RenderRequest:
         """The pins and files that win over the recipe's own, weakest first."""
         layers: list[VariantConfig | Path] = [*filter(None, [self.ci_file]), self.pins, *self.variant_files]
         if self.variant_files and self.given_keys:
-            layers.append({key: self.pins[key] for key in self.given_keys})
+            layers.append({key: values for key, values in self.pins.items() if key in self.given_keys})
         return layers
 
     @property
@@ -123,6 +123,7 @@ def _cache_key(request: RenderRequest, variables: Mapping[str, str], sandboxed: 
         "files": request.files,
         "base": [read_text(file) for file in request.base_files],
         "layers": [read_text(each) if isinstance(each, Path) else each for each in request.layers],
+        "given": request.given_keys,
         "appended and clobbered": {name: given.text for name, given in request.flags.files.items()},
         "variables": variables,
         "relabel": request.relabel,
@@ -205,6 +206,7 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
             "folder": folder,
             "subdir": request.subdir,
             "build_subdir": request.build_subdir,
+            "given_keys": request.given_keys,
             "base": [copies[file] for file in request.base_files],
             "layers": [copies[each] if isinstance(each, Path) else each for each in request.layers],
         }

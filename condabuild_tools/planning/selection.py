@@ -8,6 +8,7 @@ from pathlib import Path
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.job import BuildFlags, Relabel, SourceChoice
+from condabuild_tools.planning.feedstock import platform_of
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.workspace import Workspace
@@ -83,4 +84,5 @@ class Selection:
         for subdir in self.platforms:
             if subdir not in platforms.KNOWN:
                 raise InputError(f"`{subdir}` is not a platform", hint=suggest(subdir, platforms.KNOWN))
-        return list(dict.fromkeys(self.platforms)) or [platforms.native()]
+        chosen = self.platforms or filter(None, map(platform_of, self.variant_files))
+        return list(dict.fromkeys(chosen)) or [platforms.native()]

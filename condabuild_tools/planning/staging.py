@@ -14,10 +14,9 @@ from condabuild_tools.core.job import BuildFlags, Job, Relabel
 from condabuild_tools.planning import recipe_text
 from condabuild_tools.planning.tree_hashes import HASH_DIGITS, hash_tree, mode_of, without_mode
 from condabuild_tools.solving.services import Services
-from condabuild_tools.workspace.recipes import Recipe, read_recipe_text
+from condabuild_tools.workspace.recipes import CONFIG_FILE, Recipe, read_recipe_text
 from condabuild_tools.workspace.workspace import Workspace
 
-CONFIG_FILE = "conda_build_config.yaml"
 # conda-build writes the recipe's time into the package.
 _FIXED_TIME = (946_684_800, 946_684_800)
 _FILE_ABOVE = re.compile(r"(?<![\w.])((?:\.\./){1,2}\w[\w./-]*)")
@@ -26,7 +25,9 @@ _FROM_RECIPE_DIR = re.compile(r"""RECIPE_DIR[}%"' ]*/((?:\.\./){1,2}\w[\w./-]*)"
 
 def recipe_files(recipe: Recipe, services: Services) -> dict[str, str]:
     """The hash of each file of the recipe, and of those just above it that it names (`../LICENSE`)."""
-    files = hash_tree(recipe.folder, services.cache, services.workspace.generated, follow_links=True)
+    # Where the recipe is at the workspace's top, the workspace's settings would get into its packages.
+    excluded = services.workspace.generated | services.workspace.settings_in(recipe.folder)
+    files = hash_tree(recipe.folder, services.cache, excluded, follow_links=True)
     scripts = [recipe.folder / name for name in files if "/" not in name and name.endswith((".sh", ".bat"))]
     texts = [recipe.text, *(script.read_text(errors="replace") for script in scripts)]
     for name in sorted({name for text in texts for name in _FILE_ABOVE.findall(text)}):

@@ -171,3 +171,13 @@ def unset_diagnostics(
                         f"Set {name} in the environment or under the variant's `env`, or give it a default."
                     )
                     yield Diagnostic("unset-variable", recipe.file, number, message, hint)
+
+
+def sandboxed_git_diagnostics(recipe: Recipe) -> Iterator[Diagnostic]:
+    """For a run in the sandbox, where a folder is copied without its .git."""
+    variable = re.search(r"GIT_(DESCRIBE_[A-Z]+|BUILD_STR|FULL_HASH)", recipe.text)
+    if variable and not recipe.line_of("source", "git_url"):
+        message = f"{variable[0]} is not set in the sandbox, which gives a `path` source no .git"
+        hint = "Write the source as `git_url: ..`, or run a recipe that you trust without the sandbox."
+        line = recipe.line_of(containing=variable[0])
+        yield Diagnostic("sandboxed-git", recipe.file, line, message, hint, fails=False)

@@ -26,7 +26,8 @@ def in_workspace(root: Path) -> Iterator[Diagnostic]:
     """Look at the workspace's own files, and into each folder of recipes/."""
     yield from misnamed(root, ["channels.yaml"])
     for found in misnamed(root, ["recipes", "variants"]):
-        if any(found.file.glob("*.yaml")) or any(found.file.glob("*/*.yaml")):
+        holds_yaml = any(found.file.glob("*.yaml")) or any(found.file.glob("*/*.yaml"))
+        if holds_yaml and not Recipe.at(found.file):
             yield found
     recipes = root / "recipes"
     yield from misnamed(recipes, ["releases.yaml"])

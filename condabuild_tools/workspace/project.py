@@ -67,9 +67,14 @@ class Project(Workspace):
         return self.start / "output"
 
     @property
+    def output_subdirs(self) -> set[Path]:
+        folders = (self.output_folder, self.root / self.output_folder.name)
+        return {index.parent for folder in folders for index in folder.glob("*/repodata.json")}
+
+    @property
     def generated(self) -> frozenset[Path]:
         # Our notes of them are gone once the cache is cleaned.
-        return super().generated | {index.parent for index in self.output_folder.glob("*/repodata.json")}
+        return super().generated | self.output_subdirs
 
 
 def _recipe_at(path: Path) -> Recipe:

@@ -148,6 +148,13 @@ class Workspace:
         folders = (self.state, self.cache.root, *named)
         return frozenset({folder.resolve() for folder in folders} | own_outputs(self.state))
 
+    def settings_in(self, folder: Path) -> set[Path]:
+        """Return the workspace's own files, if `folder` is its top."""
+        if folder != self.root or not (folder / CHANNELS_FILE).is_file():
+            return set()
+        variants = (file for variant in self.variants.values() for file in variant.files)
+        return {folder / CHANNELS_FILE, folder / ".schemas", *variants}
+
     def generated_in(self, source: Path) -> frozenset[Path]:
         """What to leave out of a source. A recipe that names an output folder wants the packages in it."""
         wants_outputs = is_in_output_folder(source, self.state) and not self.root.is_relative_to(source)

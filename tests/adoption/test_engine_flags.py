@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from tests.support.workspaces import REPOSITORY, payload_of, quick_first
 
 USES_PINS = """
     build:
-      string: py{{ python }}_np{{ numpy }}
+      string: py{{ py }}_np{{ numpy }}
     requirements:
       host:
         - python
@@ -180,3 +181,19 @@ def test_overlinking_fails_only_when_asked(pit, kind):
     failed = pit.build("--error-overlinking", status=1)
     assert "libz.so" in Path(failed.job["log"]).read_text() + failed.job["reason"]
     assert pit.build("--error-overdepending", status=1)
+
+
+def test_a_new_python_joins_the_recipes_own_zipped_rows(project):
+    project.write("meta.yaml", "package:\n  name: app\n  version: '1'\n" + textwrap.dedent(USES_PINS))
+    project.write(
+        "conda_build_config.yaml", "python: [3.11, 3.12]\nnumpy: [1.23, 1.26]\nzip_keys: [python, numpy]"
+    )
+    planned = project.plan("--python", "3.11", "--python", "3.14t")
+    assert pins_of(planned, "python", "numpy") == [("3.11", "1.23"), ("3.14.* *_cp314t", "1.26")]
+    assert "app/default/linux-64/py3.14t" in planned.jobs
+
+
+@pytest.mark.parametrize("words", [["--skip-existing", "."], ["--skip-existing=all"], ["--skip-existing"]])
+def test_skip_existing_needs_no_target(project, offline, words):
+    project.write("meta.yaml", "package:\n  name: app\n  version: '1'\n")
+    assert "only the jobs in the cache" in project.build(*offline, "--output", *words).err

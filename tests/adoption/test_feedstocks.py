@@ -97,6 +97,9 @@ def test_flags_choose_among_the_files(project):
     assert rows_of(project.plan("--python", "3.11")) == ROWS[:1]
     assert rows_of(project.plan("--variant", "cuda_compiler_version=12.9")) == ROWS[2:]
     assert rows_of(project.plan("-m", ".ci_support/linux_64_cudaNonepython3.12.yaml")) == ROWS[1:2]
+    assert rows_of(project.plan("--variant", "c_compiler_version=5")) == ROWS[2:]
+    other = project.plan("-m", ".ci_support/linux_aarch64_cudaNonepython3.12.yaml").job
+    assert (other["platform"], other["pins"]["liba"]) == ("linux-aarch64", "1.0")
 
 
 def test_an_edit_that_the_ci_files_hide_is_reported(project):

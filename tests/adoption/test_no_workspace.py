@@ -1,11 +1,14 @@
 """`recipes build .` in a project that has never heard of us, and `init` there."""
 
 import json
+import re
 import shutil
 import subprocess
 
 import pytest
 
+from condabuild_tools.core.archive import members
+from condabuild_tools.core.files import sha256_of
 from tests.support.git_server import git
 from tests.support.programs import program
 from tests.support.workspaces import payload_of, quick_first
@@ -169,3 +172,24 @@ def test_one_group_of_zip_keys_may_be_a_flat_list(pit):
     pit.write("variants/cpu.yaml", json.dumps({"pins": {"a": [1, 2], "b": [3, 4]}, "zip_keys": ["a", "b"]}))
     pit.recipe("app", "build:\n  string: a{{ a }}b{{ b }}\n")
     assert set(pit.plan().jobs) == {"app/cpu/linux-64/a=1/b=3", "app/cpu/linux-64/a=2/b=4"}
+
+
+def test_after_init_neither_the_output_nor_the_settings_are_packaged(project, offline):
+    project.write("meta.yaml", "package:\n  name: mlib\n  version: '1'\n")
+    project.build(*offline)
+    older = project.build(*offline, "--package-format", "tar.bz2").packages[0]
+    assert [each.name for each in older.parent.glob("mlib*")] == [older.name]
+    project.run("init")
+    (package,) = project.build(*offline, "--output-folder", "output").packages
+    packaged = [member.name for member, _ in members(package, "info")]
+    assert not [name for name in packaged if re.search("output|channels|variants/.|schemas", name)]
+    index = json.loads((package.parent / "repodata.json").read_text())
+    assert index["packages.conda"][package.name]["sha256"] == sha256_of(package)
+
+
+def test_init_in_a_feedstock_gives_no_warning_and_the_sandbox_says_what_it_hides(project):
+    project.write("recipe/meta.yaml", META.replace("SOURCE", ".."))
+    commit(project)
+    project.run("init")
+    assert "warning" not in project.plan().err
+    assert "GIT_DESCRIBE_TAG is not set in the sandbox" in project.plan("--sandbox", status=None).err

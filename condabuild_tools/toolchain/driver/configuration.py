@@ -1,6 +1,7 @@
 """conda-build's Config for one job, and the variant keys that go into it."""
 
 import logging
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +39,14 @@ def make_config(folder: str, subdir: str, build_subdir: str, **settings: Any) ->
     return config
 
 
-def merge_layers(layers: list[VariantConfig | Path | str], config: Any) -> VariantConfig:
+def merge_layers(
+    layers: list[VariantConfig | Path | str], config: Any, given_keys: Collection[str] = ()
+) -> VariantConfig:
     """Merge pins and conda_build_config.yaml files, which come weakest first."""
     merged: VariantConfig = {}
     for layer in layers:
         if isinstance(layer, dict):
-            merged = overlay(merged, layer)
+            merged = overlay(merged, layer, given_keys=given_keys)
         elif Path(layer).is_file():
             merged = overlay(merged, read_config_file(Path(layer), config), by_position=True)
     return merged
@@ -63,11 +66,14 @@ def zip_groups(pins: VariantConfig) -> list[list[str]]:
     return [list(group) for group in groups]
 
 
-def overlay(base: VariantConfig, top: VariantConfig, *, by_position: bool = False) -> VariantConfig:
+def overlay(
+    base: VariantConfig, top: VariantConfig, *, by_position: bool = False, given_keys: Collection[str] = ()
+) -> VariantConfig:
     """Merge two configs, letting `top` win. conda-build would refuse to override part of a zipped group.
 
     Where the new values pick rows of such a group, its other keys follow; otherwise they leave the group.
     With `by_position`, as many values as the group has rows replace those in the rows, as under conda-build.
+    A value of one of `given_keys` that is in no row gets a copy of the last.
     """
     merged = {**base, **top}
     for key in base.keys() & top.keys():
@@ -80,7 +86,7 @@ def overlay(base: VariantConfig, top: VariantConfig, *, by_position: bool = Fals
         group = [key for key in whole_group if key in base and key not in regrouped]
         wanted = {key: ensure_list(top[key]) for key in group if key in top}
         fills_rows = by_position and all(len(wanted[key]) == len(ensure_list(base[key])) for key in wanted)
-        picked = None if fills_rows else _rows_with(wanted, group, base)
+        picked = None if fills_rows else _rows_with(wanted, group, base, given_keys)
         if picked is not None:
             for key in group:
                 merged[key] = [row[key] for row in picked]
@@ -93,18 +99,18 @@ def overlay(base: VariantConfig, top: VariantConfig, *, by_position: bool = Fals
 
 
 def _rows_with(
-    wanted: dict[str, list[str]], group: list[str], pins: VariantConfig
+    wanted: dict[str, list[str]], group: list[str], pins: VariantConfig, given_keys: Collection[str]
 ) -> list[dict[str, str]] | None:
     """Pick the rows of a zipped group that hold the wanted values. Returns None if a value is in no row."""
-    picked = []
-    for values in zip(*(ensure_list(pins[key]) for key in group), strict=True):
-        row = dict(zip(group, values, strict=True))
-        if all(_is_among(row[key], wanted[key]) for key in wanted):
-            picked.append(row)
+    columns = zip(*(ensure_list(pins[key]) for key in group), strict=True)
+    rows = [dict(zip(group, values, strict=True)) for values in columns]
+    picked = [row for row in rows if all(_is_among(row[key], wanted[key]) for key in wanted)]
     for key in wanted:
         for value in wanted[key]:
             if not any(_is_among(row[key], [value]) for row in picked):
-                return None
+                if key not in given_keys or len(wanted) > 1 or not rows:
+                    return None
+                picked.append({**rows[-1], key: value})
     return picked
 
 

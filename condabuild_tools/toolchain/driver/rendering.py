@@ -39,6 +39,7 @@ def run(
     build_subdir: str,
     base: list[str],
     layers: list[VariantConfig | str],
+    given_keys: list[str],
 ) -> RenderResult:
     """Render a meta.yaml. Pins come, weakest first, from `base`, its own file and `layers`."""
     patches.speed_up_rendering()
@@ -49,7 +50,7 @@ def run(
     Observer(link, folder).start()
     config = make_config(folder, subdir, build_subdir)
     own_file = Path(recipe, "conda_build_config.yaml")
-    merged = merge_layers([*base, own_file, *layers, {"target_platform": [subdir]}], config)
+    merged = merge_layers([*base, own_file, *layers, {"target_platform": [subdir]}], config, given_keys)
     own_pins = plain_pins(merge_layers([own_file], config))
     _write_config(own_file, merged)
 

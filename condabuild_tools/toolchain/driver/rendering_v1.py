@@ -28,6 +28,7 @@ def run(
     build_subdir: str,
     base: list[str],
     layers: list[VariantConfig | str],
+    given_keys: list[str],
 ) -> RenderResult:
     """Render a recipe.yaml. Pins come, weakest first, from `base`, its own files and `layers`."""
     limit_rendering(recipe, [*base, *(each for each in layers if isinstance(each, str))])
@@ -42,7 +43,7 @@ def run(
         if isinstance(layer, str):
             merged = overlay(merged, read_config(Path(layer), config, renderer), by_position=True)
         else:
-            merged = overlay(merged, layer_from(layer))
+            merged = overlay(merged, layer_from(layer), given_keys=given_keys)
 
     outputs = renderer.render(Path(recipe), typed(merged))
     rows = _rows(outputs, merged)

@@ -51,17 +51,19 @@ def import_missing(
             yield Unrendered(recipe.name, jobs)
             continue
         # The planner builds a workspace recipe even where a channel has its package.
-        required = dict.fromkeys(specs.name_of(spec) for job in jobs for spec in job.specs(*SECTIONS))
-        built_here = [name for name in required if renders.builders_of(name)]
-        waiting.extend(builder for name in built_here for builder in renders.builders_of(name))
+        required = list(dict.fromkeys(spec for job in jobs for spec in job.specs(*SECTIONS)))
+        waiting.extend(builder for spec in required for builder in renders.builders_of(specs.name_of(spec)))
+        unmet = {specs.name_of(spec) for spec in required if not renders.provides(spec)}
+        built_here = [name for name in map(specs.name_of, required) if name not in unmet]
         for spec in [spec for job in jobs for spec in lacking_requirements(job, built_here, services)]:
             name = specs.name_of(spec)
-            builders = renders.builders_of(name)
-            waiting.extend(builders)
-            if builders or name in tried:
+            if name in tried or renders.provides(spec):
+                waiting.extend(renders.builders_of(name))
                 continue
             tried.add(name)
             try:
+                if builders := renders.builders_of(name):
+                    raise RecipesError(f"the workspace's recipe {builders[0].name} builds another version")
                 fetched = _fetch(spec, recipe, finder)
                 if fetched.name in services.workspace.recipes:
                     raise RecipesError(
@@ -73,7 +75,7 @@ def import_missing(
                 continue
             yield Missing(spec, recipe.name, imported)
             waiting.append(imported.recipe)
-            if isinstance(renders.of(imported.recipe), list) and not renders.builders_of(name):
+            if not renders.provides(spec) and isinstance(renders.of(imported.recipe), list):
                 yield Missing(spec, recipe.name, RecipesError(f"{imported.recipe.name} does not build it"))
 
 
@@ -94,6 +96,17 @@ class _Renders:
     def builders_of(self, package: str) -> list[Recipe]:
         recipes = self._services.workspace.recipes.values()
         return [each for each in recipes if each.might_build(package) and self._builds(each, package)]
+
+    def provides(self, spec: str) -> bool:
+        """Say whether a recipe of the workspace builds a version that matches, or may."""
+        name = specs.name_of(spec)
+        for jobs in map(self.of, self.builders_of(name)):
+            if isinstance(jobs, RecipesError):
+                return True
+            versions = (output.version for job in jobs for output in job.outputs if output.name == name)
+            if any(specs.matches(specs.as_prefix(spec), version) for version in versions):
+                return True
+        return False
 
     def _builds(self, recipe: Recipe, package: str) -> bool:
         jobs = self.of(recipe)

@@ -87,15 +87,26 @@ def _may_state_version(line: _Line) -> bool:
 
 def build_number(text: str) -> int:
     """The lowest that is written down; a recipe may add to it for some of its builds."""
-    return min((int(text[start:end]) for start, end in _build_numbers(text)), default=0)
+    written = [int(text[start:end]) for start, end in _build_numbers(text)]
+    return 0 if _leaves_one_unwritten(text) else min(written)
 
 
 def with_build_number(text: str, number: int) -> str:
     """Several written numbers keep their distances, which rank one flavour over another."""
     shift = number - build_number(text)
-    if spans := _build_numbers(text):
-        return _edited(text, {span: str(int(text[slice(*span)]) + shift) for span in spans if shift})
-    return with_entry(text, "build", [f"number: {number}"]) if shift else text
+    if not shift:
+        return text
+    edited = _edited(text, {span: str(int(text[slice(*span)]) + shift) for span in _build_numbers(text)})
+    return with_entry(edited, "build", [f"number: {number}"]) if _leaves_one_unwritten(text) else edited
+
+
+def _leaves_one_unwritten(text: str) -> bool:
+    """Say whether the recipe, or one of its outputs, has the number 0 by default."""
+    lines = [line for line in _lines(text) if re.search(r"\b(name|number)\s*:", line.text)]
+    numbered = [line.keys for line in lines if "build" in line.keys[-2:] and "number" in line.text]
+    outputs = [line for line in lines if line.keys in (("outputs", "name"), ("outputs", "package", "name"))]
+    has_top_level = any(keys[0] == "build" for keys in numbered)
+    return not _build_numbers(text) or (not has_top_level and len(numbered) < len(outputs))
 
 
 def with_entry(text: str, section: str, entry: list[str]) -> str:

@@ -34,6 +34,7 @@ class Display:
         )
         self._live: LiveView | None = None
         self._open_bars: set[str] = set()
+        self._warnings: set[str] = set()
         self._count = JobCount(0, 0)
         self._lock = threading.RLock()
 
@@ -68,8 +69,12 @@ class Display:
 
     def _line_for(self, event: Event) -> str | None:
         match event:
-            case Notice(text, warning):
-                return f"{click.style('warning:', fg='yellow')} {text}" if warning else text
+            case Notice(text, warning=False):
+                return text
+            # A command may plan more than once.
+            case Notice(text) if text not in self._warnings:
+                self._warnings.add(text)
+                return f"{click.style('warning:', fg='yellow')} {text}"
             case JobOutput(job_id, line) if self._verbose:
                 return f"{job_id} | {line}"
             case JobEnded(job_id, status, reason) if self.shows_endings:

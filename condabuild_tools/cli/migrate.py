@@ -85,7 +85,7 @@ def migrate(
     FILE is one of conda-forge's migration files. With no argument, the last migration is resumed.
     """
     from condabuild_tools.channels.targets import open_channel
-    from condabuild_tools.migrating import rebuilding
+    from condabuild_tools.migrating import rebuilding, starting
     from condabuild_tools.migrating.migration import Migration, only_migration
     from condabuild_tools.migrating.published import PublishedPackages
     from condabuild_tools.migrating.request import read_request
@@ -126,11 +126,12 @@ def migrate(
         targets = dict.fromkeys([*(against or workspace.channels.targets), *filter(None, [target])])
         published = PublishedPackages(workspace, list(targets), session.report)
         if earlier and not words:
+            earlier.check_not_undone(workspace)
             begun = Start(earlier, services)
         else:
             begun = start(request, selection, excluded, earlier, published, services)
         migration, is_new = begun.migration, begun.migration is not earlier
-        migration.excluded = list(dict.fromkeys([*migration.excluded, *excluded]))
+        starting.exclude(migration, excluded, published, services)
 
         # Planned before any edit, so that what the planner refuses changes nothing.
         plan = rebuilding.whole_plan(migration, selection, begun.services, online=False)
@@ -215,6 +216,10 @@ def _show_start(session: Session, begun: "Start") -> None:
             {"file": session.workspace.recipe(name).file, "recipe": name, "change": change, "reason": reason}
         )
         session.show(f"{name}: {change} ({reason})")
+    for name, number in migration.pending_returns.items():
+        file, change = session.workspace.recipe(name).file, f"build number {number} -> {number - 1}"
+        edits.append({"file": file, "recipe": name, "change": change, "reason": "left out"})
+        session.show(f"{name}: {change} (left out)")
     session.document["outdated"] = [asdict(each) for each in begun.outdated]
     for each in begun.outdated:
         text = f"{each.file} in {each.target} needs `{each.requires}`"

@@ -10,8 +10,9 @@ from typing import Literal
 from condabuild_tools.authoring import recipe_edit
 from condabuild_tools.authoring.bump import new_build_number
 from condabuild_tools.core.concurrency import locked
+from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.core.files import read_entry, replacing, write_entry
+from condabuild_tools.core.files import digest, read_entry, replacing, write_entry
 from condabuild_tools.core.job import Job, Plan
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -40,11 +41,17 @@ class Migration:
     #: The ids of further jobs to build, such as those for a new Python.
     new_jobs: list[str] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
+    #: The recipes that it has judged. One that is added, or no longer excluded, is judged on the next run.
+    judged: list[str] = field(default_factory=list)
+    #: A hash of each variant file as it was before, which shows that the edits were undone.
+    originals: dict[str, str] = field(default_factory=dict)
     #: The build numbers that it gave.
     numbers: dict[str, int] = field(default_factory=dict)
     #: The edits that are decided but may not be written yet: recipes to raise, and texts before and after.
     pending_recipes: list[str] = field(default_factory=list)
     pending_files: dict[str, list[str]] = field(default_factory=dict)
+    #: The numbers that it gave to recipes which were then excluded, and has to take back.
+    pending_returns: dict[str, int] = field(default_factory=dict)
     #: The status and reason of each job that has been planned.
     jobs: dict[str, list[str]] = field(default_factory=dict)
 
@@ -54,7 +61,7 @@ class Migration:
 
     @property
     def is_finished(self) -> bool:
-        is_edited = not (self.pending_recipes or self.pending_files)
+        is_edited = not (self.pending_recipes or self.pending_files or self.pending_returns)
         return is_edited and all(status in _DONE for status, _ in self.jobs.values())
 
     def includes(self, job: Job) -> bool:
@@ -110,7 +117,11 @@ class Migration:
         for recipe in (workspace.recipes[name] for name in self.pending_recipes if name in workspace.recipes):
             if recipe_edit.build_number(recipe_edit.read_exactly(recipe.file)) < self.numbers[recipe.name]:
                 new_build_number(recipe, self.numbers[recipe.name]).apply()
+        for name, number in self.pending_returns.items():
+            if recipe_edit.build_number(recipe_edit.read_exactly(workspace.recipe(name).file)) == number:
+                new_build_number(workspace.recipe(name), number - 1).apply()
         for name, (before, after) in self.pending_files.items():
+            self.originals[name] = digest(before)
             file = (workspace.root / name).resolve()
             present = recipe_edit.read_exactly(file) if file.exists() else None
             if present == before:
@@ -119,8 +130,15 @@ class Migration:
                     shutil.copymode(file, partial)
             elif present != after:
                 report(Notice(f"{name} was edited meanwhile, so the pins were not written", warning=True))
-        self.pending_recipes, self.pending_files = [], {}
+        self.pending_recipes, self.pending_files, self.pending_returns = [], {}, {}
         self.save(workspace)
+
+    def check_not_undone(self, workspace: Workspace) -> None:
+        for name, original in self.originals.items():
+            file = workspace.root / name
+            if file.is_file() and digest(recipe_edit.read_exactly(file)) == original:
+                hint = f"Start again with `recipes migrate {' '.join(self.requests)}`, or give --abandon."
+                raise InputError("no longer has the migration's edits", file=file, hint=hint)
 
     def forget(self, workspace: Workspace) -> None:
         _file(workspace).unlink(missing_ok=True)

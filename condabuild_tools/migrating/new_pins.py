@@ -1,5 +1,6 @@
 """Works out the pins that a request gives each variant on each platform."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,9 @@ from condabuild_tools.authoring.all_variants import USUAL_PLATFORMS
 from condabuild_tools.authoring.variant_algebra import Migrated, PinLists, PlatformPins, with_migrations
 from condabuild_tools.core.errors import InputError, nearest
 from condabuild_tools.core.events import Notice
+from condabuild_tools.core.job import Job
+from condabuild_tools.core.specs import version_in
+from condabuild_tools.core.versions import is_above
 from condabuild_tools.migrating.affected import Renders
 from condabuild_tools.migrating.assigning import with_assignments
 from condabuild_tools.migrating.present_pins import present_pins
@@ -66,7 +70,10 @@ def new_pins(
                 f"{origins[key]} keeps `{key}` as it is for {subdir}; --platform {subdir} moves it"
             )
         assignments = {key: each for key, each in request.assignments.items() if key in relevant - kept}
-        new = with_assignments(step.pins, assignments, variant.name)
+        jobs = renders.jobs_in(variant.name)
+        ahead = {key for key in set(step.keys) - old.keys() if _is_ahead(jobs, key, step.pins.get(key, []))}
+        from_files = {key: values for key, values in step.pins.items() if key not in ahead}
+        new = with_assignments(from_files, assignments, variant.name)
         found.keys.update(key for key in (*assignments, *step.keys) if key in relevant and key in new)
         found.excluded.update(step.excluded)
         changes = found.changes[variant.name, subdir] = _changes(old, new, own, relevant)
@@ -75,6 +82,21 @@ def new_pins(
         services.report(Notice(notice))
     _check_known(request, found.keys, {key for each in in_use.values() for key in each}, variants)
     return found
+
+
+def _is_ahead(jobs: Sequence[Job], key: str, new: Sequence[str]) -> bool:
+    """Say whether the recipes' own pins are past a migration file's. A variant's pin would lower them."""
+    if not all(re.fullmatch(r"[\d.]+", each) for each in new):
+        return False
+    own = {job.recipe: version_in(str(job.pins[key])) for job in jobs if key in job.pins}
+    own = {name: each for name, each in own.items() if re.fullmatch(r"\d+(\.\d+)*", each)}
+    ahead = [name for name, version in own.items() if new and all(is_above(version, each) for each in new)]
+    if ahead and any(is_above(each, version) for version in own.values() for each in new):
+        raise InputError(
+            f"{ahead[0]} already has {key} {own[ahead[0]]}, and the file would lower it to {', '.join(new)}",
+            hint=f"Move the others up to it, with `recipes migrate {key}={own[ahead[0]]}`.",
+        )
+    return bool(ahead)
 
 
 def _set_apart(keys: Collection[str], pins: PinLists, here: Sequence[PinLists]) -> set[str]:

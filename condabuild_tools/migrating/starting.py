@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from condabuild_tools.authoring import recipe_edit
 from condabuild_tools.authoring.all_variants import USUAL_PLATFORMS
@@ -67,10 +68,12 @@ def start(
     edits = _edits_for(pins, selection, services)
 
     title = shlex.join(request.words)
-    if earlier and title in earlier.requests and not edits.texts:
-        return Start(earlier, services)
     migration = Migration()
-    if earlier and not earlier.is_finished:
+    if earlier and title in earlier.requests and not edits.texts:
+        if workspace.recipes.keys() <= {*earlier.judged, *excluded, *pins.excluded}:
+            return Start(earlier, services)
+        migration = replace(copy.deepcopy(earlier), excluded=[])
+    elif earlier and not earlier.is_finished:
         services.report(Notice(f"This joins the unfinished migration to {earlier.title}."))
         migration = copy.deepcopy(earlier)
     moved = [
@@ -80,9 +83,9 @@ def start(
     migration.keys = _joined(migration.keys, sorted(pins.keys))
     migration.variants = _joined(migration.variants, moved)
     migration.platforms = _joined(migration.platforms, subdirs)
-    migration.excluded = _joined(
-        migration.excluded, [*excluded, *sorted(pins.excluded & {*workspace.recipes})]
-    )
+    exclude(migration, [*excluded, *sorted(pins.excluded & {*workspace.recipes})], published, services)
+    if title not in (earlier.requests if earlier else ()):
+        migration.judged = []
     for file, text in edits.texts.items():
         name = file.relative_to(workspace.root).as_posix()
         migration.pending_files[name] = [recipe_edit.read_exactly(file), text]
@@ -92,9 +95,25 @@ def start(
     _check_renders(before, after, migration, services)
     _warn_of_release_pins(after.all_jobs, pins, later)
     outdated = _add_affected(migration, before, after, published, services)
+    migration.judged = sorted(workspace.recipes.keys() - migration.excluded)
     outdated += published.orphans(workspace, _values_in(after.all_jobs, pins.keys))
     affected = {job.subdir for job in after.all_jobs if migration.includes(job) and job.platform != "noarch"}
     return Start(migration, later, outdated, sorted(affected.difference(subdirs)))
+
+
+def exclude(
+    migration: Migration, names: Sequence[str], published: PublishedPackages, services: Services
+) -> None:
+    """Leave recipes out. One that was raised gets its number back, so that its published build serves."""
+    migration.excluded = _joined(migration.excluded, names)
+    migration.judged = [name for name in migration.judged if name not in names]
+    migration.new_jobs = [job_id for job_id in migration.new_jobs if job_id.partition("/")[0] not in names]
+    for name in (name for name in names if name in migration.numbers):
+        recipe, variants = services.workspace.recipe(name), services.workspace.variants.keys()
+        pairs = product(variants & migration.variants, migration.platforms)
+        jobs = render_cells([Cell(recipe, *pair) for pair in pairs], services).all_jobs
+        if not any(_is_published(job, output, published) for job in jobs for output in job.outputs):
+            migration.pending_returns[name] = migration.numbers.pop(name)
 
 
 def _values_in(jobs: Sequence[Job], keys: Collection[str]) -> dict[str, list[str]]:
@@ -183,7 +202,8 @@ def _add_affected(
             if found and job.recipe not in migration.excluded and job.id not in migration.new_jobs:
                 group = replaced if _is_published(job, output, published) else unbuilt
                 group.setdefault(job.recipe, f"the one in {found[0].target} needs {found[0].requires}")
-        if not migration.pending_files and (used := sorted(keys_in_reach(job).intersection(migration.keys))):
+        is_unjudged = not migration.pending_files and job.recipe not in migration.judged
+        if is_unjudged and (used := sorted(keys_in_reach(job).intersection(migration.keys))):
             # Another machine or a hand wrote the pins, and what is missing has to be built all the same.
             unbuilt.setdefault(job.recipe, f"uses {', '.join(used)}")
     replaced |= built_against(replaced, jobs)

@@ -28,7 +28,7 @@ def overridden_pins(
     if changes and "overridden-pin" not in recipe.scope.lint.allow:
         file = configs[0].file.parent if configs else _own_file(recipe)
         message = f"the variant {variant} overrides {'; '.join(changes)}"
-        hint = "Take the pin out of the variant, or allow `overridden-pin` under `extra: recipes: lint:`."
+        hint = "If that is meant, `lint: {allow: overridden-pin}` under `extra: recipes:` ends this warning."
         yield Diagnostic("overridden-pin", file, None, message, hint, fails=False)
 
 

@@ -168,3 +168,11 @@ def test_a_project_is_linked_from_its_folder_and_refused_from_its_url(pit, tmp_p
 
     assert (pit.root / "recipes" / "mlib").resolve() == repository.path / "recipe"
     assert repository.git("status", "--porcelain") == ""
+
+
+def test_a_feedstock_that_builds_another_version_leaves_a_requirement_missing(pit, source, tmp_path):
+    app = feedstock(tmp_path, "app", run=["core >=2"])
+    feedstock(tmp_path, "core")
+    for words in ([app.path.as_uri()], ["app"]):
+        outcome = pit.run("import", *words, "--with-missing", "--json", status=1)
+        assert [each["spec"] for each in outcome.json["missing"]] == ["core >=2"]

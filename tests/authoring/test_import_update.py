@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from condabuild_tools.authoring.imports.build_numbers import merge_recipes
 from condabuild_tools.authoring.imports.merging import File, merge, read_tree, unresolved, write_changes
 from tests.authoring.feedstocks import feedstock, meta_yaml
 
@@ -200,3 +201,18 @@ def test_a_wrong_origin_is_refused(pit, text, complaint):
     pit.recipe("app")
     pit.write("recipes/app/origin.json", text)
     assert complaint in pit.run("import", "--update", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("version", "theirs", "merged"), [("1.0", 1, 2), ("1.0", 0, 2), ("1.0", 5, 5), ("1.1", 0, 0)]
+)
+def test_a_build_number_that_was_raised_here_is_merged_by_rule(tmp_path, version, theirs, merged):
+    def recipe(version, number, summary):
+        text = f"context:\n  version: '{version}'\n  number: {number}\n"
+        text += "package:\n  version: ${{ version }}\nbuild:\n  number: ${{ number }}\n"
+        return tree({"recipe/recipe.yaml": f"{text}about:\n  summary: {summary}\n"})
+
+    result = merge_recipes(
+        recipe("1.0", 0, "old"), recipe("1.0", 1, "old"), recipe(version, theirs, "new"), tmp_path
+    )
+    assert (result.tree, result.conflicts) == (recipe(version, merged, "new"), {})

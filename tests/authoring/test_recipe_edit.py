@@ -128,3 +128,9 @@ def test_computed_values_are_refused():
         recipe_edit.with_version(text, "1.0", "2.0")
     with pytest.raises(recipe_edit.NotWrittenError):
         recipe_edit.with_build_number(text, 1)
+
+
+def test_an_output_with_no_number_of_its_own_is_raised_too():
+    text = "outputs:\n  - name: a\n    build:\n      number: 2\n  - name: b\n"
+    raised = recipe_edit.with_build_number(text, recipe_edit.build_number(text) + 1)
+    assert raised == "build:\n  number: 1\n\n" + text.replace("2", "3")

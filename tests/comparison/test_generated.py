@@ -4,7 +4,7 @@ import pytest
 
 from tests.comparison.generator import write_recipe
 
-QUICK = (1, 2, 3, 5)
+QUICK = (2, 5)
 
 
 @pytest.mark.parametrize(

@@ -255,3 +255,37 @@ def test_a_chosen_variant_takes_along_those_that_extend_it_and_warns_of_a_shared
     outcome = migrate(small, "liba=2", "--variant", "next", "--dry-run")
     assert sorted(states(outcome)) == ["bounded/next/linux-64", "core/next/linux-64", "core/tiny/linux-64"]
     assert "bounded/cpu/linux-64 and bounded/next/linux-64 would both write" in outcome.err
+
+
+@pytest.mark.slow
+def test_a_recipe_can_be_excluded_after_it_failed_and_taken_in_again(pair):
+    recipe(pair, "codec", host=["liba"], script=NEEDS_LIBA_1)
+    pair.build("--publish", "local")
+    words = ("liba=2", "--publish", "local")
+    migrate(pair, *words, status=1)
+    assert states(migrate(pair, *words, "--exclude", "codec")) == {"core": "done", "plugin": "done"}
+    assert numbers(pair) == {"codec": 0, "core": 1, "plugin": 1}
+    assert len([stem for stem in published(pair) if stem.startswith("codec")]) == 1
+
+    pair.edit("recipes/codec/meta.yaml", NEEDS_LIBA_1, "echo ported")
+    recipe(pair, "latecomer", host=["liba"])
+    assert states(migrate(pair, *words)).keys() == {"core", "plugin", "codec", "latecomer"}
+    assert numbers(pair) == {"codec": 1, "core": 1, "plugin": 1, "latecomer": 0}
+
+
+def test_edits_that_were_undone_are_not_taken_for_done(pair):
+    migrate(pair, "liba=2", "--no-build")
+    pin(pair, liba="1", python='"3.11"')
+    assert "no longer has the migration's edits" in migrate(pair, status=2).err
+
+
+@pytest.mark.slow
+def test_a_migration_file_lowers_no_recipes_own_pin(small):
+    pin(small, python='"3.11"')
+    recipe(small, "ahead", host=["liba"])
+    small.write("recipes/ahead/conda_build_config.yaml", "liba:\n  - '2'\n")
+    file = small.write("liba11.yaml", "migrator_ts: 1\n__migrator:\n  kind: version\nliba:\n  - '1.1'\n")
+    assert migrate(small, file, "--dry-run").json["edits"] == []
+    recipe(small, "behind", host=["liba"])
+    small.write("recipes/behind/conda_build_config.yaml", "liba:\n  - '1.0'\n")
+    assert "recipes migrate liba=2" in migrate(small, file, "--dry-run", status=2).err

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from condabuild_tools.authoring.imports import fetching, merging
+from condabuild_tools.authoring.imports.build_numbers import merge_recipes
 from condabuild_tools.authoring.imports.channel_search import ChannelPackage, release_of
 from condabuild_tools.authoring.imports.fetching import Fetched
 from condabuild_tools.authoring.imports.finder import Finder
@@ -83,7 +84,7 @@ def update_recipe(
     # Read again, as the user may have saved a file during the downloads.
     local, upstream = merging.read_tree(folder, _RECORDS), merging.read_tree(latest.folder, _RECORDS)
     merged = (
-        merging.Merge(local, {}) if base == upstream else merging.merge(base, local, upstream, finder.scratch)
+        merging.Merge(local, {}) if base == upstream else merge_recipes(base, local, upstream, finder.scratch)
     )
     new_origin: Origin = {"format": ORIGIN_FORMAT, **latest.origin}
     if not dry_run and (base != upstream or new_origin != origin or not has_snapshot):

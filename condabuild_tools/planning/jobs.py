@@ -1,8 +1,7 @@
 """Turns one recipe, under one variant and platform, into its jobs."""
 
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -14,10 +13,7 @@ from condabuild_tools.core.job import (
     Job,
     Output,
     Relabel,
-    RequiredTool,
     SourceChoice,
-    WheelRequest,
-    python_tag,
 )
 from condabuild_tools.core.versions import undated
 from condabuild_tools.planning.cell_pins import UnsupportedError, cell_settings
@@ -31,19 +27,18 @@ from condabuild_tools.planning.feedstock import (
 )
 from condabuild_tools.planning.global_pinning import base_files, config_files
 from condabuild_tools.planning.nightly_versions import raised_versions
-from condabuild_tools.planning.pin_warnings import bind_escaping_pins, overridden_pins, stale_pins
+from condabuild_tools.planning.pin_warnings import overridden_pins, stale_pins
+from condabuild_tools.planning.rendered_jobs import rendered_jobs
 from condabuild_tools.planning.rendering import RenderRequest, render
 from condabuild_tools.planning.selection import Selection
-from condabuild_tools.planning.source_choices import job_sources
 from condabuild_tools.planning.source_versions import version_on_branch
 from condabuild_tools.planning.staging import recipe_files
 from condabuild_tools.solving.services import Services
-from condabuild_tools.toolchain.driver.messages import Build, VariantConfig
-from condabuild_tools.workspace.audit_rules import AuditRules
-from condabuild_tools.workspace.recipes import Recipe, RecipeSettings
+from condabuild_tools.toolchain.driver.messages import VariantConfig
+from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.releases import NotInReleaseError, VersionSet, version_pin
 from condabuild_tools.workspace.variants import Resolved, Variant
-from condabuild_tools.workspace.yaml_file import Boolean, Document
+from condabuild_tools.workspace.yaml_file import Boolean
 
 SKIPS_ITSELF = "the recipe skips it"
 _NEWER_THAN_ANY = "999.0.0"
@@ -167,19 +162,9 @@ def _jobs(
     jobs: list[Job] = []
     warnings: list[Diagnostic] = []
     for (request, settings), (rendered, diagnostics) in zip(requests, renders, strict=True):
-        warnings += diagnostics
-        for build in rendered["builds"]:
-            job = _job(cell, build, request, settings, variant)
-            bound, escaped = bind_escaping_pins(job, settings, recipe)
-            warnings += escaped
-            job = replace(
-                job,
-                id=_job_id(job, _ci_axes(job, axes_of(configs)) | build["axes"]),
-                passed_env=tuple(sorted({*job.passed_env, *rendered["reads"]["variables"]})),
-                constraints=(*job.constraints, *bound),
-                reads_source=rendered["reads_source"],
-            )
-            jobs += _if_new(job, jobs, request)
+        found, escaped = rendered_jobs(rendered, request, settings, variant, axes_of(configs))
+        warnings += [*diagnostics, *escaped]
+        jobs += [new for job in found for new in _if_new(job, jobs, request)]
     used = {key for job in jobs for key in job.used_pins} - {*selection.given_keys, "target_platform"}
     own = {key: values for key, values in renders[0][0]["own_pins"].items() if key in used}
     pins = {key: values for key, values in variant.on(cell.subdir).pins.items() if key in used}
@@ -188,11 +173,6 @@ def _jobs(
     if recipe.is_v1:
         jobs = _with_each_output_once(jobs)
     return jobs or [cell.skipped(SKIPS_ITSELF)], warnings
-
-
-def _ci_axes(job: Job, keys: Sequence[str]) -> dict[str, str]:
-    """Return the job's value for each key that tells its feedstock's CI files apart."""
-    return {key: job.config[key][0] for key in sorted(keys) if len(job.config.get(key, ())) == 1}
 
 
 def _if_new(job: Job, others: Sequence[Job], request: RenderRequest) -> list[Job]:
@@ -289,99 +269,3 @@ def _flags(recipe: Recipe, selection: Selection, services: Services) -> BuildFla
 
 def _typed(pin: str) -> str | bool:
     return pin.lower() == "true" if isinstance(pin, Boolean) else pin
-
-
-def _job(cell: Cell, build: Build, request: RenderRequest, settings: Resolved, variant: Variant) -> Job:
-    recipe = cell.recipe
-    own = _recipe_settings(recipe, build["settings"])
-    audit = settings.audit.overruled_by(own.audit)
-    if recipe.is_v1:
-        audit = audit.merged(_linking_rules(request.flags))
-    asked = (name for name in build["script_env"] if "=" not in name and name not in settings.env)
-    job = replace(
-        cell.skipped(""),
-        skip=None,
-        build_subdir=request.build_subdir,
-        outputs=tuple(Output(**output) for output in build["outputs"]),
-        requirements=build["requirements"],
-        config=build["config"],
-        pins=build["pins"],
-        pin_origins=settings.pin_origins,
-        constraints=settings.constraints,
-        virtual_packages={**_cuda_driver(build["config"]), **settings.virtual_packages},
-        env=settings.env,
-        passed_env=tuple(sorted({*request.passed_names, *asked})),
-        host_tools={
-            name: RequiredTool(**tool.model_dump())
-            for name, tool in settings.host_tools.items()
-            if name in own.host_tools
-        },
-        sources=job_sources(build["sources"], recipe, request.source_choices),
-        source_choices=request.source_choices,
-        relabel=request.relabel,
-        flags=request.flags,
-        files=request.files,
-        rendered=build["text"],
-        audit=audit.model_dump(exclude_defaults=True),
-        gpu_tests=own.gpu_tests,
-        wheel=WheelRequest(**own.wheel.model_dump()) if own.wheel else WheelRequest(),
-        optional=own.optional or variant.inherited("optional"),
-        timeout=own.timeout,
-        test_retries=own.test_retries,
-    )
-    wanted = request.relabel.version
-    if (
-        wanted
-        and not request.relabel.raised
-        and not any(output.version.startswith(wanted) for output in job.outputs)
-    ):
-        hint = "Write its version on one line, as `version: ...` under `package:`."
-        raise InputError(f"--version {wanted} could not be applied", file=recipe.file, hint=hint)
-    return job
-
-
-def _cuda_driver(config: VariantConfig) -> dict[str, str]:
-    """A job for one CUDA version is solved as on a machine whose driver supports that."""
-    for key in ("cuda_compiler_version", "cuda_version"):
-        match config.get(key):
-            case [str() | int() as pin] if version := re.match(r"\d+(\.\d+)?", str(pin)):
-                return {"__cuda": version[0]}
-    return {}
-
-
-def _linking_rules(flags: BuildFlags) -> AuditRules:
-    """rattler-build has no flags for these checks, so the audit makes them."""
-    overlinking = ["missing-library", "indirect-library"] if flags.error_overlinking else []
-    return AuditRules(fail_on=[*overlinking, *(["unused-requirement"] if flags.error_overdepending else [])])
-
-
-def _job_id(job: Job, axes: Mapping[str, str]) -> str:
-    parts = [job.recipe, job.variant, job.platform]
-    if "python" in job.pins and job.platform != "noarch":
-        parts.append(python_tag(job.pins["python"]))
-    implied = {"python", "target_platform"}
-    pythons = job.config.get("python", [])
-    if len(parts) > 3 and len(set(pythons)) == len(pythons):
-        # The Python's tag already tells the values of the keys that are zipped with it.
-        for group in job.config.get("zip_keys", []):
-            if "python" in group:
-                implied.update(group)
-    for key, value in axes.items():
-        if key not in implied:
-            parts.append(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', str(value))}")
-    return "/".join(parts)
-
-
-def _recipe_settings(recipe: Recipe, data: object) -> RecipeSettings:
-    def lines_under(value: object, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str | int, ...], int]]:
-        if not isinstance(value, dict):
-            return
-        for key, each in value.items():
-            if line := recipe.line_of("recipes", *keys, key):
-                yield (*keys, key), line
-            yield from lines_under(each, (*keys, key))
-
-    try:
-        return Document(recipe.file, data).validate(RecipeSettings)
-    except InputError:
-        return Document(recipe.file, data, dict(lines_under(data, ()))).validate(RecipeSettings)

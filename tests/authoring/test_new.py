@@ -14,6 +14,7 @@ def outcomes(job):
     return {test["outcome"] for test in job["tests"]}
 
 
+@pytest.mark.slow
 def test_templates_lint_clean_and_build(pit):
     pit.edit("variants/cpu.yaml", "pins:", "platforms: [linux-64]\npins:")
     for template in ("python", "c-extension", "cmake"):

@@ -71,6 +71,7 @@ def test_the_flag_wins_and_ends_a_hung_test(small, tmp_path):
     assert "timed out after 2.0s" in small.run("test", package, "--timeout=2s", status=1).err
 
 
+@pytest.mark.slow
 def test_a_solve_that_takes_too_long_is_ended_and_the_next_job_solves(pit):
     # Seventeen pigeons for sixteen holes, which a solver needs many minutes to rule out.
     records = {}
@@ -175,6 +176,7 @@ def test_two_workspaces_that_arrive_at_one_build_get_the_same_bytes(small, tmp_p
     assert len({next(pit.root.glob("out/*/*.conda")).read_bytes() for pit in pits}) == 1
 
 
+@pytest.mark.slow
 def test_clean_leaves_what_a_running_build_needs(small, tmp_path):
     for shared in ("pkgs", "indexes"):
         (small.cache / shared).unlink()

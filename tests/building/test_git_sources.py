@@ -158,6 +158,7 @@ def test_a_damaged_lfs_file_is_fetched_again(pit, server):
     assert seen(pit, "--force") == ["tagged"]
 
 
+@pytest.mark.slow
 def test_ref_builds_any_branch_tag_or_commit(pit, server):
     repository, commit = released(server)
     repository.git("update-ref", "refs/pull/7/head", "v0.9^{}")
@@ -242,6 +243,7 @@ def test_a_clean_checkout_looks_clean_with_its_submodules_in_place(pit, server, 
     assert seen(pit) == ["deps/leaf/data"]
 
 
+@pytest.mark.slow
 def test_the_index_and_the_depth_of_a_checkout_are_inputs(pit, server, tmp_path):
     released(server)
     git(tmp_path, "clone", "--depth=1", "--no-tags", f"{server.url}/thing", "clone")

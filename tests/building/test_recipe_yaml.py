@@ -282,6 +282,7 @@ def test_a_build_sh_that_no_output_runs_is_named(small):
     assert "build.sh" not in small.plan().err
 
 
+@pytest.mark.slow
 def test_compilations_are_cached_across_a_staging_output_and_its_heir(pit):
     compiles = "$CC -c $RECIPE_DIR/{0}.c && cp {0}.o $PREFIX"
     pit.recipe_yaml(

@@ -62,6 +62,7 @@ def test_the_locks_of_each_pythons_job_hold_the_shared_job(two_pythons):
     assert any(line.startswith("python 3.12.1 -> 3.12.") for line in updated["moved"])
 
 
+@pytest.mark.slow
 def test_locking_one_python_keeps_the_others(two_pythons):
     pit = two_pythons
     share_the_build(pit)

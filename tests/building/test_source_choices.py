@@ -45,6 +45,7 @@ def test_source_reaches_each_source_in_order_or_by_number(pit, file):
         assert "Its sources are number 1, 2" in pit.build(*too_many, status=2).err
 
 
+@pytest.mark.slow
 def test_ref_reaches_the_git_source_of_an_output(pit, tmp_path):
     with serving_git(tmp_path / "server") as server:
         released(server)

@@ -36,6 +36,7 @@ def test_a_tag_with_submodules_is_built_without_asking_upstream(pit, server, dep
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_a_mirrored_tag_is_found_by_its_other_names_and_a_missing_one_is_explained(pit, server):
     _, commit = released(server)
     add_recipe(pit, "cat data", git_url=f"{server.url}/thing", git_rev="v1.0", git_depth=1)
@@ -56,6 +57,7 @@ def test_lfs_files_are_mirrored(pit, server):
     assert seen(pit) == ["tagged"]
 
 
+@pytest.mark.slow
 def test_a_branch_follows_upstream_where_that_can_be_reached(pit, server):
     repository, _ = released(server)
     add_recipe(pit, "cat data", git_url=f"{server.url}/thing", git_rev="main", git_depth=1)

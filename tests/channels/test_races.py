@@ -52,6 +52,7 @@ def test_an_s3_writer_that_lost_its_lock_overwrites_nothing(make_site):
     assert other.read("index") == b"newer"
 
 
+@pytest.mark.slow
 def test_an_s3_lock_is_renewed_while_its_holder_lives_and_runs_out_after(make_site, monkeypatch):
     monkeypatch.setattr(s3_lease, "LEASE_SECONDS", 1.0)
     site = make_site("s3")

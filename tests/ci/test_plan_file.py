@@ -63,6 +63,7 @@ def for_arm(pit, inbox):
     return pit
 
 
+@pytest.mark.slow
 def test_a_job_planned_as_a_cross_build_runs_as_one(for_arm, inbox, tmp_path):
     waves = runners(plan(for_arm, inbox))
     assert waves["build-1"] == {"tool/cpu/linux-64": ["ubuntu-24.04"]}
@@ -138,6 +139,7 @@ def test_a_repository_beside_the_workspace_is_built_at_the_planned_commit(pit, i
     assert (job["outputs"][0]["version"], job["sources"][0]["commit"]) == ("1.1", planned)
 
 
+@pytest.mark.slow
 def test_the_gate_holds_the_runners_to_a_whole_plan(pit, inbox):
     pit.recipe("tool", TOOL + "    test:\n      commands: [tool]\n")
     plan(pit, inbox)

@@ -52,6 +52,7 @@ def test_flags_that_conda_build_takes_from_the_users_shell_make_a_difference(sma
     assert found == {"flags": ('"-O9\\n"', '"\\n"')}
 
 
+@pytest.mark.slow
 def test_a_recipe_that_fails_under_either_is_no_success(small):
     small.recipe_yaml("one", f"build:\n  script: '{PLAIN}'\n")
     small.recipe_yaml("both", "tests:\n  - script: 'false'\n")
@@ -84,6 +85,7 @@ def test_tests_get_conda_builds_variables_with_each_outputs_own_pins(small):
     assert "the same 2 packages as under conda-build" in small.run("compare").out
 
 
+@pytest.mark.slow
 def test_tests_get_the_variants_python_and_numpy_where_conda_build_takes_its_defaults(small):
     small.write("variants/cpu.yaml", "pins: {numpy: '2.1', python: '3.11'}")
     small.recipe("thing", "test:\n  commands:\n    - echo seen $NPY_VER $PY_VER\n")

@@ -38,6 +38,7 @@ def test_a_solve_belongs_to_its_channel_and_not_to_a_token_or_password(pit, web,
         assert build(mirror) == ("cached", True, "lib-1.0-0")
 
 
+@pytest.mark.slow
 def test_a_damaged_solve_is_made_again(pit, web):
     pit.recipe("thing", RECIPE)
     pit.write("channels.yaml", json.dumps({"sources": [web.url]}))

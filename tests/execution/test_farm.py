@@ -70,6 +70,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 def test_a_family_builds_on_two_workers_and_survives_the_loss_of_one(tmp_path, monkeypatch):
     for name, value in AWS_ENVIRONMENT.items():
         monkeypatch.setenv(name, value)

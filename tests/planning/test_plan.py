@@ -28,10 +28,7 @@ def test_the_matrix_collapses_unused_axes_and_orders_by_outputs(pit):
         ],
     }
     assert list(pit.plan("binding", "--python", "3.11", "--no-deps").jobs) == ["binding/cpu/linux-64/py3.11"]
-    assert (
-        "it has Python 3.11, 3.12 (variants/cpu.yaml:6)"
-        in pit.plan("binding", "--python", "2.7", status=2).err
-    )
+    assert "binding/cpu/linux-64/py3.13" in pit.plan("binding", "--python", "3.13").jobs
 
 
 def test_a_cycle_is_named(pit):

@@ -113,6 +113,7 @@ def test_a_nightly_of_a_variant_that_main_has_left_names_a_release_that_has_it(f
     assert "release main does not support it under cu116; --release 1.13.1 does" in refusal.err
 
 
+@pytest.mark.slow
 def test_main_takes_its_version_from_what_source_or_ref_chose(family):
     def version(*words):
         return family.plan("pytorch", "--release=main", *words).job["outputs"][0]["version"]

@@ -17,8 +17,6 @@ from condabuild_tools.core.specs import as_prefix, matches, name_of
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
-# How conda's names differ from the index's: pytorch, python-build, msgpack-python, matplotlib-base.
-_AFFIXES = re.compile(r"^(python-|py-?)|(-python|-py|-base|-core|-binary|-headless)+$")
 _PYTHONS = [f"3.{minor}" for minor in range(8, 20)]
 # By the first part of a subdir: sys_platform, platform_system and os_name.
 _SYSTEMS = {"osx": ("darwin", "Darwin", "posix"), "win": ("win32", "Windows", "nt")}
@@ -84,7 +82,7 @@ def compare(job: Job, metadata: SourceMetadata) -> Iterator[Mismatch]:
         specs = _specs_for(requirement, run, metadata)
         # What a compiled package is built against can reach it through a run export, bounds and all.
         is_exported = not is_noarch and _specs_for(requirement, at_build, metadata)
-        if is_exported and not any(map(_has_bounds, specs)):
+        if is_exported and not any(map(_bounds_in, specs)):
             continue
         if not specs:
             yield Mismatch("added", "run", requirement.name, "", str(requirement))
@@ -103,7 +101,7 @@ def compare(job: Job, metadata: SourceMetadata) -> Iterator[Mismatch]:
         # setuptools has long done without `wheel`, which many projects still list.
         if not specs and requirement.name not in ("wheel", "oldest-supported-numpy"):
             yield Mismatch("added", "host", requirement.name, "", str(requirement))
-        elif any(map(_has_bounds, specs)) and _allows_more(specs, requirement.specifier):
+        elif any(map(_bounds_in, specs)) and _allows_more(specs, requirement.specifier):
             yield Mismatch("changed", "host", requirement.name, " and ".join(specs), str(requirement))
 
 
@@ -120,14 +118,17 @@ def _outputs_holding(project: str, job: Job) -> list[Output]:
     """The output named most like the project, and those of the job that it installs with it."""
     main = max(
         filter(_is_for_python, job.outputs),
-        key=lambda each: (_stem(each.name) == _stem(project), -len(each.name)),
+        key=lambda each: (_is_named_after(each.name, project), -len(each.name)),
     )
     needs = {name_of(spec) for spec in _specs([main], "run")}
     return [main, *(each for each in job.outputs if each.name in needs and _is_for_python(each))]
 
 
-def _stem(name: str) -> str:
-    return _AFFIXES.sub("", canonicalize_name(name))
+def _is_named_after(package: str, project: str) -> bool:
+    """Allow for conda's names, such as pytorch, python-build, msgpack-python and matplotlib-base."""
+    stem = re.sub(r"^python-|(-python|-py|-binary|-headless)+$", "", canonicalize_name(project))
+    pattern = rf"(python-|py-?)?{re.escape(stem)}(-python|-py|-base|-core|-binary|-headless)*"
+    return bool(re.fullmatch(pattern, canonicalize_name(package)))
 
 
 def _specs_for(requirement: Requirement, specs: Sequence[str], metadata: SourceMetadata) -> list[str]:
@@ -136,15 +137,15 @@ def _specs_for(requirement: Requirement, specs: Sequence[str], metadata: SourceM
     if same := [spec for spec in specs if names[spec] == canonicalize_name(requirement.name)]:
         return same
     taken = {canonicalize_name(each.name) for each in metadata.requires}
-    return [s for s in specs if names[s] not in taken and _stem(names[s]) == _stem(requirement.name)]
+    return [s for s in specs if names[s] not in taken and _is_named_after(names[s], requirement.name)]
 
 
 def _is_optional(requirement: Requirement) -> bool:
     return "extra ==" in str(requirement.marker)
 
 
-def _has_bounds(spec: str) -> bool:
-    return spec.strip() != name_of(spec)
+def _bounds_in(spec: str) -> str:
+    return spec.strip()[len(name_of(spec)) :]
 
 
 def _pythons(job: Job, outputs: Sequence[Output], run: Sequence[str], is_noarch: bool) -> list[str]:
@@ -186,7 +187,7 @@ def _applies(requirement: Requirement, subdir: str, python: str) -> bool:
     }
     try:
         return requirement.marker is None or requirement.marker.evaluate(environment)
-    except ValueError:
+    except (ValueError, KeyError):
         return True
 
 
@@ -196,7 +197,12 @@ def _accepting(specs: Sequence[str]) -> Callable[[str], bool]:
 
 def _bounds_differ(specs: Sequence[str], requirement: Requirement, needed: Sequence[Requirement]) -> bool:
     """A source may list one name for several Pythons. The recipe can then follow any line, or all."""
-    lines = [each.specifier for each in needed if each.name == requirement.name]
+    name = canonicalize_name(requirement.name)
+    lines = [each.specifier for each in needed if canonicalize_name(each.name) == name]
+    written = {bound for spec in specs for bound in _bounds_in(spec).replace(" ", "").split(",")}
+    # conda and pip order the versions around a `.post0` differently.
+    if any(written == set(map(str, bounds)) for bounds in lines):
+        return False
     accepts = _accepting(specs)
     return not any(
         all(accepts(version) == bounds.contains(version) for version in _telling_versions(specs, bounds))
@@ -212,7 +218,9 @@ def _allows_more(specs: Sequence[str], bounds: SpecifierSet) -> bool:
 def _telling_versions(specs: Sequence[str], bounds: SpecifierSet) -> Iterator[str]:
     """Versions at and around each bound. conda and pip spell bounds differently, so each is asked."""
     yield "0.0.0.1"
-    written = " ".join([str(bounds), *(spec.strip()[len(name_of(spec)) :] for spec in specs)])
+    # Only the source's own pre-releases: a recipe's `<2.0a0` is conda's way to write `<2`.
+    yield from (each.version for each in bounds if each.prereleases and "*" not in each.version)
+    written = " ".join([str(bounds), *map(_bounds_in, specs)])
     for version in re.findall(r"(?<![\w.])\d+(?:\.\d+)*", written):
         parts = version.split(".")
         yield from (version, f"{version}.0.0.1")

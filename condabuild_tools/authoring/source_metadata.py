@@ -98,8 +98,9 @@ def _from_requires_txt(text: str) -> _Stated:
 
 
 def _from_pyproject(text: str) -> _Stated:
-    project = tomllib.loads(text).get("project")
-    if project is None:
+    document = tomllib.loads(text)
+    project, poetry = document.get("project"), document.get("tool", {}).get("poetry", {})
+    if project is None or ("dependencies" in poetry and "dependencies" not in project):
         return _Stated()
     sections = {"": project.get("dependencies", []), **project.get("optional-dependencies", {})}
     requires = None if "dependencies" in project.get("dynamic", []) else list(_with_markers(sections))
@@ -109,7 +110,8 @@ def _from_pyproject(text: str) -> _Stated:
 def _from_setup_cfg(text: str) -> _Stated:
     parser = configparser.ConfigParser(interpolation=None)
     parser.read_string(text)
-    listed = parser.get("options", "install_requires", fallback=None)
+    with_dash = parser.get("options", "install-requires", fallback=None)
+    listed = parser.get("options", "install_requires", fallback=with_dash)
     extras = parser["options.extras_require"] if "options.extras_require" in parser else dict[str, str]()
     sections = {"": listed or "", **extras}
     is_here = listed is not None and not any(each.startswith("file:") for each in sections.values())
@@ -145,7 +147,7 @@ def _from_setup_py(text: str) -> _Stated:
     is_computed = "install_requires" not in written and bool({None, "install_requires", "pbr"} & given.keys())
     sections = {"": written.get("install_requires", []), **written.get("extras_require", {})}
     requires = None if is_computed else list(_with_markers(sections))
-    return _Stated(written.get("name", ""), requires, written.get("python_requires", ""))
+    return _Stated(str(written.get("name", "")), requires, written.get("python_requires", ""))
 
 
 def _with_markers(sections: Mapping[str, str | Iterable[str]]) -> Iterator[str]:

@@ -75,13 +75,11 @@ def build(
     from condabuild_tools.planning.planner import make_plan
     from condabuild_tools.workspace.project import Project
 
+    if holder and holder not in session.workspace.channels.targets:
+        recipes, holder = _without_target(session, recipes, holder)
     selection, options = job_options.selection_from(recipes, given), job_options.options_from(given)
     if isinstance(session.workspace, Project):
         output_folder = output_folder or session.workspace.output_folder
-    # rattler-build's values for the flag.
-    if holder in ("none", "local", "all") and holder not in session.workspace.channels.targets:
-        session.report(Notice(SKIPS_NOTHING))
-        holder = None
     if only_paths:
         return _show_paths(session, recipes, given, date, new_commits, output_folder)
     if date:
@@ -119,18 +117,23 @@ def build(
     if output_folder or target:
         refuse_replaced(results, session.workspace)
     if output_folder:
-        _copy_packages(session, results, output_folder.resolve())
-        # With no workspace there is no target, so the folder serves as the channel.
-        _index_packages(session, output_folder.resolve(), is_wanted=isinstance(session.workspace, Project))
-        if not isinstance(session.workspace, Project):
-            from condabuild_tools.release.receipts import write_receipts
-
-            session.workspace.note_outputs(write_receipts(output_folder, results, session.workspace))
+        _fill_output_folder(session, results, output_folder.resolve())
     if changed:
         raise existing.changed_under_published_names(changed)
     if target and results:
         _publish(session, results, target, notes, allow_prerelease=allow_prerelease, dry_run=dry_run)
     return exit_status(results)
+
+
+def _without_target(
+    session: Session, recipes: tuple[str, ...], word: str
+) -> tuple[tuple[str, ...], str | None]:
+    """After --skip-existing, conda-build takes a recipe, and rattler-build one of three values."""
+    is_recipe = word in session.workspace.recipes
+    if not (is_recipe or word in ("none", "local", "all")):
+        return recipes, word
+    session.report(Notice(SKIPS_NOTHING))
+    return (*recipes, word) if is_recipe else recipes, None
 
 
 def _show_paths(
@@ -160,24 +163,31 @@ def _show_paths(
     return exit_status(results)
 
 
-def _index_packages(session: Session, folder: Path, *, is_wanted: bool) -> None:
-    """Index the output folder if that is wanted, or it has an index that would now be wrong."""
-    from condabuild_tools.channels.output_folder import has_index, index_folder, is_target
+def _fill_output_folder(session: Session, results: Sequence[JobResult], folder: Path) -> None:
+    from condabuild_tools.channels import output_folder
+    from condabuild_tools.release.receipts import write_receipts
+    from condabuild_tools.workspace.project import Project
 
-    packages = [Path(path) for entry in session.document["jobs"] for path in entry["packages"]]
-    if packages and (is_wanted or has_index(folder)) and not is_target(folder):
-        session.workspace.note_outputs(index_folder(folder, packages), folder)
-        session.report(Notice("\n".join(f"Wrote {place(path)}" for path in packages)))
-
-
-def _copy_packages(session: Session, results: Sequence[JobResult], folder: Path) -> None:
+    workspace = session.workspace
+    copies = {path: folder / key for result in results for key, path in result.record.files.items()}
+    output_folder.refuse_replacing_published(folder, copies)
+    ours = workspace.generated
+    for path, copy in copies.items():
+        copy_atomically(path, copy)
+    workspace.note_outputs(copies.values(), folder)
     for result, entry in zip(results, session.document["jobs"], strict=True):
-        copies = {path: folder / key for key, path in result.record.files.items()}
-        for path, copy in copies.items():
-            copy_atomically(path, copy)
-        session.workspace.note_outputs(copies.values(), folder)
         entry["packages"] = [str(copies[path]) for path in result.record.packages]
         entry["wheels"] = [str(copies[wheel.path]) for wheel in result.record.wheels]
+    if not isinstance(workspace, Project):
+        workspace.note_outputs(write_receipts(folder, results, workspace))
+    # With no workspace there is no target, so the folder serves as the channel. After `init` it still does.
+    is_channel = isinstance(workspace, Project) or output_folder.has_index_among(folder, ours)
+    packages = [copies[path] for result in results for path in result.record.packages]
+    if packages and is_channel and not output_folder.is_target(folder):
+        for twin in output_folder.remove_twins(packages, ours):
+            session.report(Notice(f"Removed {place(twin)}, the last build in the other format"))
+        workspace.note_outputs(output_folder.index_folder(folder), folder)
+        session.report(Notice("\n".join(f"Wrote {place(path)}" for path in packages)))
 
 
 def _publish(

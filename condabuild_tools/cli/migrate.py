@@ -126,7 +126,8 @@ def migrate(
         targets = dict.fromkeys([*(against or workspace.channels.targets), *filter(None, [target])])
         published = PublishedPackages(workspace, list(targets), session.report)
         if earlier and not words:
-            earlier.check_not_undone(workspace)
+            if not earlier.pending_files:
+                earlier.check_not_undone(services.workspace)
             begun = Start(earlier, services)
         else:
             begun = start(request, selection, excluded, earlier, published, services)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from condabuild_tools.core.secrets import for_the_public
+
 if TYPE_CHECKING:
     from condabuild_tools.authoring.requirement_review import Mismatch, RequirementReview
 
@@ -14,7 +16,7 @@ def review_lines(review: "RequirementReview") -> Iterator[str]:
     else:
         verdict = "differ from" if review.mismatches else "agree with"
         yield f"{review.recipe}: the requirements {verdict} the source's {review.metadata}"
-    yield from map(_line, review.mismatches)
+    yield from (for_the_public(_line(each)) for each in review.mismatches)
 
 
 def _line(each: "Mismatch") -> str:

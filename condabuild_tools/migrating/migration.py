@@ -9,11 +9,13 @@ from typing import Literal
 
 from condabuild_tools.authoring import recipe_edit
 from condabuild_tools.authoring.bump import new_build_number
+from condabuild_tools.authoring.variant_algebra import PinLists
 from condabuild_tools.core.concurrency import locked
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Notice, Report
-from condabuild_tools.core.files import digest, read_entry, replacing, write_entry
+from condabuild_tools.core.files import read_entry, replacing, write_entry
 from condabuild_tools.core.job import Job, Plan
+from condabuild_tools.migrating.variant_edit import own_pins
 from condabuild_tools.workspace.workspace import Workspace
 
 _FORMAT = 1
@@ -43,8 +45,8 @@ class Migration:
     excluded: list[str] = field(default_factory=list)
     #: The recipes that it has judged. One that is added, or no longer excluded, is judged on the next run.
     judged: list[str] = field(default_factory=list)
-    #: A hash of each variant file as it was before, which shows that the edits were undone.
-    originals: dict[str, str] = field(default_factory=dict)
+    #: The pins that it wrote, by `VARIANT/SUBDIR`.
+    written: dict[str, PinLists] = field(default_factory=dict)
     #: The build numbers that it gave.
     numbers: dict[str, int] = field(default_factory=dict)
     #: The edits that are decided but may not be written yet: recipes to raise, and texts before and after.
@@ -121,7 +123,6 @@ class Migration:
             if recipe_edit.build_number(recipe_edit.read_exactly(workspace.recipe(name).file)) == number:
                 new_build_number(workspace.recipe(name), number - 1).apply()
         for name, (before, after) in self.pending_files.items():
-            self.originals[name] = digest(before)
             file = (workspace.root / name).resolve()
             present = recipe_edit.read_exactly(file) if file.exists() else None
             if present == before:
@@ -134,11 +135,12 @@ class Migration:
         self.save(workspace)
 
     def check_not_undone(self, workspace: Workspace) -> None:
-        for name, original in self.originals.items():
-            file = workspace.root / name
-            if file.is_file() and digest(recipe_edit.read_exactly(file)) == original:
+        for place, pins in self.written.items():
+            name, _, subdir = place.partition("/")
+            present = own_pins(workspace.variants[name], subdir) if name in workspace.variants else pins
+            if undone := [key for key in pins if present.get(key) != pins[key]]:
                 hint = f"Start again with `recipes migrate {' '.join(self.requests)}`, or give --abandon."
-                raise InputError("no longer has the migration's edits", file=file, hint=hint)
+                raise InputError(f"{name} no longer has the migration's `{undone[0]}`", hint=hint)
 
     def forget(self, workspace: Workspace) -> None:
         _file(workspace).unlink(missing_ok=True)

@@ -94,7 +94,8 @@ def _is_ahead(jobs: Sequence[Job], key: str, new: Sequence[str]) -> bool:
     if ahead and any(is_above(each, version) for version in own.values() for each in new):
         raise InputError(
             f"{ahead[0]} already has {key} {own[ahead[0]]}, and the file would lower it to {', '.join(new)}",
-            hint=f"Move the others up to it, with `recipes migrate {key}={own[ahead[0]]}`.",
+            hint="A variant's pin holds for every recipe, also an excluded one. "
+            f"Move the others up, with `recipes migrate {key}={own[ahead[0]]}`.",
         )
     return bool(ahead)
 

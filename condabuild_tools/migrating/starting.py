@@ -90,6 +90,10 @@ def start(
         name = file.relative_to(workspace.root).as_posix()
         migration.pending_files[name] = [recipe_edit.read_exactly(file), text]
 
+    for (name, subdir), changes in pins.changes.items():
+        now = own_pins(edits.variants[name], subdir)
+        migration.written.setdefault(f"{name}/{subdir}", {}).update({k: now[k] for k in changes if k in now})
+
     later = seeing(services, edits.variants)
     after = render_cells([cell for cell in cells if cell.variant in moved], later)
     _check_renders(before, after, migration, services)

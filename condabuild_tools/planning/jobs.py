@@ -1,9 +1,10 @@
 """Turns one recipe, under one variant and platform, into its jobs."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.diagnostic import Diagnostic
@@ -23,6 +24,7 @@ from condabuild_tools.planning.feedstock import (
     axes_of,
     chosen_configs,
     ci_configs,
+    platform_of,
     with_feedstock_flags,
 )
 from condabuild_tools.planning.global_pinning import base_files, config_files
@@ -238,14 +240,28 @@ def _requests(
         _source_choices(recipe, release, selection),
         _flags(recipe, selection, services),
         base_files=[*base, *selection.exclusive_files],
-        variant_files=selection.variant_files,
+        variant_files=_without_other_ci_files(
+            selection.variant_files, lambda file: platform_of(file) == cell.subdir
+        ),
         given_keys=selection.given_keys,
         machines=selection.machines,
     )
     return [
-        (replace(request, ci_file=config.file, pins=_pins(own, recipe, variant)), own)
+        (_for_ci_file(request, config.file, _pins(own, recipe, variant)), own)
         for config, own in chosen_configs(configs, settings, selection.given_keys)
     ] or [(request, settings)]
+
+
+def _for_ci_file(request: RenderRequest, file: Path, pins: VariantConfig) -> RenderRequest:
+    others = _without_other_ci_files(request.variant_files, file.__eq__)
+    return replace(request, ci_file=file, pins=pins, variant_files=others)
+
+
+def _without_other_ci_files(files: Sequence[Path], is_own: Callable[[Path], bool]) -> Sequence[Path]:
+    """Each CI file that -m names is a build of its own, and not a layer over the others."""
+    if not any(map(is_own, files)):
+        return files
+    return [file for file in files if is_own(file) or not platform_of(file)]
 
 
 def _pins(settings: Resolved, recipe: Recipe, variant: Variant) -> VariantConfig:

@@ -197,3 +197,16 @@ def test_a_new_python_joins_the_recipes_own_zipped_rows(project):
 def test_skip_existing_needs_no_target(project, offline, words):
     project.write("meta.yaml", "package:\n  name: app\n  version: '1'\n")
     assert "only the jobs in the cache" in project.build(*offline, "--output", *words).err
+
+
+def test_an_output_folder_costs_no_published_or_foreign_file(small):
+    small.recipe("app", WRITES_A_FILE)
+    built = small.build("--publish", "local", "--skip-existing", "app").packages[0]
+    foreign = [
+        small.write(f"mine/{name}", "{}") for name in ("noarch/repodata.json", "linux-64/app-1.0-0.tar.bz2")
+    ]
+    small.build("--output-folder", "mine")
+    assert [each.read_text() for each in foreign] == ["{}", "{}"]
+    small.edit("recipes/app/meta.yaml", "echo one", "echo two")
+    assert "is published" in small.build("--output-folder", "channel", status=1).err
+    assert (small.root / "channel/linux-64" / built.name).read_bytes() == built.read_bytes()

@@ -100,6 +100,9 @@ def test_flags_choose_among_the_files(project):
     assert rows_of(project.plan("--variant", "c_compiler_version=5")) == ROWS[2:]
     other = project.plan("-m", ".ci_support/linux_aarch64_cudaNonepython3.12.yaml").job
     assert (other["platform"], other["pins"]["liba"]) == ("linux-aarch64", "1.0")
+    stems = ("linux_aarch64_cudaNonepython3.12", "linux_64_cudaNonepython3.11", "linux_64_cuda12.9python3.12")
+    several = project.plan(*(f"-m.ci_support/{stem}.yaml" for stem in stems))
+    assert rows_of(several, ["liba", "python"]) == [("1.0", "3.12"), ("1.1", "3.11"), ("1.1", "3.12")]
 
 
 def test_an_edit_that_the_ci_files_hide_is_reported(project):

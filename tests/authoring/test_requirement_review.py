@@ -51,6 +51,7 @@ def test_each_file_that_states_requirements_is_read(name):
         {"setup.py": "setup(**arguments)"},
         {"setup.py": "setup()", "setup.cfg": "[options]\ninstall_requires = file: requirements.txt"},
         {"setup.py": "setup(pbr=True)"},
+        {"pyproject.toml": '[project]\nname = "a"\n[tool.poetry.dependencies]\nb = "*"'},
         {"pyproject.toml": '[project]\ndynamic = ["dependencies"]'},
     ],
 )
@@ -68,6 +69,9 @@ def test_requirements_that_only_a_build_knows_are_not_guessed(files):
         ("a 1.4", "a==1.4.*", []),
         ("a ==1.4.2", "a==1.4.2", []),
         ("a >=1", "a>1", ["changed a"]),
+        ("a >=2.9.0.post0", "a>=2.9.0.post0", []),
+        ("a ==0.47b0", "a==0.48b0", ["changed a"]),
+        ("yaml", "pyyaml", ["added pyyaml", "dropped yaml"]),
         ("a", "a>=0.1", ["changed a"]),
         ("a >=1,<2", "a>=1", ["changed a"]),
         ("a >=1", "a>=1,!=1.5.1", ["changed a"]),

@@ -275,8 +275,8 @@ def test_a_recipe_can_be_excluded_after_it_failed_and_taken_in_again(pair):
 
 def test_edits_that_were_undone_are_not_taken_for_done(pair):
     migrate(pair, "liba=2", "--no-build")
-    pin(pair, liba="1", python='"3.11"')
-    assert "no longer has the migration's edits" in migrate(pair, status=2).err
+    pin(pair, liba="1", python='"3.11"', other="1")
+    assert "no longer has the migration's `liba`" in migrate(pair, status=2).err
 
 
 @pytest.mark.slow

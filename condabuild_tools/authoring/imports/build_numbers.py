@@ -19,12 +19,14 @@ def merge_recipes(base: Tree, local: Tree, upstream: Tree, scratch: Path) -> Mer
     for name in (name for name in RECIPE_FILES if name in base and name in local and name in upstream):
         with suppress(NotWrittenError, UnicodeDecodeError):
             old, ours, theirs = (tree[name].content.decode() for tree in (base, local, upstream))
-            if build_number(ours) == build_number(old):
+            was, mine, new = map(version_definition, (old, ours, theirs))
+            is_untouched = (mine, build_number(ours)) == (was, build_number(old))
+            # Where the versions conflict, the number is the user's to settle with them.
+            if is_untouched or (mine != was and new not in (was, mine)):
                 continue
-            merged = merge(
-                base, {**local, name: _numbered(local[name], build_number(old))}, upstream, scratch
-            )
-            if version_definition(theirs) in (version_definition(old), version_definition(ours)):
+            neutral = {**local, name: _numbered(local[name], build_number(old))}
+            merged = merge(base, neutral, upstream, scratch)
+            if new in (was, mine):
                 number = max(build_number(ours) + 1, build_number(theirs))
                 merged.tree[name] = _numbered(merged.tree[name], number)
             return merged

@@ -31,7 +31,11 @@ def missing_test(subject: Subject) -> Iterator[Diagnostic]:
     recipe = subject.recipe
     paths = key_paths(recipe.text.split("\n"))
     is_written = any("tests" in keys[:-1] or ("test" in keys and keys[-1] in _TEST_KEYS) for keys in paths)
-    if not (is_written or re.search(r"\btest: *\{", recipe.text) or any(recipe.folder.glob("run_test.*"))):
+    if not (
+        is_written
+        or re.search(r"\btest: *\{|\btests: *\[ *\{", recipe.text)
+        or any(recipe.folder.glob("run_test.*"))
+    ):
         yield subject.finding(
             "missing-test",
             recipe.line_of("test") or recipe.line_of("package"),

@@ -172,12 +172,12 @@ class _Comparer:
 
     def _variables(self) -> dict[str, str]:
         """Return what a user of the plain engine would have to set."""
-        variables = dict(self._request.env)
+        variables = override_variables({"__cuda": ""}) | dict(self._request.env)
         for result in self._ours:
             job = result.job
             variables |= user_variables(job.passed_env, self._services)
             variables |= tool_variables([find_tool(*each) for each in job.host_tools.items()], variables)
-            variables |= override_variables({"__cuda": "", **job.virtual_packages})
+            variables |= override_variables(job.virtual_packages)
             for artifact in result.record.artifacts:
                 variables["SOURCE_DATE_EPOCH"] = str(artifact.index["timestamp"] // 1000)
         return variables

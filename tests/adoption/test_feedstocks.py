@@ -1,9 +1,8 @@
 """A feedstock gets the jobs and pins of its own CI."""
 
-import json
-
 import pytest
 
+from condabuild_tools.planning.staging import config_text
 from tests.support.git_server import git
 from tests.support.workspaces import quick_first
 
@@ -58,7 +57,7 @@ def write_feedstock(pit, at, name="meta.yaml"):
                 "zip_keys": [["c_compiler_version", "cuda_compiler_version"]],
             }
             stem = f"{subdir.replace('-', '_')}_cuda{cuda}python{python}"
-            pit.write(f"{at}/.ci_support/{stem}.yaml", json.dumps(pins, indent=1).replace("]\n", "] #\n"))
+            pit.write(f"{at}/.ci_support/{stem}.yaml", config_text(pins))
 
 
 def rows_of(outcome, keys=("cuda_compiler_version", "c_compiler_version", "python")):

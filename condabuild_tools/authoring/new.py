@@ -30,6 +30,7 @@ _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
 _VERSION = re.compile(r"\d[\w.+!]*")
 _STDLIB_PINS = """\
 # The C library to build against, where the variant names none.
+# allow: overridden-pin
 c_stdlib:
   - sysroot  # [linux]
   - macosx_deployment_target  # [osx]
@@ -88,7 +89,6 @@ def write_draft(workspace: Workspace, draft: Draft, maintainers: Sequence[str]) 
         files["meta.yaml"] = with_entry(files["meta.yaml"], "extra", ["recipe-maintainers:", *listed])
     if "stdlib(" in files["meta.yaml"] and not _every_variant_names_a_c_library(workspace):
         files["conda_build_config.yaml"] = _STDLIB_PINS
-        files["meta.yaml"] = _allowing_overrides(files["meta.yaml"])
     with replacing(folder) as partial:
         for path, text in files.items():
             write_atomically(partial / path, text)
@@ -99,14 +99,6 @@ def write_draft(workspace: Workspace, draft: Draft, maintainers: Sequence[str]) 
             write_atomically(workspace.root / path, text)
             written.append(workspace.root / path)
     return recipe, written
-
-
-def _allowing_overrides(text: str) -> str:
-    """The recipe's own pins are only a fallback, so a variant that overrides them needs no warning."""
-    section = "\n  recipes:\n"
-    if section not in text:
-        text = with_entry(text, "extra", ["recipes:"])
-    return text.replace(section, f"{section}    lint:\n      allow: overridden-pin\n")
 
 
 def _every_variant_names_a_c_library(workspace: Workspace) -> bool:

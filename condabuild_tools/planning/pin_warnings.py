@@ -5,6 +5,7 @@ from pathlib import Path
 
 from condabuild_tools.core import specs
 from condabuild_tools.core.diagnostic import Diagnostic
+from condabuild_tools.core.files import read_text
 from condabuild_tools.core.job import Constraint, Job
 from condabuild_tools.core.specs import stands_for, version_in
 from condabuild_tools.planning.feedstock import CiConfig, values_in
@@ -25,11 +26,18 @@ def overridden_pins(
         adds_none = all(any(stands_for(new, old) for old in theirs) for new in values)
         if theirs and not (keeps_all and adds_none):
             changes.append(f"{key} {_listed(theirs)} -> {_listed(values)}")
-    if changes and "overridden-pin" not in recipe.scope.lint.allow:
+    if changes and not _allows_overrides(recipe):
         file = configs[0].file.parent if configs else _own_file(recipe)
         message = f"the variant {variant} overrides {'; '.join(changes)}"
         hint = "If that is meant, `lint: {allow: overridden-pin}` under `extra: recipes:` ends this warning."
         yield Diagnostic("overridden-pin", file, None, message, hint, fails=False)
+
+
+def _allows_overrides(recipe: Recipe) -> bool:
+    """A file of fallback pins can say so itself, as conda-smithy refuses `extra: recipes:`."""
+    file = _own_file(recipe)
+    is_marked = file.is_file() and "# allow: overridden-pin" in read_text(file)
+    return is_marked or "overridden-pin" in recipe.scope.lint.allow
 
 
 def stale_pins(recipe: Recipe, own: Pins, configs: Sequence[CiConfig]) -> Iterator[Diagnostic]:

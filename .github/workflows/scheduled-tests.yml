@@ -18,8 +18,10 @@ jobs:
             arguments: tests/pytorch
           - part: comparison
             arguments: -n 2 tests/comparison
+          - part: releases and examples
+            arguments: -n 2 tests/release tests/examples
           - part: the rest
-            arguments: -n 2 --ignore tests/pytorch --ignore tests/comparison
+            arguments: -n 2 --ignore tests/pytorch --ignore tests/comparison --ignore tests/release --ignore tests/examples
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     steps:

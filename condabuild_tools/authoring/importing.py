@@ -2,18 +2,13 @@
 
 import os
 import shutil
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from condabuild_tools.authoring.destination import new_recipe_folder
 from condabuild_tools.authoring.imports.fetching import Fetched, PinFile
-from condabuild_tools.authoring.imports.finder import Finder
 from condabuild_tools.authoring.imports.origin import ORIGIN_FORMAT, Origin, write_origin
 from condabuild_tools.authoring.imports.outside_paths import OutsidePath
-from condabuild_tools.core.events import silent
 from condabuild_tools.core.files import replacing
-from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -28,12 +23,6 @@ class Imported:
     left_behind: list[OutsidePath] = field(default_factory=list)
     #: Whether the workspace has a link to the recipe in its project, in place of a copy.
     is_linked: bool = False
-
-
-def import_recipe(workspace: Workspace, where: str, name: str | None, ref: str | None = None) -> Imported:
-    """Import by package name, or from a feedstock's folder or git URL, or from a package file."""
-    with tempfile.TemporaryDirectory() as scratch, Services(workspace, silent) as services:
-        return add_recipe(workspace, Finder(services, Path(scratch)).fetch(where, ref), name)
 
 
 def add_recipe(workspace: Workspace, fetched: Fetched, name: str | None = None) -> Imported:

@@ -1,12 +1,13 @@
 """Which release users get today. That goes by version and by yanks, and not by date alone."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from condabuild_tools.channels.channel import package_name_of
 from condabuild_tools.channels.release_record import Install, Release, VariantPlatform, live
 from condabuild_tools.core import specs
-from condabuild_tools.core.archive import PACKAGE_SUFFIXES
+from condabuild_tools.core.archive import is_package
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.versions import is_above, is_prerelease
 
@@ -112,13 +113,12 @@ def _drops(later: Release, earlier: Release, name: str, pair: VariantPlatform) -
     }
     is_one_series = (len(authors) == 1 and None not in authors) or later.package_names & earlier.package_names
     makers = {
-        job.recipe for job in earlier.jobs if name in map(package_name_of, filter(_is_conda, job.files))
+        job.recipe
+        for job in earlier.jobs
+        for key in job.files
+        if is_package(Path(key)) and package_name_of(key) == name
     }
     return bool(is_one_series) and makers.isdisjoint(later.other_recipes)
-
-
-def _is_conda(key: str) -> bool:
-    return key.endswith(PACKAGE_SUFFIXES)
 
 
 def _installs(chosen: Collection[_Choice], releases: Iterable[Release], usable: _Usable) -> Iterator[Current]:

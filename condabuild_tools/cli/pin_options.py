@@ -9,6 +9,7 @@ import click
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import read_text
 from condabuild_tools.core.job import GivenFile
+from condabuild_tools.core.specs import key_for
 
 Pins = dict[str, list[str]]
 
@@ -51,7 +52,7 @@ def pins_from_pairs(pairs: Sequence[str]) -> Pins:
         if not re.fullmatch(r"[A-Za-z_][\w.-]*", key, re.ASCII) or not all(values.split(",")):
             raise click.BadParameter("write a pin as KEY=VALUE or KEY=VALUE,VALUE", param_hint="--variant")
         typed = (Boolean(each) if each.lower() in ("true", "false") else each for each in values.split(","))
-        pins.setdefault(re.sub(r"[.-]", "_", key), []).extend(typed)
+        pins.setdefault(key_for(key), []).extend(typed)
     return pins
 
 

@@ -60,3 +60,8 @@ def version_in(pin: str) -> str:
 def stands_for(wanted: str, pin: str) -> bool:
     """`3.12` stands for what conda-forge writes as `3.12.* *_cpython`."""
     return wanted.lower() in (pin.lower(), version_in(pin))
+
+
+def key_for(package: str) -> str:
+    """The key that pins a package."""
+    return re.sub(r"[-.]", "_", package)

@@ -128,3 +128,8 @@ def _for_pip(version: str) -> "PipVersion | None":
         return Version(version)
     except InvalidVersion:
         return None
+
+
+def natural_order(text: str) -> list[str | int]:
+    """Sort numbers by value, so that 3.9 comes before 3.10, and cu92 before cu102."""
+    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"([0-9]{1,18})", text))]

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.events import Progress
 from condabuild_tools.core.job import SECTIONS, Job, Output, Relabel, python_tag
-from condabuild_tools.core.specs import name_of
-from condabuild_tools.migrating.request import key_for
+from condabuild_tools.core.specs import key_for, name_of
 from condabuild_tools.planning.collapsing import pins_in_scripts
 from condabuild_tools.planning.jobs import Cell, jobs_of
 from condabuild_tools.planning.selection import Selection

@@ -9,13 +9,13 @@ from condabuild_tools.authoring.variant_algebra import Migrated, PinLists, Platf
 from condabuild_tools.core.errors import InputError, nearest
 from condabuild_tools.core.events import Notice
 from condabuild_tools.core.job import Job
-from condabuild_tools.core.specs import version_in
+from condabuild_tools.core.specs import key_for, version_in
 from condabuild_tools.core.versions import is_above
 from condabuild_tools.migrating.affected import Renders
 from condabuild_tools.migrating.assigning import with_assignments
 from condabuild_tools.migrating.present_pins import present_pins
 from condabuild_tools.migrating.published import admits
-from condabuild_tools.migrating.request import Request, key_for
+from condabuild_tools.migrating.request import Request
 from condabuild_tools.migrating.variant_edit import PINNING_KEY, own_pins
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.variants import Variant

@@ -12,7 +12,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Notice, Report
 from condabuild_tools.core.job import Job, Output
 from condabuild_tools.core.metadata import IndexJson, RepodataRecord
-from condabuild_tools.migrating.request import key_for
+from condabuild_tools.core.specs import key_for
 from condabuild_tools.workspace.workspace import Workspace
 
 _VERSION = re.compile(r"\d+(?:\.\d+)*")

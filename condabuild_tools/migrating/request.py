@@ -7,6 +7,7 @@ from pathlib import Path
 
 from condabuild_tools.core.errors import InputError, nearest
 from condabuild_tools.core.files import read_text
+from condabuild_tools.core.specs import key_for
 from condabuild_tools.solving.services import Services
 from condabuild_tools.toolchain.environments import PINNING, provision
 from condabuild_tools.workspace import yaml_file
@@ -37,11 +38,6 @@ class Request:
         texts = [text for text in map(read_text, self.files) if re.search(r"(?m)^\s+operation:", text)]
         named = [key for text in texts for key in re.findall(r"(?m)^\s+primary_key:\s*(\w+)", text)]
         return [*(key for key, each in self.assignments.items() if each.adds), *named]
-
-
-def key_for(package: str) -> str:
-    """The key that pins a package."""
-    return re.sub(r"[-.]", "_", package)
 
 
 def read_request(words: Sequence[str], services: Services) -> Request:

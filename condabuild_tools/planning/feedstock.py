@@ -8,6 +8,7 @@ from pathlib import Path
 from condabuild_tools.core import platforms
 from condabuild_tools.core.job import BuildFlags
 from condabuild_tools.core.specs import stands_for, version_in
+from condabuild_tools.core.versions import natural_order
 from condabuild_tools.planning.staging import check_trusted_path
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace import yaml_file
@@ -46,7 +47,9 @@ def ci_configs(recipe: Recipe, subdir: str, services: Services) -> list[CiConfig
     if not feedstock_files(recipe):
         return []
     configs = []
-    for file in sorted((recipe.project / CI_SUPPORT).glob("*.yaml"), key=lambda each: _numbered(each.name)):
+    for file in sorted(
+        (recipe.project / CI_SUPPORT).glob("*.yaml"), key=lambda each: natural_order(each.name)
+    ):
         if platform_of(file) == subdir:
             data = _mapping_in(file, recipe, services).data
             pins = {key: values for key, values in data.items() if _is_pin(values)}
@@ -129,14 +132,10 @@ def _nearest(wanted: str, values: Sequence[str]) -> str:
 
     def nearness(value: str) -> tuple[bool, list[str | int], bool]:
         shares_major = wanted.partition(".")[0] == value.partition(".")[0]
-        numbers = _numbered(version_in(value)) if value[:1].isdigit() else []
+        numbers = natural_order(version_in(value)) if value[:1].isdigit() else []
         return shares_major, numbers, not value.endswith("t")
 
     return max(values, key=nearness)
-
-
-def _numbered(text: str) -> list[str | int]:
-    return [int(part) if position % 2 else part for position, part in enumerate(re.split(r"(\d{1,9})", text))]
 
 
 def _is_pin(values: object) -> bool:

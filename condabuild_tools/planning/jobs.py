@@ -161,10 +161,11 @@ def _jobs(
     requests = _requests(cell, files, configs, release, on_branches, selection, labels, services)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         renders = list(pool.map(lambda each: render(each[0], services), requests))
+    ci_axes = axes_of(configs)
     jobs: list[Job] = []
     warnings: list[Diagnostic] = []
     for (request, settings), (rendered, diagnostics) in zip(requests, renders, strict=True):
-        found, escaped = rendered_jobs(rendered, request, settings, variant, axes_of(configs))
+        found, escaped = rendered_jobs(rendered, request, settings, variant, ci_axes)
         warnings += [*diagnostics, *escaped]
         jobs += [new for job in found for new in _if_new(job, jobs, request)]
     used = {key for job in jobs for key in job.used_pins} - {*selection.given_keys, "target_platform"}

@@ -4,7 +4,9 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 import zipfile
+from pathlib import Path
 
 import requests
 import zstandard
@@ -12,7 +14,8 @@ from conda_package_streaming.lazy_wheel import LazyConda
 from pypi_simple import PyPISimple
 from rattler import Gateway, MatchSpec
 
-from condabuild_tools.authoring.importing import import_recipe
+from condabuild_tools.authoring.importing import add_recipe
+from condabuild_tools.authoring.imports.fetching import from_package
 from condabuild_tools.authoring.needed_pins import needed_pins
 from condabuild_tools.authoring.package_index import index_url
 from condabuild_tools.core.concurrency import run_async
@@ -79,7 +82,9 @@ def add_published_recipe(root, spec):
     """Import a package's recipe into the workspace `root`, and add the variant `published` with the pins
     that it was built with. Returns the recipe's name and the package's record."""
     record = published_record(spec)
-    imported = import_recipe(Workspace(root, ChannelsFile(), CACHE), str(download_metadata(record)), None)
+    with tempfile.TemporaryDirectory() as scratch:
+        fetched = from_package(download_metadata(record), Path(scratch))
+        imported = add_recipe(Workspace(root, ChannelsFile(), CACHE), fetched, None)
     needed = needed_pins(imported.recipe, imported.origin_pins) | {"channel_targets", "channel_sources"}
     pins = {key: values for key, values in imported.origin_pins.items() if key in needed}
     text = re.sub(r'"(true|false)"', r"\1", json.dumps({"pins": pins}, indent=1))

@@ -38,7 +38,7 @@ class _Channels:
     """The packages of one platform. Each requirement is judged alone, so conflicts are left to a solve."""
 
     def __init__(self, wanted: list[str], subdir: str, python: str | None, services: Services) -> None:
-        self._python = python.split()[0].removesuffix(".*") if python else None
+        self._python = specs.version_in(python) if python else None
         self._records: dict[str, list[RepodataRecord]] = defaultdict(list)
         self._lacking: dict[str, list[str]] = {}
         for records in services.index.reachable(map(specs.name_of, wanted), subdir) if wanted else ():

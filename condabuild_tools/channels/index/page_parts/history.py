@@ -8,9 +8,9 @@ from datetime import date
 
 from condabuild_tools.channels.index.page_parts.contents import Contents
 from condabuild_tools.channels.index.page_parts.downloads import Download
-from condabuild_tools.channels.index.page_parts.offers import natural_order
 from condabuild_tools.channels.release_record import Release, VariantPlatform, variant_states
 from condabuild_tools.channels.yanks import Yanks, reasons_for
+from condabuild_tools.core.versions import natural_order
 
 #: The newest this many are shown, and any older one that users still get.
 RELEASES_SHOWN = 60

@@ -1,6 +1,5 @@
 """What the picker offers: for each series of choices that exists, one command and where it comes from."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from condabuild_tools.channels.index.page_parts.downloads import environment_key
 from condabuild_tools.channels.index.page_parts.picker import Choice, Offer
 from condabuild_tools.channels.index.page_parts.wheels import WheelIndex
 from condabuild_tools.channels.release_record import Install, Release
+from condabuild_tools.core.versions import natural_order
 
 #: With no releases and more packages than this, the command has a placeholder for the name.
 PACKAGES_OFFERED = 24
@@ -57,11 +57,6 @@ def offers(contents: Contents) -> list[Offer]:
     if not contents.projects:
         return list(_package_offers(contents, wheels))
     return [offer for project in contents.projects for offer in _release_offers(contents, project, wheels)]
-
-
-def natural_order(text: str) -> list[str | int]:
-    """Sort numbers by value, so that 3.9 comes before 3.10, and cu92 before cu102."""
-    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"([0-9]{1,18})", text))]
 
 
 def _release_offers(contents: Contents, project: Project, wheels: WheelIndex) -> Iterator[Offer]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from condabuild_tools.channels.channel import subdir_of
 from condabuild_tools.channels.index.page_parts.contents import Contents
 from condabuild_tools.channels.index.page_parts.history import RELEASES_SHOWN
-from condabuild_tools.channels.index.page_parts.offers import natural_order
 from condabuild_tools.channels.release_record import Release, live
 from condabuild_tools.channels.yanks import Yanks
+from condabuild_tools.core.versions import natural_order
 
 #: Only the largest packages get a chart.
 CHARTS_SHOWN = 12

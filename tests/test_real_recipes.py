@@ -102,6 +102,32 @@ def mirror_sources(origins, hashes):
     assert all((SOURCE_MIRROR / archive_name("sha256", each)).exists() for each in hashes)
 
 
+def add_wheel_recipe(pit, name, version, checksum, requires=(), entry_points=()):
+    """A noarch recipe that installs a wheel from PyPI."""
+    mirror_sources(name, {checksum})
+    wheel = f"{name}-{version}-py3-none-any.whl"
+    sections = {
+        "source": {"path": wheel},
+        "build": {
+            "noarch": "python",
+            "script": f"python -m pip install --no-deps --no-index {wheel}",
+            "python": {"entry_points": entry_points},
+        },
+        "requirements": {"host": ["python", "pip"], "run": ["python", *requires]},
+    }
+    recipe = pit.recipe_yaml(name, "".join(f"{k}: {json.dumps(v)}\n" for k, v in sections.items()), version)
+    link_or_copy(SOURCE_MIRROR / archive_name("sha256", checksum), recipe.parent / wheel)
+
+
+def add_abi3audit(pit):
+    """Most abi3 recipes' tests need abi3audit, which not every mirror has."""
+    checksum = "d5cbf46f358a4e0cafa171572adb67e5dce14a1b316e3c9f577234dbafcd5214"
+    add_wheel_recipe(pit, "abi3info", "2026.9.25", checksum)
+    checksum = "b94b774984e50ec03481c1dda88c48079f6baec870b263bf7f5e7415feb8802d"
+    requires = ["abi3info", "kaitaistruct", "packaging", "pefile", "pyelftools", "requests-cache", "rich"]
+    add_wheel_recipe(pit, "abi3audit", "0.0.26", checksum, requires, ["abi3audit = abi3audit._cli:main"])
+
+
 def files_and_requirements(package):
     index = archive.read_index(package)
     paths = json.loads(archive.read_info(package, "info/paths.json")["info/paths.json"])["paths"]
@@ -118,15 +144,14 @@ def test_it_rebuilds_to_its_published_files_and_requirements(pit, spec):
     jobs = pit.plan(name, "--variant", "published").jobs.values()
     mirror_sources(REBUILT[spec], {source["sha256"] for job in jobs for source in job["sources"]})
     pit.write("channels.yaml", f"sources: [conda-forge]\nsource_mirrors: [{json.dumps(str(SOURCE_MIRROR))}]")
+    if name == "pynacl":
+        add_abi3audit(pit)
 
     # As of its day, since newer compilers export other requirements.
-    words = [name, "--variant", "published", "--as-of", f"{record.timestamp:%Y-%m-%d}"]
-    # An abi3 recipe's tests need abi3audit, which not every mirror has.
-    is_tested = name != "pynacl"
-    built = pit.build(*words, *([] if is_tested else ["--no-test"]))
+    built = pit.build(name, "--variant", "published", "--as-of", f"{record.timestamp:%Y-%m-%d}")
 
     package = built.package(record.name.source)
     assert files_and_requirements(package) == files_and_requirements(download_metadata(record))
-    assert ("not run" not in built.tests.values()) == is_tested
+    assert "not run" not in built.tests.values()
     if (pit.root / "recipes" / name / "recipe" / "meta.yaml").exists():
         assert archive.stem(package.name) == archive.stem(record.file_name)

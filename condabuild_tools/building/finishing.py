@@ -31,7 +31,7 @@ _FILE_LISTS = ("info/files", "info/has_prefix", "info/no_link")
 _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
 _INFO_LEVEL = 9
-#: As the engines pack.
+#: rattler-build's default. conda-build's 19 takes several times as long for a few per cent.
 _PAYLOAD_LEVEL = 15
 
 #: Gives an entry's new content, or None to leave it as it is.
@@ -69,7 +69,8 @@ class Finish:
     extra_meta: Mapping[str, str]
     #: As in `EngineOutput`.
     origins: Mapping[str, RecipeSource]
-    needs_repacking: bool
+    needs_compressing: bool
+    needs_dating: bool
     #: The toolchain's program. Another version, as pip may have installed, would give other bytes.
     zstd: Path
     threads: int
@@ -129,8 +130,12 @@ def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
                 if entry.filename.startswith("info-"):
                     _copy_tar(source, tar, edit_info, str, finish.added, finish.moment)
                     _add_compressed(new, entry.filename, tar, _INFO_LEVEL, finish)
-                elif entry.filename.startswith("pkg-") and (edits.contents or finish.needs_repacking):
+                elif entry.filename.startswith("pkg-") and (edits.contents or finish.needs_dating):
                     _copy_tar(source, tar, edit_payload, edits.path_of, {}, finish.moment)
+                    _add_compressed(new, entry.filename, tar, _PAYLOAD_LEVEL, finish)
+                elif entry.filename.startswith("pkg-") and finish.needs_compressing:
+                    with tar.open("wb") as plain:
+                        shutil.copyfileobj(_decompressed(source), plain, _CHUNK)
                     _add_compressed(new, entry.filename, tar, _PAYLOAD_LEVEL, finish)
                 else:
                     _add(new, entry.filename, source, entry.file_size)
@@ -140,9 +145,9 @@ def _add_compressed(package: zipfile.ZipFile, name: str, tar: Path, level: int, 
     compressed = tar.with_suffix(".zst")
     # Any number of threads gives the same bytes.
     options = ["--quiet", "--force", "--rm", f"-{level}", f"-T{finish.threads}"]
-    done = process.capture(
-        [finish.zstd, *options, tar, "-o", compressed], env=script_environment.allowed(), cwd=tar.parent
-    )
+    # Its tables are read at random, which huge pages make a sixth faster.
+    env = script_environment.allowed() | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    done = process.capture([finish.zstd, *options, tar, "-o", compressed], env=env, cwd=tar.parent)
     if done.returncode:
         raise RecipesError(f"cannot compress {name}: {done.stderr.strip()}")
     with compressed.open("rb") as content:
@@ -198,6 +203,10 @@ def _json(document: Mapping[str, object]) -> bytes:
     return json.dumps(document, indent=2, sort_keys=True).encode()
 
 
+def _decompressed(source: IO[bytes]) -> IO[bytes]:
+    return zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
+
+
 def _copy_tar(
     source: IO[bytes],
     target: Path,
@@ -207,8 +216,7 @@ def _copy_tar(
     moment: int,
 ) -> None:
     """Copy a compressed tar to a plain one, in which every entry has the time `moment`."""
-    unpacked = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
-    with tarfile.open(fileobj=unpacked, mode="r|") as old, tarfile.open(target, "w") as new:
+    with tarfile.open(fileobj=_decompressed(source), mode="r|") as old, tarfile.open(target, "w") as new:
         for member in (each for each in old if each.name not in added):
             content = old.extractfile(member) if member.isfile() else None
             if content and (data := edit(member, content)) is not None:

@@ -70,7 +70,7 @@ def scratch_build_dir(
     services.cache.work.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="test-", dir=services.cache.work)).resolve()
     resolver = Resolver(services, job, [each for each in others if each not in artifacts])
-    resolver.outputs = list(artifacts)
+    resolver.set_outputs(artifacts)
     try:
         yield BuildDirectory(services, resolver, folder, log, job_variables(job, services))
     finally:

@@ -138,7 +138,8 @@ def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: B
         added=added,
         extra_meta=job.flags.extra_meta,
         origins=output.origins,
-        needs_repacking=output.needs_repacking,
+        needs_compressing=output.needs_compressing,
+        needs_dating=output.needs_dating,
         zstd=program_in(build_dir.services.driver.prefix, "zstd"),
         threads=int(build_dir.variables["CPU_COUNT"]),
     )

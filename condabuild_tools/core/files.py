@@ -18,6 +18,7 @@ from condabuild_tools.core.errors import InputError, RecipesError
 MAX_TEXT_BYTES = 1 << 20
 #: How many folders deep a source may be.
 MAX_DEPTH = 100
+_HASH_KEY = b', "text_hash": '
 
 
 @contextmanager
@@ -73,7 +74,7 @@ def mark_used(entry: Path) -> bool:
 
 
 def sha256_of(path: Path) -> str:
-    with path.open("rb") as stream:
+    with path.open("rb", buffering=0) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
@@ -114,20 +115,22 @@ def write_json(path: Path, value: object) -> None:
 
 def read_entry(path: Path, version: int) -> Any:
     """An entry of our caches. One that is missing, damaged or of another format gives None."""
-    entry = read_json(path)
-    # The first release left the number out of some, and wrote no checksum.
+    try:
+        content = path.read_bytes()
+        entry = json.loads(content)
+    except (OSError, ValueError):
+        return None
+    # The first release left the number out of some, and wrote no hash.
     if not (entry and isinstance(entry, dict) and entry.get("format", 1) == version):
         return None
-    return entry if "checksum" not in entry or entry["checksum"] == _checksum(entry) else None
+    actual = hashlib.sha256(content.rpartition(_HASH_KEY)[0]).hexdigest()
+    return entry if entry.pop("text_hash", actual) == actual else None
 
 
 def write_entry(path: Path, version: int, entry: Mapping[str, object]) -> None:
-    as_read = json.loads(json.dumps({**entry, "format": version}, default=str))
-    write_json(path, {**as_read, "checksum": _checksum(as_read)})
-
-
-def _checksum(entry: Mapping[str, object]) -> str:
-    return digest({**entry, "checksum": None})
+    """Its last key is the hash of the text before it."""
+    text = json.dumps({**entry, "format": version}, default=str).removesuffix("}").encode()
+    write_atomically(path, text + _HASH_KEY + f'"{hashlib.sha256(text).hexdigest()}"}}'.encode())
 
 
 def link_or_copy(source: Path, target: Path, *, copy: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -80,7 +81,7 @@ class Artifact:
     def exact_spec(self) -> str:
         return f"{self.name} {self.index['version']} {self.index['build']}"
 
-    @property
+    @cached_property
     def package(self) -> Package:
         suffix = ".tar.bz2" if self.path and self.path.suffix == ".bz2" else ".conda"
         filename = self.exact_spec.replace(" ", "-") + suffix

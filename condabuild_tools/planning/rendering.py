@@ -224,6 +224,7 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
                     log=log,
                     handlers=handlers,
                     sandbox=sandbox,
+                    needs_conda_build=not recipe.is_v1 or bool(copies or request.own_config),
                 ) as task,
             ):
                 answer: RenderResult = task.run_to_end()

@@ -1,9 +1,10 @@
 """Hashes every file of a tree, remembering the result so that a large checkout is read only once."""
 
+import functools
 import os
 import stat
 import time
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError
@@ -14,7 +15,10 @@ IGNORED_NAMES = frozenset({".git", ".hg", ".svn", "__pycache__", ".DS_Store", ".
 HASH_DIGITS = 32
 # A file can change twice within one tick of a coarse clock, so a recent one is not remembered.
 _SETTLED_NS = 2_000_000_000
-_FORMAT = 2
+_FORMAT = 3
+
+#: By path, the status of each file, and the finished entry of each link and empty folder.
+Entries = dict[str, os.stat_result | str]
 
 
 def hash_tree(
@@ -26,28 +30,32 @@ def hash_tree(
     """
     memory_file = cache.hashes / f"{digest(str(root))[:24]}.json"
     entry = read_entry(memory_file, _FORMAT)
-    remembered: dict[str, list[str]] = entry["files"] if entry else {}
-    settled: dict[str, list[str]] = {}
+    remembered: dict[str, str] = entry["files"] if entry else {}
+    settled: dict[str, str] = {}
     hashes: dict[str, str] = {}
-    entries = [(root.name, root)] if root.is_file() else _walk(root, root, "", excluded, follow_links)
-    for name, path in entries:
-        if name.endswith("/"):
-            hashes[name] = ""
-        elif path.is_symlink() and path != root and not (follow_links and _leads_out(path, root)):
-            hashes[name] = f"-> {path.readlink()}"
-        elif stat.S_ISREG((status := path.stat()).st_mode):
-            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-            known_stamp, checksum = remembered.get(name, ("", ""))
-            if known_stamp != stamp:
-                checksum = sha256_of(path)[:HASH_DIGITS]
-            if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
-                settled[name] = [stamp, checksum]
-            hashes[name] = checksum + _mark_of(status.st_mode)
+    recently = time.time_ns() - _SETTLED_NS
+    entries: Entries = {}
+    if is_file := root.is_file():
+        entries[root.name] = root.stat()
+    else:
+        _Tree(root, frozenset(map(str, excluded)), follow_links).walk(str(root), "", entries)
+    for name, status in entries.items():
+        if isinstance(status, str):
+            hashes[name] = status
+        elif stat.S_ISREG(status.st_mode):
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} "
+            known = remembered.get(name, "")
+            if not known.startswith(stamp):
+                known = stamp + sha256_of(root if is_file else root / name)[:HASH_DIGITS]
+            if status.st_ctime_ns < recently:
+                settled[name] = known
+            hashes[name] = known[-HASH_DIGITS:] + _mark_of(status.st_mode)
     if settled != remembered:
         write_entry(memory_file, _FORMAT, {"files": settled})
     return hashes
 
 
+@functools.cache
 def _mark_of(mode: int) -> str:
     """Who may write is left out, since it differs between checkouts of one commit."""
     bits = mode & 0o755 | 0o200
@@ -68,22 +76,28 @@ def _leads_out(link: Path, root: Path) -> bool:
     return link.exists() and (link.readlink().is_absolute() or not link.resolve().is_relative_to(root))
 
 
-def _walk(
-    folder: Path, root: Path, at: str, excluded: frozenset[Path], follow: bool
-) -> Iterator[tuple[str, Path]]:
-    if at.count("/") > MAX_DEPTH:
-        raise InputError(f"is nested deeper than the limit of {MAX_DEPTH} folders", file=root)
-    with os.scandir(folder) as listing:
-        entries = sorted(
-            (entry for entry in listing if entry.name not in IGNORED_NAMES), key=lambda e: e.name
-        )
-    if at and not entries:
-        yield at, folder
-    for entry in entries:
-        path = folder / entry.name
-        if path in excluded:
-            continue
-        if not entry.is_dir() or (entry.is_symlink() and not (follow and _leads_out(path, root))):
-            yield at + entry.name, path
-        else:
-            yield from _walk(path, root, f"{at}{entry.name}/", excluded, follow)
+@dataclass(frozen=True)
+class _Tree:
+    """Its paths are text, as a Path for each of 100,000 files would take most of the time."""
+
+    root: Path
+    excluded: frozenset[str]
+    follow_links: bool
+
+    def walk(self, folder: str, at: str, found: Entries) -> None:
+        if at.count("/") > MAX_DEPTH:
+            raise InputError(f"is nested deeper than the limit of {MAX_DEPTH} folders", file=self.root)
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing if entry.name not in IGNORED_NAMES}
+        if at and not entries:
+            found[at] = ""
+        for name in sorted(entries):
+            entry = entries[name]
+            if entry.path in self.excluded:
+                continue
+            if entry.is_symlink() and not (self.follow_links and _leads_out(Path(entry), self.root)):
+                found[at + name] = f"-> {Path(entry).readlink()}"
+            elif entry.is_dir():
+                self.walk(entry.path, f"{at}{name}/", found)
+            else:
+                found[at + name] = entry.stat()

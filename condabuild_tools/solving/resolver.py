@@ -45,14 +45,10 @@ class Resolver:
         self._started = now()
         #: The job's own packages, planned at first and then built.
         self.outputs: list[Artifact] = []
+        #: The workspace's packages. The job's own hide those of the same name from other jobs.
+        self.local: list[Artifact] = list(dependencies)
         #: Whether the solver had to be asked.
         self.has_solved = False
-
-    @property
-    def local(self) -> list[Artifact]:
-        """The workspace's packages. The job's own hide those of the same name from other jobs."""
-        own = {(each.name, each.package.subdir) for each in self.outputs}
-        return [*self.outputs, *(a for a in self._dependencies if (a.name, a.package.subdir) not in own)]
 
     @property
     def lock(self) -> Lock:
@@ -60,8 +56,12 @@ class Resolver:
         return Lock(tuple(self._answered), solved)
 
     def set_outputs(self, artifacts: Iterable[Artifact]) -> None:
-        self.outputs = list(artifacts)
-        self.outputs = [replace(a, index=final_index(a.index, self._job, self.local)) for a in self.outputs]
+        given = list(artifacts)
+        own = {(each.name, each.package.subdir) for each in given}
+        others = [each for each in self._dependencies if (each.name, each.package.subdir) not in own]
+        local = [*given, *others]
+        self.outputs = [replace(each, index=final_index(each.index, self._job, local)) for each in given]
+        self.local = [*self.outputs, *others]
 
     def artifact(self, package: Package) -> Artifact:
         every = (*self.outputs, *self._dependencies)

@@ -81,7 +81,7 @@ class Services:
             self._removals.submit(remove, part)
 
     def expect_solving(self) -> None:
-        """Where there turns out to be work to do, read the index while conda-build is being imported."""
+        """Where there turns out to be work to do, read the index during the render."""
         self._expects_solving = True
 
     def _read_ahead(self) -> None:

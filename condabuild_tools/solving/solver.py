@@ -71,7 +71,7 @@ class Solver:
     def solve(self, request: Request) -> tuple[Package, ...]:
         """Return the packages of a solution, in the order of installation. Raises UnsolvableError."""
         local = {each.package.filename: local_record(each) for each in request.local}
-        wanted = (*request.specs, *(spec for each in request.local for spec in each.depends))
+        wanted = (*request.specs, *(spec for each in request.local for spec in (each.name, *each.depends)))
         with taking_turn(self._lock):
             catalogue = self._catalogue({name_of(spec) for spec in wanted}, request)
             question = SolveRequest(

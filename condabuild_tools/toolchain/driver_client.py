@@ -19,7 +19,13 @@ from condabuild_tools.core import process
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import Report
 from condabuild_tools.toolchain import script_environment
-from condabuild_tools.toolchain.driver.messages import PROTOCOL, Failure, TaskRequest
+from condabuild_tools.toolchain.driver.messages import (
+    PROTOCOL,
+    WITH_CONDA_BUILD,
+    WITHOUT_CONDA_BUILD,
+    Failure,
+    TaskRequest,
+)
 from condabuild_tools.toolchain.environments import CONDA_BUILD, program_in, provision
 from condabuild_tools.toolchain.sandbox import Sandbox
 from condabuild_tools.workspace.cache import Cache
@@ -125,6 +131,7 @@ class Driver:
         log: process.Log,
         handlers: Handlers,
         sandbox: Sandbox | None = None,
+        needs_conda_build: bool = True,
     ) -> Iterator[Task]:
         """Start a task in `folder`. It ends with the block, and so does all that it started."""
         home = folder / "home"
@@ -133,7 +140,7 @@ class Driver:
         request = TaskRequest(protocol=PROTOCOL, task=name, arguments=arguments, env=env, cwd=str(folder))
         with (
             contextlib.ExitStack() as afterwards,
-            self._task_process(folder, env, sandbox) as (requests, replies, output),
+            self._task_process(folder, env, sandbox, needs_conda_build) as (requests, replies, output),
             contextlib.closing(Task(requests, replies, handlers)) as task,
         ):
             # The log ends only once the process has.
@@ -146,7 +153,7 @@ class Driver:
 
     @contextlib.contextmanager
     def _task_process(
-        self, folder: Path, env: Mapping[str, str], sandbox: Sandbox | None
+        self, folder: Path, env: Mapping[str, str], sandbox: Sandbox | None, needs_conda_build: bool
     ) -> Iterator[Streams]:
         # Forking a process that has loaded system frameworks is safe only on Linux.
         if sandbox or sys.platform != "linux":
@@ -160,39 +167,39 @@ class Driver:
             finally:
                 child.wait()
             return
-        pid, streams = self._fork()
+        pid, streams = self._fork(needs_conda_build)
         with process.supervised(pid, is_reaper=True):
             yield streams
 
     def warm_up(self) -> None:
         """Start importing conda-build, so that it is ready when a task comes."""
-        with self._lock:
-            if self._control is None and sys.platform == "linux":
-                ours, theirs = socket.socketpair()
-                with theirs:
-                    silent = subprocess.DEVNULL
-                    number = theirs.fileno()
-                    self.start(
-                        "serve",
-                        str(number),
-                        str(process.REAPER),
-                        pass_fds=[number],
-                        stdin=silent,
-                        stdout=silent,
-                    )
-                self._control = ours
+        if sys.platform == "linux":
+            with self._lock, contextlib.suppress(OSError):
+                self._server().send(WITH_CONDA_BUILD)
 
-    def _fork(self) -> tuple[int, Streams]:
+    def _server(self) -> socket.socket:
+        if self._control is None:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                silent, number = subprocess.DEVNULL, theirs.fileno()
+                self.start(
+                    "serve", str(number), str(process.REAPER), pass_fds=[number], stdin=silent, stdout=silent
+                )
+            self._control = ours
+        return self._control
+
+    def _fork(self, needs_conda_build: bool) -> tuple[int, Streams]:
         with self._lock:
-            self.warm_up()
-            assert self._control
+            server = self._server()
             their_in, our_out = os.pipe()
             our_in, their_out = os.pipe()
             log_in, their_log = os.pipe()
             theirs = [their_in, their_out, their_log]
             try:
-                socket.send_fds(self._control, [b"!"], theirs)
-                answer = self._control.recv(32)
+                socket.send_fds(
+                    server, [WITH_CONDA_BUILD if needs_conda_build else WITHOUT_CONDA_BUILD], theirs
+                )
+                answer = server.recv(32)
             except OSError:
                 answer = b""
             for number in theirs:

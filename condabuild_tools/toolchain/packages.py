@@ -1,6 +1,7 @@
 """Downloads packages into a cache keyed by their hash, and links them into environments."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -50,7 +51,6 @@ class PackageStore:
     def __init__(self, cache: Cache, client: ChannelClient, report: Report) -> None:
         self._root = cache.packages
         self._client = client
-        self._unpacker = rattler.Client()
         self._report = report
 
     def unpacked(self, urls: Mapping[Package, str], label: str) -> dict[Package, Seal]:
@@ -137,9 +137,7 @@ class PackageStore:
         with replacing(place) as partial:
             with self._archive_at(url, package) as file:
                 # Unlike `extract`, this lets other threads run meanwhile.
-                hashes = run_async(
-                    package_streaming.download_and_extract(self._unpacker, file.as_uri(), partial)
-                )
+                hashes = run_async(package_streaming.download_and_extract(_client(), file.as_uri(), partial))
             _check_hash(package, *(each.hex() for each in hashes))
             return replace(Seal.make(partial), folder=place)
 
@@ -161,6 +159,12 @@ class PackageStore:
                 self._client.download(url, partial)
             _check_hash(package, _hash_like(package, partial))
         return place
+
+
+@functools.cache
+def _client() -> rattler.Client:
+    """py-rattler wants one even for local files, and making it reads all the system's certificates."""
+    return rattler.Client()
 
 
 def _whole_folder(package: Package, folder: Path) -> Seal | None:
@@ -265,7 +269,7 @@ def link(
                     platform=rattler.Subdir(subdir),
                     execute_link_scripts=False,
                     show_progress=False,
-                    client=rattler.Client(),
+                    client=_client(),
                     config=Config.from_toml("allow-hard-links = false") if copy else None,
                 )
             )

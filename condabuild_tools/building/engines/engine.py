@@ -22,8 +22,10 @@ class EngineOutput:
     #: behind each path, and the text of info/git.
     origins: Mapping[str, RecipeSource] = field(default_factory=dict)
     git_info: str = ""
-    #: Whether the payload's files have the time of the build, which no second build would give them.
-    needs_repacking: bool = False
+    #: Whether the payloads were packed as quickly as can be, to be compressed once they are finished.
+    needs_compressing: bool = False
+    #: Whether their files have the time of the build, which no second build would give them.
+    needs_dating: bool = False
 
 
 class Engine(Protocol):

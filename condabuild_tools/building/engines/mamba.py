@@ -55,6 +55,7 @@ class MambaEngine:
             "subdir": job.subdir,
             "build_subdir": job.build_subdir,
             "clobber_file": self._sources.clobber_file(build_dir.folder),
+            "reads_source": job.reads_source,
             "error_overlinking": bool(job.flags.error_overlinking),
             "error_overdepending": job.flags.error_overdepending,
         }
@@ -76,10 +77,10 @@ class MambaEngine:
         cache = self._compiler_cache = self._open_compiler_cache()
         if cache is None:
             self._proceed(provision_only=False)
-            return EngineOutput()
+            return EngineOutput(needs_compressing=True)
         with cache.running():
             self._proceed(provision_only=False)
-            return EngineOutput(compiler_cache=cache.statistics(), compilations=self._compilations)
+            return EngineOutput(cache.statistics(), self._compilations, needs_compressing=True)
 
     def provision(self, lock: Lock) -> None:
         # sccache needs its server, which would be gone by the time that anything is compiled.
@@ -120,6 +121,7 @@ class MambaEngine:
             "planned": self._planned,
             "link": self._link,
             "activation": self._activation,
+            "discard": self._discard,
             "packaging": self._count_compilations,
         }
 
@@ -157,6 +159,12 @@ class MambaEngine:
         noarch = (archive.stem(each.filename) for each, at in unpacked.items() if is_noarch_python(at))
         records = (read_json(folder / "conda-meta" / f"{name}.json") or {} for name in noarch)
         return [file for record in records for file in record.get("files", ()) if file.endswith(".py")]
+
+    def _discard(self, environment: str) -> None:
+        """Remove an environment. A recipe can give any name, so only the folder's own entries count."""
+        for entry in self._build_dir.folder.glob("_*_env*"):
+            if entry.name == environment and not entry.is_symlink():
+                self._build_dir.services.discard(entry)
 
     def _count_compilations(self, filename: str) -> None:
         """Count the compilations since the last package. The top-level script's go to the first."""

@@ -58,6 +58,9 @@ class RattlerEngine:
                 check_channels(job.specs(environment.role), environment.packages)
         for output, artifact in zip(solved, build_dir.resolver.outputs, strict=True):
             tests = PackageTests.of_recipe_yaml(output.rendered["recipe"].get("tests", []))
+            if tests.imports and self._options.test and self._options.goal == "build":
+                # Imports run with conda-build's variables.
+                build_dir.services.driver.warm_up()
             lock_tests(artifact, tests, job, build_dir, required=self._options.test)
         return [_finalised(output) for output in solved]
 
@@ -78,7 +81,9 @@ class RattlerEngine:
             _check_used(file, lock)
         git_info = "".join(self._sources.descriptions)
         origins = self._sources.origins(folder)
-        return EngineOutput(statistics, origins=origins, git_info=git_info, needs_repacking=True)
+        return EngineOutput(
+            statistics, origins=origins, git_info=git_info, needs_compressing=True, needs_dating=True
+        )
 
     def provision(self, lock: Lock) -> None:
         # sccache needs its server, which would be gone by the time that anything is compiled.

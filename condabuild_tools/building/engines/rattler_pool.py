@@ -12,6 +12,7 @@ from condabuild_tools.solving.solver import local_record
 
 #: Gives the records that some names can reach, for each channel in order of priority.
 Channels = Callable[[set[str]], list[Records]]
+RunExports = dict[str, list[str]]
 
 
 class Pool:
@@ -20,13 +21,21 @@ class Pool:
     They are empty until a package has been asked for by name, as only such a package's count.
     """
 
-    def __init__(self, job: Job, resolver: Resolver, folder: Path, channels: Channels) -> None:
+    def __init__(
+        self,
+        job: Job,
+        resolver: Resolver,
+        folder: Path,
+        channels: Channels,
+        run_exports: dict[Package, RunExports],
+    ) -> None:
+        """`run_exports` are those known so far. It adds to them."""
         self.folder = folder
         self._job = job
         self._resolver = resolver
         self._channels = channels
         self._names = set(map(specs.name_of, job.specs("build", "host")))
-        self._run_exports: dict[Package, dict[str, list[str]]] = {}
+        self._run_exports = run_exports
         self._local: Records = {}
         self._others: list[Records] = []
         self._is_stale = True

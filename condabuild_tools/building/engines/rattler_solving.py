@@ -10,12 +10,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from condabuild_tools.building.engines.rattler_pool import Channels, Pool
+from condabuild_tools.building.engines.rattler_pool import Channels, Pool, RunExports
 from condabuild_tools.core import specs
 from condabuild_tools.core.files import write_json
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.metadata import IndexJson
-from condabuild_tools.core.package import Artifact
+from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.solving.build_directory import BuildDirectory
 from condabuild_tools.solving.job_channels import Records, locked_records
 from condabuild_tools.solving.rattler_build import RattlerBuild, RattlerBuildError
@@ -55,16 +55,19 @@ class RattlerSolver:
         self._resolver = build_dir.resolver
         self._program = program
         self._subdirs = {"build": job.build_subdir, "host": job.subdir}
+        #: Those of the packages that were asked for by name, in any attempt.
+        self._run_exports: dict[Package, RunExports] = {}
 
     def solve(self, outputs: Sequence[Output]) -> list[SolvedOutput]:
         """Solve each output, and give the resolver the environments and the planned packages."""
         solved = self._from_known_lock(outputs)
         if solved is None:
             self._resolver.leave_the_lock("answer to what the recipe requires")
-            found = self._solve_all(outputs, self._from_sources)
-            # The build will see only these packages, so record what rattler-build makes of those.
-            environments = [each.packages for output in found for each in output.environments]
-            solved = self._solve_all(outputs, self._only(environments))
+            solved = self._solve_all(outputs, self._from_sources)
+            environments = [each.packages for output in solved for each in output.environments]
+            if _offer_a_choice(environments):
+                # The build will see only these packages, so record what rattler-build makes of those.
+                solved = self._solve_all(outputs, self._only(environments))
         for output in solved:
             for each in output.environments:
                 self._resolver.add_to_lock(each.role, each.subdir, each.wanted, each.packages)
@@ -74,6 +77,9 @@ class RattlerSolver:
         known, sources = self._resolver.known, {each.name for each in self._build_dir.services.sources}
         locked = known.solutions("build", "host") if known else []
         usable = [each for each in locked if all(p.is_local or p.channel in sources for p in each)]
+        local = {each.name for each in self._job.outputs} | {each.name for each in self._resolver.local}
+        if not usable and set(map(specs.name_of, self._job.specs("build", "host"))) - local:
+            return None
         try:
             solved = self._solve_all(outputs, self._only(usable))
         except UnsolvableError:
@@ -102,7 +108,7 @@ class RattlerSolver:
     def _solve_all(self, outputs: Sequence[Output], channels: Channels) -> list[SolvedOutput]:
         self._resolver.set_outputs([])
         folder = Path(tempfile.mkdtemp(prefix="solve-", dir=self._build_dir.folder))
-        pool = Pool(self._job, self._resolver, folder, channels)
+        pool = Pool(self._job, self._resolver, folder, channels, self._run_exports)
         stagings: dict[str, tuple[Dependencies, list[SolvedEnvironment]]] = {}
         solved = []
         for output in outputs:
@@ -156,6 +162,12 @@ class RattlerSolver:
         hint = "\n".join(origins(job, constraints, job.specs("build", "host"), explanation))
         message = f"the environments of {_name(output)} cannot be solved for {job.subdir}\n{explanation}"
         return UnsolvableError(message, hint=hint or "Check the recipe's requirements.")
+
+
+def _offer_a_choice(environments: Sequence[Packages]) -> bool:
+    """Say whether two of the environments have different packages of one name."""
+    packages = {package for each in environments for package in each}
+    return len({package.name for package in packages}) < len(packages)
 
 
 def _name(output: Output) -> str:

@@ -12,6 +12,8 @@ from conda_build import build, environ, render, utils
 from . import patches
 from .configuration import make_config
 from .corrections import correct_conda_build
+from .fast_packaging import speed_up_packaging
+from .fast_rendering import speed_up_rendering
 from .link import Link
 from .messages import PlannedOutput, Proceed
 from .requirements import requirements_of
@@ -25,15 +27,16 @@ def run(
     subdir: str,
     build_subdir: str,
     clobber_file: str | None,
+    reads_source: bool,
     error_overlinking: bool,
     error_overdepending: bool,
 ) -> None:
     """Finalise the recipe and solve its environments, wait at the call `resolved`, and then build."""
     warnings.simplefilter("ignore", UserWarning)
     logging.disable(logging.INFO)
-    patches.speed_up_rendering()
+    speed_up_rendering()
     correct_conda_build()
-    patches.fetch_sources_through(link)
+    patches.fetch_sources_through(link, folder, asks_once=not reads_source)
     patches.solve_and_link_through(link)
     config = make_config(
         folder,
@@ -58,6 +61,7 @@ def run(
     proceed: Proceed = link.call("resolved", recipes=recipes)
     os.environ.update(proceed["variables"])
     patches.speed_up_building(link, proceed["variables"])
+    speed_up_packaging(link, top.config, len(packaged))
     patches.reuse_outputs(outputs)
     build.build(
         top,

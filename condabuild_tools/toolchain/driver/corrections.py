@@ -7,7 +7,7 @@ from typing import Any
 from conda_build import jinja_context, metadata, render, source, utils
 
 from .errors import MistakeError, reading_yaml
-from .patches import Function, replace
+from .replacing import Function, replace
 
 
 def correct_conda_build() -> None:

@@ -1,13 +1,9 @@
 """Turns conda-build's exceptions into causes."""
 
 import contextlib
-import traceback
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
 
 import yaml
-from conda_build.metadata import get_selectors, select_lines
 
 from .messages import Failure, Mistake
 from .rattler_cli import WrongRecipeError
@@ -44,24 +40,6 @@ def reading_yaml(text: str, file: str | None = None) -> Iterator[None]:
         raise MistakeError(
             f"is not valid YAML: {problem}", {"file": file, "text": text, "line": mark.line}
         ) from None
-
-
-@contextlib.contextmanager
-def running_jinja(file: Path, config: Any) -> Iterator[None]:
-    """Raise MistakeError for an exception from an expression in `file`, such as a division by zero."""
-    try:
-        yield
-    except Exception as error:
-        # Jinja gives a template frames of its own.
-        lines = [
-            line
-            for frame, line in traceback.walk_tb(error.__traceback__)
-            if frame.f_code.co_filename == str(file)
-        ]
-        if not lines:
-            raise
-        text = select_lines(file.read_text(encoding="utf-8"), get_selectors(config), variants_in_place=True)
-        raise MistakeError(str(error), {"file": None, "text": text, "line": lines[-1] - 1}) from error
 
 
 def failure_of(error: BaseException) -> Failure:

@@ -1,5 +1,6 @@
 """The driver's entry point: a server that forks tasks, one task alone, or the solver."""
 
+import functools
 import gc
 import importlib
 import os
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from .link import Link
-from .messages import PROTOCOL
+from .messages import PROTOCOL, WITH_CONDA_BUILD
 
 TASKS = {"render": "rendering", "render_v1": "rendering_v1", "build": "building", "test_variables": "testing"}
 
@@ -29,23 +30,30 @@ def main() -> None:
         _run_task()
 
 
-def _load_conda_build() -> None:
-    for module in TASKS.values():
-        importlib.import_module(f".{module}", __package__)
-    importlib.import_module(".patches", __package__).load_builtin_plugins()
-
-
-def _serve(control: socket.socket, fork_under_reaper: Callable[[], None]) -> None:
+@functools.cache
+def _load(message: bytes) -> None:
+    """Import what a task needs before the fork, so that later ones have it too."""
     gc.disable()
-    _load_conda_build()
+    if message == WITH_CONDA_BUILD:
+        for module in TASKS.values():
+            importlib.import_module(f".{module}", __package__)
+        importlib.import_module(".patches", __package__).load_builtin_plugins()
+    else:
+        importlib.import_module(".rendering_v1", __package__)
     # Spares every task the collector's walk over, and so the copying of, all that was imported.
     gc.freeze()
     gc.enable()
+
+
+def _serve(control: socket.socket, fork_under_reaper: Callable[[], None]) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         message, streams, _, _ = socket.recv_fds(control, 1, 3)
         if not message:
             return
+        _load(message)
+        if not streams:
+            continue
         pid = os.fork()
         if pid == 0:
             os.setpgid(0, 0)

@@ -15,7 +15,7 @@ import jinja2
 from conda_build import jinja_context
 
 from .link import Link
-from .patches import Function, replace
+from .replacing import Function, replace
 
 #: What lies between a caller and `os.environ[name]`.
 _LOOKUPS = {"get", "getenv", "__contains__", "expandvars", "repl"}

@@ -1,58 +1,24 @@
-"""Every part of conda-build that the `mamba` engine replaces.
-
-These names are private to conda-build, which is why its version is locked, why `replace` checks each
-signature, and why the tests hold the result equal to the unmodified engine's.
-"""
+"""Has conda-build fetch, solve, install and run scripts through the `recipes` process."""
 
 import contextlib
 import functools
-import inspect
 import os
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import conda_package_handling.api
-import jinja2
 from conda.models.match_spec import MatchSpec
 from conda.models.records import PackageRecord
 from conda.plugins.manager import CondaPluginManager
 from conda_build import build, environ, jinja_context, metadata, post, render, source, utils
 
 from .link import Link
-
-Function = Callable[..., Any]
-#: rattler-build's default; conda-build's 19 takes several times as long for a few per cent.
-COMPRESSION_LEVEL = 15
-
-
-def replace(owner: Any, name: str, parameters: str, *importers: Any) -> Callable[[Function], Function]:
-    """Put the decorated function, which is given the original first, in the place of `owner.name`."""
-    original = getattr(owner, name)
-    found = " ".join(inspect.signature(original).parameters)
-    has_parameters = f"{found} ".startswith(f"{parameters} ")
-    if not has_parameters or any(getattr(module, name) is not original for module in importers):
-        raise RuntimeError(
-            f"`recipes` cannot patch this conda-build: `{name}` takes ({found}), and ({parameters} ...) is "
-            "expected. Choose another version with `recipes toolchain update`."
-        )
-
-    def install(replacement: Function) -> Function:
-        # So that the same function can be replaced twice.
-        @functools.wraps(original, assigned=(), updated=())
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            return replacement(original, *arguments, **keywords)
-
-        for module in (owner, *importers):
-            setattr(module, name, call)
-        return replacement
-
-    return install
+from .replacing import Function, replace
 
 
 def load_builtin_plugins() -> None:
@@ -63,22 +29,6 @@ def load_builtin_plugins() -> None:
         return 0
 
     MatchSpec("python >=3")
-
-
-def speed_up_rendering() -> None:
-    @replace(metadata, "UnicodeDammit", "markup", build)
-    def decode(original: Function, text: bytes) -> Any:
-        """Decode as UTF-8, which staged recipes are. Guessing loads megabytes of language models."""
-        return SimpleNamespace(unicode_markup=text.decode())
-
-    compiled: dict[tuple[Any, ...], Any] = {}
-
-    @replace(jinja2.Environment, "compile", "self source")
-    def compile_once(original: Function, environment: Any, *arguments: Any) -> Any:
-        """Compile a template once. conda-build renders it dozens of times, each in a new Environment."""
-        if arguments not in compiled:
-            compiled[arguments] = original(environment, *arguments)
-        return compiled[arguments]
 
 
 def render_without_solving() -> None:
@@ -95,8 +45,28 @@ def render_without_solving() -> None:
         return [" ".join(spec.split()) for spec in original(*arguments, **keywords)]
 
 
-def fetch_sources_through(link: Link) -> None:
-    """Leave downloads to the `recipes` process, which retries, shares its cache and is not sandboxed."""
+def fetch_sources_through(link: Link, folder: str, *, asks_once: bool = False) -> None:
+    """Leave downloads to the `recipes` process, which retries, shares its cache and is not sandboxed.
+
+    That process puts sources into `folder`. If conda-build `asks_once`, they are moved into place from there.
+    """
+
+    def moved(ready: Path, destination: Path) -> bool:
+        if not asks_once or any(destination.glob("*")):
+            return False
+        destination.mkdir(parents=True, exist_ok=True)
+        for entry in list(ready.iterdir()):
+            if entry.name == ".git":
+                _link_tree(entry, destination / entry.name)
+            else:
+                shutil.move(entry, destination / entry.name)
+        return True
+
+    @replace(source, "copy_into", "src dst")
+    def copy_local(original: Function, path: str, destination: str, *arguments: Any, **options: Any) -> None:
+        is_our_copy = Path(path).parent == Path(folder, "sources") and Path(path).is_dir()
+        if not (is_our_copy and moved(Path(path), Path(destination))):
+            original(path, destination, *arguments, **options)
 
     @replace(source, "download_to_cache", "cache_folder recipe_path source_dict")
     def download(original: Function, cache: str, recipe: str, entry: Any, verbose: bool = False) -> Any:
@@ -104,9 +74,9 @@ def fetch_sources_through(link: Link) -> None:
 
     @replace(source, "git_source", "source_dict git_cache src_dir")
     def checkout(original: Function, entry: Any, cache: str, destination: str, *_: Any, **__: Any) -> Any:
-        """Link the job's checkout into place. It is not moved, as conda-build may ask again."""
         ready = link.call("checkout", source=entry)
-        shutil.copytree(ready, destination, symlinks=True, copy_function=_link_or_copy, dirs_exist_ok=True)
+        if not moved(Path(ready), Path(destination)):
+            _link_tree(Path(ready), Path(destination))
         # conda-build sets the GIT_ variables only in a clone of a clone of the recipe's URL.
         subprocess.run(
             ["git", "remote", "set-url", "origin", Path(ready, ".git")], cwd=destination, check=True
@@ -126,7 +96,11 @@ def fetch_sources_through(link: Link) -> None:
         original(folder, build_prefix, **{**options, "verbose": True})
 
 
-def _link_or_copy(file: str, target: str) -> None:
+def _link_tree(folder: Path, target: Path) -> None:
+    shutil.copytree(folder, target, symlinks=True, copy_function=link_or_copy, dirs_exist_ok=True)
+
+
+def link_or_copy(file: str, target: str) -> None:
     try:
         os.link(file, target)
     except OSError:
@@ -232,6 +206,7 @@ def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
                 env[name] = re.sub(r'([\\"$`])', r"\\\1", str(env[name]))
 
     @replace(build, "PrefixData", "prefix_path")
+    @functools.cache
     def toolchain_packages(original: Function, prefix: str) -> Any:
         """List the toolchain's packages for about.json, which needs only what their filenames say."""
         parts = (file.stem.rsplit("-", 2) for file in sorted(Path(prefix).glob("conda-meta/*.json")))
@@ -245,21 +220,6 @@ def speed_up_building(link: Link, script_variables: dict[str, str]) -> None:
         """Run the check only where the recipe makes its findings errors. The audit covers the rest."""
         config = recipe.config
         return original(recipe, *arguments) if config.error_overlinking or config.error_overdepending else {}
-
-    @replace(conda_package_handling.api, "create", "prefix file_list out_fn out_folder")
-    def create(original: Function, prefix: str, files: Any, name: str, out_folder: str, **_: Any) -> Any:
-        """Pack in a fixed order and with fixed times, so that the same files give the same bytes."""
-        link.call("packaging", filename=Path(name).name)
-        moment = int(os.environ["SOURCE_DATE_EPOCH"])
-        for file in files:
-            os.utime(Path(prefix, file), (moment, moment), follow_symlinks=sys.platform == "win32")
-        options = {
-            "compression_level": COMPRESSION_LEVEL,
-            "compression_threads": int(os.environ["CPU_COUNT"]),
-        }
-        return original(
-            prefix, sorted(files), name, out_folder, **(options if name.endswith(".conda") else {})
-        )
 
 
 def reuse_outputs(outputs: list[Any]) -> None:

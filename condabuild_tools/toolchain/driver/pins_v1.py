@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from conda_build.utils import ensure_list
 
-from .configuration import read_config_file, zip_groups
 from .errors import reading_yaml
 from .messages import VariantConfig
+from .pins import as_list, zip_groups
 from .rattler_cli import Renderer
 from .rattler_json import VariantValue
 
@@ -63,16 +62,16 @@ def normalised(name: str) -> str:
 def layer_from(pins: Mapping[str, Any]) -> VariantConfig:
     """Make pins ready for `overlay`: each key is normalised, and has a list of text."""
     layer: VariantConfig = {
-        normalised(key): [as_text(value) for value in ensure_list(values)]
+        normalised(key): [as_text(value) for value in as_list(values)]
         for key, values in pins.items()
-        if key not in _LEFT_OUT and key != "zip_keys" and ensure_list(values)
+        if key not in _LEFT_OUT and key != "zip_keys" and as_list(values)
     }
     if groups := zip_groups(dict(pins)):
         layer["zip_keys"] = [[normalised(key) for key in group] for group in groups]
     return layer
 
 
-def read_config(file: Path, config: Any, renderer: Renderer) -> VariantConfig:
+def read_config(file: Path, renderer: Renderer) -> VariantConfig:
     """Read a variants.yaml, or a conda_build_config.yaml with its selectors."""
     if not file.is_file():
         return {}
@@ -81,6 +80,10 @@ def read_config(file: Path, config: Any, renderer: Renderer) -> VariantConfig:
         with reading_yaml(text, str(file)):
             pins = yaml.load(text, _VariantsLoader) or {}
     else:
+        # Only here, as importing conda-build takes longer than all else that a render does.
+        from .configuration import make_config, read_config_file
+
+        config = make_config(str(renderer.folder), renderer.subdir, renderer.build_subdir)
         pins = read_config_file(file, config, _Loader)
     if not isinstance(pins, dict):
         raise ValueError(f"{file.name} must hold `key: [values]` lines")
@@ -111,7 +114,7 @@ def _evaluated(pins: dict[str, Any], renderer: Renderer) -> dict[str, Any]:
 
 def _leaves(items: object) -> Iterator[object]:
     """Yield each value of a list, inside all the conditions that lead to it."""
-    for item in ensure_list(items, include_dict=False):
+    for item in [items] if isinstance(items, dict) else as_list(items):
         if isinstance(item, dict) and "if" in item:
             for branch, condition in (("then", item["if"]), ("else", f"not ({item['if']})")):
                 for leaf in _leaves(item.get(branch)):

@@ -1,25 +1,29 @@
 """Renders a recipe without solving, and describes each build that it stands for."""
 
+import contextlib
 import difflib
 import json
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 from conda_build import render
-from conda_build.metadata import FIELDS, MetaData, get_selectors
+from conda_build.metadata import FIELDS, MetaData, get_selectors, select_lines
 from conda_build.utils import ensure_list, expand_reqs, rm_rf
 from conda_build.variants import get_package_variants
 
 from . import patches
-from .configuration import make_config, merge_layers, overlay, plain_pins
+from .configuration import make_config, merge_layers
 from .corrections import correct_conda_build
-from .errors import running_jinja
+from .errors import MistakeError
+from .fast_rendering import speed_up_rendering
 from .limits import limit_rendering
 from .link import Link
 from .messages import Build, RenderedOutput, RenderResult, UnknownKey, VariantConfig
 from .observing import Observer
+from .pins import overlay, plain_pins
 from .requirements import requirements_of
 
 # Keys that conda-build reads although its own table lacks them.
@@ -42,11 +46,11 @@ def run(
     given_keys: list[str],
 ) -> RenderResult:
     """Render a meta.yaml. Pins come, weakest first, from `base`, its own file and `layers`."""
-    patches.speed_up_rendering()
+    speed_up_rendering()
     patches.render_without_solving()
     correct_conda_build()
     limit_rendering(recipe, [*base, *(each for each in layers if isinstance(each, str))])
-    patches.fetch_sources_through(link)
+    patches.fetch_sources_through(link, folder)
     Observer(link, folder).start()
     config = make_config(folder, subdir, build_subdir)
     own_file = Path(recipe, "conda_build_config.yaml")
@@ -54,8 +58,26 @@ def run(
     own_pins = plain_pins(merge_layers([own_file], config))
     _write_config(own_file, merged)
 
-    with running_jinja(Path(recipe, "meta.yaml"), config):
+    with _running_jinja(Path(recipe, "meta.yaml"), config):
         return _render(link, recipe, config, merged, own_pins)
+
+
+@contextlib.contextmanager
+def _running_jinja(file: Path, config: Any) -> Iterator[None]:
+    """Raise MistakeError for an exception from an expression in `file`, such as a division by zero."""
+    try:
+        yield
+    except Exception as error:
+        # Jinja gives a template frames of its own.
+        lines = [
+            line
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_code.co_filename == str(file)
+        ]
+        if not lines:
+            raise
+        text = select_lines(file.read_text(encoding="utf-8"), get_selectors(config), variants_in_place=True)
+        raise MistakeError(str(error), {"file": None, "text": text, "line": lines[-1] - 1}) from error
 
 
 def _render(

@@ -4,16 +4,14 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from conda_build.utils import ensure_list
-
 from . import rattler_json
-from .configuration import make_config, overlay, plain_pins, zip_groups
-from .limits import limit_rendering
 from .link import Link
 from .messages import Build, RenderedOutput, RenderResult, Requirements, VariantConfig
+from .pins import as_list, overlay, plain_pins, zip_groups
 from .pins_v1 import as_text, layer_from, normalised, read_config, typed
 from .rattler_cli import Renderer
 from .rattler_json import Output
+from .yaml_limits import limit_yaml
 
 #: One value for each of some pins.
 Row = dict[str, str]
@@ -31,17 +29,16 @@ def run(
     given_keys: list[str],
 ) -> RenderResult:
     """Render a recipe.yaml. Pins come, weakest first, from `base`, its own files and `layers`."""
-    limit_rendering(recipe, [*base, *(each for each in layers if isinstance(each, str))])
-    config = make_config(folder, subdir, build_subdir)
+    limit_yaml(recipe, [*base, *(each for each in layers if isinstance(each, str))])
     renderer = Renderer(Path(folder), subdir, build_subdir)
     own_files = [Path(recipe, "conda_build_config.yaml"), Path(recipe, "variants.yaml")]
-    own = [read_config(file, config, renderer) for file in own_files]
+    own = [read_config(file, renderer) for file in own_files]
     merged: VariantConfig = {}
-    for pins in (*(read_config(Path(file), config, renderer) for file in base), *own):
+    for pins in (*(read_config(Path(file), renderer) for file in base), *own):
         merged = overlay(merged, pins, by_position=True)
     for layer in layers:
         if isinstance(layer, str):
-            merged = overlay(merged, read_config(Path(layer), config, renderer), by_position=True)
+            merged = overlay(merged, read_config(Path(layer), renderer), by_position=True)
         else:
             merged = overlay(merged, layer_from(layer), given_keys=given_keys)
 
@@ -77,7 +74,7 @@ def _pins(output: Output, config: VariantConfig) -> Row:
     pins = {}
     for name, value in output["build_configuration"]["variant"].items():
         key = normalised(name)
-        spellings = [each for each in ensure_list(config.get(key)) if typed(each) == value]
+        spellings = [each for each in as_list(config.get(key)) if typed(each) == value]
         if spellings or key not in siblings:
             pins[key] = spellings[0] if spellings else as_text(value)
     return pins
@@ -85,7 +82,7 @@ def _pins(output: Output, config: VariantConfig) -> Row:
 
 def _rows(outputs: Sequence[Output], config: VariantConfig) -> list[Row]:
     """List the combinations of values that each get a job: every output's own, joined."""
-    axes = {key for key, values in config.items() if key != "zip_keys" and len(ensure_list(values)) > 1}
+    axes = {key for key, values in config.items() if key != "zip_keys" and len(as_list(values)) > 1}
     if _shares_work_between_pythons(outputs):
         axes.discard("python")
         axes -= _following_python(config)
@@ -115,7 +112,7 @@ def _shares_work_between_pythons(outputs: Sequence[Output]) -> bool:
 
 def _following_python(config: VariantConfig) -> set[str]:
     """Return the keys whose value the Python decides, because they are zipped with it."""
-    pythons = ensure_list(config.get("python"))
+    pythons = as_list(config.get("python"))
     group = next((group for group in zip_groups(config) if "python" in group), [])
     return {key for key in group if len(set(zip(pythons, config[key], strict=False))) == len(set(pythons))}
 

@@ -10,8 +10,8 @@ from conda_build import environ
 from conda_build.metadata import MetaData
 from conda_build.variants import get_package_variants
 
-from . import patches
 from .configuration import make_config
+from .fast_rendering import speed_up_rendering
 from .link import Link
 
 
@@ -21,7 +21,7 @@ def run(
     """`package` is where it is unpacked, and `prefix` where it is installed."""
     warnings.simplefilter("ignore", UserWarning)
     logging.disable(logging.WARNING)
-    patches.speed_up_rendering()
+    speed_up_rendering()
     metadata = _metadata(Path(package, "info"), subdir, make_config(folder, subdir, build_subdir))
     variables = environ.get_dict(m=metadata, prefix=prefix)
     variables["CONDA_BUILD_STATE"] = "TEST"

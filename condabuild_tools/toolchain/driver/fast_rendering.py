@@ -1,0 +1,121 @@
+"""Spares conda-build the work that it repeats, as it renders a whole recipe several times for each output.
+
+Each answer is remembered by all that goes into it, so no result changes.
+"""
+
+import contextlib
+import functools
+import os
+import pickle
+from collections import deque
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import jinja2
+import yaml
+from conda_build import build, jinja_context, metadata
+
+from .replacing import Function, replace
+
+_NAMESPACES_KEPT = 32
+
+
+def speed_up_rendering() -> None:
+    _remember_parses()
+    _remember_selections()
+
+    @replace(metadata, "UnicodeDammit", "markup", build)
+    def decode(original: Function, text: bytes) -> Any:
+        """Decode as UTF-8, which staged recipes are. Guessing loads megabytes of language models."""
+        return SimpleNamespace(unicode_markup=text.decode())
+
+    @replace(jinja_context, "context_processor", "initial_metadata")
+    def pin_once(original: Function, *arguments: Any, **keywords: Any) -> Any:
+        """Work each pin out once for a render, during which no output changes."""
+        context = original(*arguments, **keywords)
+        return context | {"pin_subpackage": functools.cache(context["pin_subpackage"])}
+
+
+def _remember_parses() -> None:
+    templates: dict[tuple[Any, ...], Any] = {}
+    documents: dict[tuple[str, type], bytes] = {}
+    requirements: dict[str, list[Any]] = {}
+    selectors: dict[str, Any] = {}
+    scripts: dict[tuple[Any, ...], set[str]] = {}
+    metadata.output_re = SimpleNamespace(findall=functools.cache(metadata.output_re.findall))
+
+    @replace(jinja2.Environment, "compile", "self source")
+    def compile_template(original: Function, environment: Any, *arguments: Any) -> Any:
+        if arguments not in templates:
+            templates[arguments] = original(environment, *arguments)
+        return templates[arguments]
+
+    @replace(metadata, "Expr", "expr model")
+    def compile_selector(original: Function, text: str, model: Any) -> Any:
+        if text not in selectors:
+            selectors[text] = original(text, model=model)
+        return selectors[text]
+
+    @replace(metadata, "find_used_variables_in_shell_script", "variants file_path")
+    def find_pins(original: Function, keys: Any, script: str) -> set[str]:
+        key = (tuple(keys), Path(script).read_bytes())
+        if key not in scripts:
+            scripts[key] = original(keys, script)
+        return set(scripts[key])
+
+    @replace(yaml, "load", "stream Loader")
+    def load(original: Function, text: Any, Loader: type) -> Any:
+        if not isinstance(text, str):
+            return original(text, Loader)
+        if (text, Loader) not in documents:
+            documents[text, Loader] = pickle.dumps(_loaded(original, text, Loader))
+        return pickle.loads(documents[text, Loader])
+
+    @replace(metadata.MetaData, "ms_depends", "self typ")
+    def parse_requirements(original: Function, recipe: Any, typ: str = "run") -> list[Any]:
+        is_cross = recipe.config.host_subdir != recipe.config.build_subdir
+        written = recipe.get_value(f"requirements/{typ}", [])
+        key = repr(
+            [typ, written, recipe.get_value("package/name"), is_cross, not recipe.undefined_jinja_vars]
+        )
+        if key not in requirements:
+            requirements[key] = original(recipe, typ)
+        return list(requirements[key])
+
+
+def _loaded(load: Function, text: str, loader: type) -> Any:
+    if loader is yaml.SafeLoader:
+        # A mistake is left to the slower parser, whose message is the one that users know.
+        with contextlib.suppress(yaml.YAMLError, UnicodeError):
+            return load(text, yaml.CSafeLoader)
+    return load(text, loader)
+
+
+def _remember_selections() -> None:
+    class Namespace(dict[str, Any]):
+        """The names that selectors can use, and the texts that were selected with them."""
+
+        texts: dict[str, str]
+
+    namespaces: deque[tuple[Any, Namespace]] = deque(maxlen=_NAMESPACES_KEPT)
+
+    @replace(metadata, "get_selectors", "config")
+    def selectors(original: Function, config: Any) -> Namespace:
+        platforms = (config.host_subdir, config.build_subdir)
+        # The variables as they are stored, since decoding them is most of the original's work.
+        inputs = (platforms, dict(vars(os.environ)["_data"]), dict(config.variant))
+        for earlier, namespace in namespaces:
+            if earlier == inputs:
+                return namespace
+        namespace = Namespace(original(config))
+        namespace.texts = {}
+        namespaces.appendleft((inputs, namespace))
+        return namespace
+
+    @replace(metadata, "select_lines", "text namespace variants_in_place")
+    def select(original: Function, text: str, namespace: Any, variants_in_place: bool) -> str:
+        texts = namespace.texts if isinstance(namespace, Namespace) else {}
+        if text not in texts:
+            texts[text] = original(text, namespace, variants_in_place)
+        return texts[text]

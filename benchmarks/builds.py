@@ -24,10 +24,12 @@ from tests.support.workspaces import Sandpit, private_cache
 
 WORKSPACE = Path(__file__).parent / "workspace"
 PEERS = CACHE.root / "benchmarks"
+OURS = (sys.executable, "-m", "condabuild_tools")
 
 
 class Benchmark:
-    def __init__(self, folder, runs, peer_runs):
+    def __init__(self, folder, runs, peer_runs=1, command=OURS):
+        self.command = command
         self.folder, self.runs, self.peer_runs = folder, runs, peer_runs
         self.pit = Sandpit(folder / "workspace", private_cache(folder / "cache"))
 
@@ -36,7 +38,7 @@ class Benchmark:
         shutil.copytree(template, self.pit.root)
 
     def recipes(self, *words, **options):
-        command = [sys.executable, "-m", "condabuild_tools", *words, "--json"]
+        command = [*self.command, *words, "--json"]
         return timed(command, cwd=self.pit.root, env={"RECIPES_CACHE_DIR": str(self.pit.cache)}, **options)
 
     def first_build(self, *words, **options):

@@ -205,23 +205,34 @@ def _depended_on(doomed: set[str], inventory: Mapping[str, PublishedFile]) -> se
     from rattler import Version
 
     records = {key: published.record for key, published in inventory.items() if published.visible}
-    by_name = defaultdict(list)
+    leaving: dict[str, list[str]] = defaultdict(list)
+    staying: dict[tuple[str, str], list[str]] = defaultdict(list)
     for key, record in records.items():
-        by_name[record["name"]].append(key)
-    threatened = {records[key]["name"] for key in doomed & records.keys()}
+        if key in doomed:
+            leaving[record["name"]].append(key)
+        else:
+            staying[record["name"], subdir_of(key)].append(key)
     spared: set[str] = set()
+    met: set[tuple[str, str]] = set()
     waiting = sorted(records.keys() - doomed)
     while waiting:
         key = waiting.pop()
-        for spec in (spec for spec in records[key].get("depends", []) if name_of(spec) in threatened):
+        for spec in records[key].get("depends", []):
+            name = name_of(spec)
+            if name not in leaving or (spec, subdir_of(key)) in met:
+                continue
+            met.add((spec, subdir_of(key)))
+            # Most specs fit nothing that leaves, and so need not be tried on all that stays.
             fitting = defaultdict(list)
-            for other in by_name[name_of(spec)]:
+            for other in leaving[name]:
                 subdirs = {subdir_of(key), subdir_of(other)}
                 shares_platform = len(subdirs) == 1 or "noarch" in subdirs
                 if shares_platform and satisfies(records[other], spec):
                     fitting[subdir_of(other)].append(other)
-            for keys in fitting.values():
-                if all(each in doomed and each not in spared for each in keys):
+            for subdir, keys in fitting.items():
+                if spared.isdisjoint(keys) and not any(
+                    satisfies(records[k], spec) for k in staying[name, subdir]
+                ):
                     # Every build of the newest version that fits, so that no flavour is lost.
                     newest = max(Version(records[each]["version"]) for each in keys)
                     saved = [each for each in keys if Version(records[each]["version"]) == newest]

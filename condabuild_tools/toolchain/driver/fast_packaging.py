@@ -1,25 +1,28 @@
 """Spares conda-build its copies of the payload and its reading of whole files. No result changes."""
 
+import contextlib
 import io
+import json
 import os
 import shutil
 import sys
 import tarfile
 import tempfile
+import zipfile
 from collections import defaultdict
 from pathlib import Path
 from typing import IO, Any
 
 import conda_package_handling.api
-import conda_package_handling.utils
 from conda_build import build, post, utils
+from conda_package_handling.conda_fmt import zstd
+from conda_package_handling.utils import anonymize_tarinfo, is_info_member_path
 
 from .link import Link
-from .patches import link_or_copy
 from .replacing import Function, replace
 
 #: The `recipes` process compresses each payload for good, once it has made its changes.
-QUICK_LEVEL = 1
+_QUICK_LEVEL = 1
 _CHUNK = 1 << 20
 #: How the files start that LIEF takes for programs: ELF, PE, and Mach-O of each width and byte order.
 _PROGRAM_MAGIC = (b"\x7fELF", b"MZ", b"\xfe\xed\xfa", b"\xce\xfa", b"\xcf\xfa", b"\xca\xfe", b"\xbe\xba")
@@ -28,16 +31,40 @@ _PROGRAM_MAGIC = (b"\x7fELF", b"MZ", b"\xfe\xed\xfa", b"\xce\xfa", b"\xcf\xfa", 
 def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
     # Files are moved between it and the prefix, so both must be on one file system.
     tempfile.tempdir = tempfile.mkdtemp(prefix="packaging-", dir=config.croot)
-    packed = _pack_quickly(link)
-    _link_the_backup(config.host_prefix, is_last=lambda: len(packed) + 1 >= package_count)
+    # With these, tarfile reads /etc/passwd and /etc/group for each file, to find names that are dropped.
+    vars(tarfile).update(pwd=None, grp=None)
+    backup = _Backup(package_count)
     _search_in_chunks()
+    _compare_only_folders(config.host_prefix)
+
+    @replace(utils, "copy_into", "src dst timeout symlinks")
+    def copy_into(original: Function, file: str, target: str, *arguments: Any, **options: Any) -> None:
+        is_for_backup = sys._getframe(2).f_code.co_name == "build" and options.get("symlinks")
+        if not is_for_backup or os.path.islink(file) or os.path.islink(target) or os.path.isdir(target):
+            original(file, target, *arguments, **options)
+        elif file.startswith(config.host_prefix):
+            backup.save(file, target)
+        else:
+            backup.restore(file, target)
 
     @replace(utils, "rm_rf", "path")
     def remove(original: Function, path: str) -> None:
         """Have an environment removed while the build goes on."""
         if str(path) in (config.host_prefix, config.build_prefix) and os.path.lexists(path):
+            backup.rescue()
             link.call("discard", environment=Path(path).name)
         original(path)
+
+    @replace(conda_package_handling.api, "create", "prefix file_list out_fn out_folder")
+    def create(original: Function, prefix: str, files: Any, name: str, out_folder: str, **_: Any) -> None:
+        link.call("packaging", filename=name)
+        backup.packages_left -= 1
+        if name.endswith(".conda"):
+            _pack(prefix, sorted(files), Path(out_folder, name))
+        else:
+            for file in files:
+                os.utime(Path(prefix, file), (_moment(), _moment()), follow_symlinks=sys.platform == "win32")
+            original(prefix, sorted(files), name, out_folder)
 
     @replace(post, "codefile_class", "path")
     def kind_of_program(original: Function, path: str, **options: Any) -> Any:
@@ -50,57 +77,85 @@ def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
         return original(path, **options) if head.startswith(_PROGRAM_MAGIC) else None
 
 
-def _pack_quickly(link: Link) -> list[str]:
-    """Pack in a fixed order and with fixed times. Returns a list that grows by each package's filename."""
-    packed: list[str] = []
-    moment = int(os.environ["SOURCE_DATE_EPOCH"])
-    # With these, tarfile reads /etc/passwd and /etc/group for each file, to find names that are dropped.
-    vars(tarfile).update(pwd=None, grp=None)
+class _Backup:
+    """conda-build copies the top-level script's files aside, and back into the prefix for each output.
 
-    @replace(conda_package_handling.utils, "anonymize_tarinfo", "tarinfo")
-    def with_fixed_time(original: Function, member: tarfile.TarInfo) -> Any:
-        member.mtime = moment
-        return original(member)
-
-    @replace(conda_package_handling.api, "create", "prefix file_list out_fn out_folder")
-    def create(original: Function, prefix: str, files: Any, name: str, out_folder: str, **_: Any) -> Any:
-        packed.append(Path(name).name)
-        link.call("packaging", filename=packed[-1])
-        options = {"compression_level": QUICK_LEVEL} if name.endswith(".conda") else {}
-        return original(prefix, sorted(files), name, out_folder, **options)
-
-    return packed
-
-
-def _link_the_backup(prefix: str, is_last: Function) -> None:
-    """conda-build copies the top-level script's files aside, and back again for each output.
-
-    Here they are linked aside. Each output gets copies, as it may change them, but the last gets the files.
+    An output may change them, so it gets copies, unless it is the last.
     """
 
-    @replace(utils, "copy_into", "src dst timeout symlinks lock locking")
-    def copy_into(original: Function, file: str, target: str, *arguments: Any, **options: Any) -> None:
-        is_backup = sys._getframe(2).f_code.co_name == "build" and options.get("symlinks")
-        if not is_backup or os.path.islink(file) or os.path.islink(target) or os.path.isdir(target):
-            original(file, target, *arguments, **options)
-            return
-        _make_folder(os.path.dirname(target))
-        if os.path.lexists(target):
-            os.unlink(target)
-        # A file that has other names could be changed through them.
-        if os.lstat(file).st_nlink > 1:
-            shutil.copy2(file, target)
-        elif file.startswith(prefix):
-            link_or_copy(file, target)
-        elif is_last():
-            os.rename(file, target)
-        else:
-            shutil.copy2(file, target)
+    def __init__(self, package_count: int) -> None:
+        self.packages_left = package_count
+        #: By its place in the backup, each file that is as yet only in the prefix.
+        self._unsaved: dict[str, str] = {}
+
+    def save(self, file: str, saved: str) -> None:
+        self._unsaved[saved] = file
+
+    def rescue(self) -> None:
+        """Call it before the prefix is removed."""
+        while self._unsaved:
+            saved, file = self._unsaved.popitem()
+            # One with other names could be changed through them.
+            _transfer(file, saved, keep=os.lstat(file).st_nlink > 1)
+
+    def restore(self, saved: str, file: str) -> None:
+        is_needed_again = self.packages_left > 1
+        if not self._unsaved.pop(saved, None):
+            _transfer(saved, file, keep=is_needed_again)
+        elif is_needed_again:
+            _transfer(file, saved, keep=True)
 
 
-def _make_folder(folder: str) -> None:
-    if not os.path.isdir(folder):
-        os.makedirs(folder)
+def _transfer(file: str, target: str, *, keep: bool) -> None:
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    # It may be a dependency's, and so a link into the package cache.
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(target)
+    if keep:
+        shutil.copy2(file, target)
+    else:
+        os.rename(file, target)
+
+
+def _moment() -> int:
+    return int(os.environ["SOURCE_DATE_EPOCH"])
+
+
+def _pack(prefix: str, files: list[str], package: Path) -> None:
+    """Write a .conda file, with fixed times. conda-build reads each file twice, first to learn the size."""
+    with zipfile.ZipFile(package, "w") as parts:
+        parts.writestr("metadata.json", json.dumps({"conda_pkg_format_version": 2}))
+        for part in ("pkg", "info"):
+            with (
+                parts.open(f"{part}-{package.stem}.tar.zst", "w", force_zip64=True) as entry,
+                zstd.open(entry, "w", level=_QUICK_LEVEL) as packed,
+                tarfile.TarFile(fileobj=packed, mode="w") as tar,
+            ):
+                for name in files:
+                    if is_info_member_path(name) == (part == "info"):
+                        _add(tar, f"{prefix}/{name}", name)
+
+
+def _add(tar: tarfile.TarFile, file: str, name: str) -> None:
+    member = anonymize_tarinfo(tar.gettarinfo(file, name))
+    member.mtime = _moment()
+    with open(file, "rb") if member.isreg() else contextlib.nullcontext() as content:
+        tar.addfile(member, content)
+
+
+def _compare_only_folders(prefix: str) -> None:
+    """conda-build asks of each of the dependencies' files whether any of the package's lies under it.
+
+    That takes seconds for 10,000 of each, and can be so only for a link to a folder.
+    """
+
+    def is_any(answers: Any) -> bool:
+        frame = getattr(answers, "gi_frame", None)
+        if frame and "keep_file" in frame.f_code.co_varnames:
+            return os.path.isdir(f"{prefix}/{frame.f_locals['item']}") and any(answers)
+        return any(answers)
+
+    build.any = is_any
 
 
 def _search_in_chunks() -> None:

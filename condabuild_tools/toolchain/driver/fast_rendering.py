@@ -7,6 +7,7 @@ import contextlib
 import functools
 import os
 import pickle
+import platform
 from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,6 +20,14 @@ from conda_build import build, jinja_context, metadata
 from .replacing import Function, replace
 
 _NAMESPACES_KEPT = 32
+
+
+def warm_up() -> None:
+    """Do once, before tasks are forked, what each would do at its first render."""
+    # It runs the program `file`.
+    platform.architecture = functools.cache(platform.architecture)
+    platform.architecture()
+    jinja2.Environment().from_string("{% set number = 0 %}{{ number }}").render()
 
 
 def speed_up_rendering() -> None:

@@ -38,6 +38,7 @@ def _load(message: bytes) -> None:
         for module in TASKS.values():
             importlib.import_module(f".{module}", __package__)
         importlib.import_module(".patches", __package__).load_builtin_plugins()
+        importlib.import_module(".fast_rendering", __package__).warm_up()
     else:
         importlib.import_module(".rendering_v1", __package__)
     # Spares every task the collector's walk over, and so the copying of, all that was imported.

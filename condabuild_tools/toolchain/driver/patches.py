@@ -97,10 +97,10 @@ def fetch_sources_through(link: Link, folder: str, *, asks_once: bool = False) -
 
 
 def _link_tree(folder: Path, target: Path) -> None:
-    shutil.copytree(folder, target, symlinks=True, copy_function=link_or_copy, dirs_exist_ok=True)
+    shutil.copytree(folder, target, symlinks=True, copy_function=_link_or_copy, dirs_exist_ok=True)
 
 
-def link_or_copy(file: str, target: str) -> None:
+def _link_or_copy(file: str, target: str) -> None:
     try:
         os.link(file, target)
     except OSError:

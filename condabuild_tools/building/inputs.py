@@ -72,9 +72,10 @@ def _file_inputs(job: Job) -> Inputs:
     recipe_folder = job.recipe_file.parent
     paths = [Path(text_of(source, "path")) for source in job.sources if source.get("path")]
     inside = [path.relative_to(recipe_folder) for path in paths if path.is_relative_to(recipe_folder)]
+    starts = tuple(f"{path.as_posix()}/" if path.parts else "" for path in inside)
     inputs: Inputs = {}
     for name, checksum in job.files.items():
-        is_source = name != job.recipe_file.name and any(Path(name).is_relative_to(each) for each in inside)
+        is_source = name != job.recipe_file.name and f"{name}/".startswith(starts)
         inputs[f"{'source' if is_source else 'recipe'}: {name}"] = checksum
     return inputs
 

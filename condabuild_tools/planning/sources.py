@@ -212,7 +212,7 @@ class JobSources:
         )
         at = text_of(source, "folder", "target_directory")
         at = at or (str(self._sources.index(source)) if len(self._sources) > 1 else "")
-        found = {f"{at}/{name}" if at else name: checksum for name, checksum in hashes.items()}
+        found = {f"{at}/{name}": checksum for name, checksum in hashes.items()} if at else hashes
         if path.is_relative_to(self._recipe.folder):
             found = {}  # They are among the recipe's files.
         if states := self._git_states_in(path, hashes):

@@ -1,10 +1,7 @@
 """Hashes every file of a tree, remembering the result so that a large checkout is read only once."""
 
-import functools
 import os
-import stat
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from condabuild_tools.core.errors import InputError
@@ -15,10 +12,7 @@ IGNORED_NAMES = frozenset({".git", ".hg", ".svn", "__pycache__", ".DS_Store", ".
 HASH_DIGITS = 32
 # A file can change twice within one tick of a coarse clock, so a recent one is not remembered.
 _SETTLED_NS = 2_000_000_000
-_FORMAT = 3
-
-#: By path, the status of each file, and the finished entry of each link and empty folder.
-Entries = dict[str, os.stat_result | str]
+_FORMAT = 4
 
 
 def hash_tree(
@@ -30,32 +24,71 @@ def hash_tree(
     """
     memory_file = cache.hashes / f"{digest(str(root))[:24]}.json"
     entry = read_entry(memory_file, _FORMAT)
-    remembered: dict[str, str] = entry["files"] if entry else {}
-    settled: dict[str, str] = {}
-    hashes: dict[str, str] = {}
-    recently = time.time_ns() - _SETTLED_NS
-    entries: Entries = {}
-    if is_file := root.is_file():
-        entries[root.name] = root.stat()
+    tree = _Tree(root, excluded, follow_links, entry["folders"] if entry else {})
+    if root.is_file():
+        tree.add_files(root.parent, "", {root.name: root.stat()})
     else:
-        _Tree(root, frozenset(map(str, excluded)), follow_links).walk(str(root), "", entries)
-    for name, status in entries.items():
-        if isinstance(status, str):
-            hashes[name] = status
-        elif stat.S_ISREG(status.st_mode):
-            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} "
-            known = remembered.get(name, "")
-            if not known.startswith(stamp):
-                known = stamp + sha256_of(root if is_file else root / name)[:HASH_DIGITS]
-            if status.st_ctime_ns < recently:
-                settled[name] = known
-            hashes[name] = known[-HASH_DIGITS:] + _mark_of(status.st_mode)
-    if settled != remembered:
-        write_entry(memory_file, _FORMAT, {"files": settled})
-    return hashes
+        tree.add_folder(root, "")
+    if tree.settled != tree.remembered:
+        write_entry(memory_file, _FORMAT, {"folders": tree.settled})
+    return tree.hashes
 
 
-@functools.cache
+class _Tree:
+    """It remembers a folder's files as two texts, so that each costs little more than its stat."""
+
+    def __init__(
+        self, root: Path, excluded: frozenset[Path], follow_links: bool, remembered: dict[str, list[str]]
+    ) -> None:
+        self._root = root
+        self._excluded = excluded
+        self._follow_links = follow_links
+        self._recently = time.time_ns() - _SETTLED_NS
+        #: By folder, its files' stamps and their entries in `hashes`, each joined by slashes.
+        self.remembered = remembered
+        self.settled: dict[str, list[str]] = {}
+        self.hashes: dict[str, str] = {}
+
+    def add_folder(self, folder: Path, at: str) -> None:
+        if at.count("/") > MAX_DEPTH:
+            raise InputError(f"is nested deeper than the limit of {MAX_DEPTH} folders", file=self._root)
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing if entry.name not in IGNORED_NAMES}
+        if at and not entries:
+            self.hashes[at] = ""
+        files, folders = {}, []
+        for name in sorted(entries.keys() - {path.name for path in self._excluded if path.parent == folder}):
+            entry = entries[name]
+            if entry.is_symlink() and not (self._follow_links and _leads_out(folder / name, self._root)):
+                self.hashes[at + name] = f"-> {(folder / name).readlink()}"
+            elif entry.is_file():
+                files[name] = entry.stat()
+            elif entry.is_dir():
+                folders.append(name)
+        if files:
+            self.add_files(folder, at, files)
+        for name in folders:
+            self.add_folder(folder / name, f"{at}{name}/")
+
+    def add_files(self, folder: Path, at: str, files: dict[str, os.stat_result]) -> None:
+        stamps = [
+            f"{name} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns} {s.st_ino}" for name, s in files.items()
+        ]
+        old_stamps, old_entries = memory = self.remembered.get(at, ["", ""])
+        entries = old_entries.split("/")
+        if old_stamps != "/".join(stamps):
+            known = dict(zip(old_stamps.split("/"), entries, strict=True))
+            entries = [
+                known.get(stamp) or sha256_of(folder / name)[:HASH_DIGITS] + _mark_of(status.st_mode)
+                for stamp, (name, status) in zip(stamps, files.items(), strict=True)
+            ]
+            is_settled = (status.st_ctime_ns < self._recently for status in files.values())
+            kept = (stamp if counts else "" for stamp, counts in zip(stamps, is_settled, strict=True))
+            memory = ["/".join(kept), "/".join(entries)]
+        self.settled[at] = memory
+        self.hashes.update(zip([at + name for name in files], entries, strict=True))
+
+
 def _mark_of(mode: int) -> str:
     """Who may write is left out, since it differs between checkouts of one commit."""
     bits = mode & 0o755 | 0o200
@@ -74,30 +107,3 @@ def mode_of(entry: str) -> int:
 
 def _leads_out(link: Path, root: Path) -> bool:
     return link.exists() and (link.readlink().is_absolute() or not link.resolve().is_relative_to(root))
-
-
-@dataclass(frozen=True)
-class _Tree:
-    """Its paths are text, as a Path for each of 100,000 files would take most of the time."""
-
-    root: Path
-    excluded: frozenset[str]
-    follow_links: bool
-
-    def walk(self, folder: str, at: str, found: Entries) -> None:
-        if at.count("/") > MAX_DEPTH:
-            raise InputError(f"is nested deeper than the limit of {MAX_DEPTH} folders", file=self.root)
-        with os.scandir(folder) as listing:
-            entries = {entry.name: entry for entry in listing if entry.name not in IGNORED_NAMES}
-        if at and not entries:
-            found[at] = ""
-        for name in sorted(entries):
-            entry = entries[name]
-            if entry.path in self.excluded:
-                continue
-            if entry.is_symlink() and not (self.follow_links and _leads_out(Path(entry), self.root)):
-                found[at + name] = f"-> {Path(entry).readlink()}"
-            elif entry.is_dir():
-                self.walk(entry.path, f"{at}{name}/", found)
-            else:
-                found[at + name] = entry.stat()

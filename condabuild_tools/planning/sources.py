@@ -111,6 +111,13 @@ class JobSources:
                 hint = "Run it again. If that is a log, write it outside the source."
                 raise RecipesError(f"the source changed while the job was starting: {name}", hint=hint)
 
+    def empty_checkouts(self, folder: Path) -> None:
+        """Call it once an engine has linked their files: gzip, for one, refuses a file with two names."""
+        for checkout in self.origins(folder):
+            for entry in confined(Path(checkout), folder).iterdir():
+                if entry.name != ".git":
+                    remove(entry)
+
     def entries(self, folder: Path) -> list[RecipeSource]:
         """The recipe's `source` section as the engine is to see it."""
         placed: list[RecipeSource] = []

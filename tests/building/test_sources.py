@@ -5,7 +5,10 @@ import io
 import tarfile
 import threading
 
-from tests.building.test_cache import content
+import pytest
+
+from condabuild_tools.core.archive import read_info
+from tests.building.test_cache import content, git
 
 PATCH = "--- a/data.txt\n+++ b/data.txt\n@@ -1,2 +1,2 @@\n-unpatched\n+patched\n keep\n"
 
@@ -66,3 +69,21 @@ def test_a_checkout_or_archive_replaces_the_source_and_is_still_patched(pit, tmp
         content(pit.build("--source", f"thing={tmp_path}/thing.tar.gz"), tmp_path)
         == "patched\nkeep\narchive\n"
     )
+
+
+@pytest.mark.parametrize(
+    "source", ["path: ../../up", "path: .", "git_url: ../../up", "git_url: ../../up  # {{ GIT_FULL_HASH }}"]
+)
+def test_a_script_has_its_source_to_itself(small, tmp_path, source):
+    """gzip refuses a file that has a second name."""
+    upstream = small.write("up/page", "text").parent
+    git(upstream, "init", "-q")
+    git(upstream, "add", "page")
+    git(upstream, "commit", "-qm.")
+    small.write("recipes/thing/page", "text")
+    script = "echo more >> page && gzip page && zcat page.gz > $PREFIX/out.txt"
+    small.recipe("thing", f"source:\n  {source}\nbuild:\n  script: {script}\n")
+    outcome = small.build()
+    assert content(outcome, tmp_path) == "textmore\n"
+    assert read_info(outcome.packages[0], "info/recipe/page") == {"info/recipe/page": b"text"}
+    assert (upstream / "page").read_text() == "text"

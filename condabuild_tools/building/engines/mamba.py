@@ -101,7 +101,9 @@ class MambaEngine:
         variables = dict(self._build_dir.variables)
         if self._compiler_cache:
             variables |= self._compiler_cache.variables(variables)
-        if not self._job.reads_source:
+        if self._job.reads_source:
+            self._sources.empty_checkouts(self._build_dir.folder)
+        else:
             self._sources.place(self._build_dir.folder)
         try:
             with self._running:

@@ -111,7 +111,7 @@ def _transfer(file: str, target: str, *, keep: bool) -> None:
     # It may be a dependency's, and so a link into the package cache.
     with contextlib.suppress(FileNotFoundError):
         os.unlink(target)
-    if keep:
+    if keep or not os.access(os.path.dirname(file), os.W_OK):
         shutil.copy2(file, target)
     else:
         os.rename(file, target)

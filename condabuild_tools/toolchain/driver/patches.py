@@ -54,18 +54,23 @@ def fetch_sources_through(link: Link, folder: str, *, asks_once: bool = False) -
     def moved(ready: Path, destination: Path) -> bool:
         if not asks_once or any(destination.glob("*")):
             return False
+        entries = list(ready.iterdir())
+        if not all(os.access(each, os.W_OK) for each in (ready, *entries) if each.is_dir()):
+            return False
         destination.mkdir(parents=True, exist_ok=True)
-        for entry in list(ready.iterdir()):
+        for entry in entries:
             if entry.name == ".git":
                 _link_tree(entry, destination / entry.name)
             else:
-                shutil.move(entry, destination / entry.name)
+                entry.rename(destination / entry.name)
         return True
 
     @replace(source, "copy_into", "src dst")
     def copy_local(original: Function, path: str, destination: str, *arguments: Any, **options: Any) -> None:
-        is_our_copy = Path(path).parent == Path(folder, "sources") and Path(path).is_dir()
-        if not (is_our_copy and moved(Path(path), Path(destination))):
+        copy = Path(path)
+        # Each of those is numbered, and serves one entry of the recipe.
+        is_for_this_alone = copy.parent == Path(folder, "sources") and copy.name.isdecimal()
+        if not (is_for_this_alone and copy.is_dir() and moved(copy, Path(destination))):
             original(path, destination, *arguments, **options)
 
     @replace(source, "download_to_cache", "cache_folder recipe_path source_dict")

@@ -11,7 +11,7 @@ families:
       python: ["3.8", "3.9", "3.10"]
       # With protobuf 3.20, a build with assertions on needs a symbol that the library lacks.
       pins: &old {codegen_python: "3.10", cmake: "3.24", libprotobuf: "3.21", numpy: "1.23", setuptools: "65",
-                  sleef: 3.5.1}
+                  sleef: 3.5.1, mkl: "2022.2"}
     "1.12.1":
       versions:
         {pytorch: 1.12.1, torchvision: 0.13.1, torchaudio: 0.12.1, torchtext: 0.13.1, torchdata: 0.4.1,
@@ -45,19 +45,19 @@ families:
       variants: [cpu, cpu-debug, cpu-openblas, cu118*, cu126*]
       python: ["3.10", "3.11", "3.12", "3.13"]
       pins: {codegen_python: "3.12", cmake: "3.31", libprotobuf: "5.29", numpy: "2", setuptools: "75",
-             sleef: "3.8", triton_version: "3.2"}
+             sleef: "3.8", triton_version: "3.2", mkl: "2022.2"}
     "2.7.1":
       versions: {pytorch: 2.7.1, torchvision: 0.22.1, torchaudio: 2.7.1, torch-extension: 0.1.0}
       variants: [cpu, cpu-debug, cpu-openblas, cu118*, cu126*, cu128*, rocm*]
       python: ["3.10", "3.11", "3.12", "3.13"]
       pins: {codegen_python: "3.12", cmake: "3.31", libprotobuf: "6.31", numpy: "2", setuptools: "75",
-             sleef: "3.8", triton_version: "3.3"}
+             sleef: "3.8", triton_version: "3.3", mkl: "2022.2"}
     "2.8.0":
       versions: {pytorch: 2.8.0, torchvision: 0.23.0, torchaudio: 2.8.0, torch-extension: 0.1.0}
       variants: [cpu, cpu-debug, cpu-openblas, cu126*, cu128*]
       python: ["3.10", "3.11", "3.12", "3.13"]
       pins: {codegen_python: "3.12", cmake: "3.31", libprotobuf: "6.31", numpy: "2", setuptools: "79",
-             sleef: "3.9", triton_version: "3.4"}
+             sleef: "3.9", triton_version: "3.4", mkl: "2022.2"}
     # Before 2.9, an MKL newer than 2023 breaks the backward pass of FFTs.
     "2.9.1":
       versions: {pytorch: 2.9.1, torchvision: 0.24.1, torchaudio: 2.9.1, torch-extension: 0.1.0}

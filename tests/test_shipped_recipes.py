@@ -32,7 +32,7 @@ def said(*command):
     ("variant", "blas", "clients"),
     [
         ("cpu-openblas", "OpenBLAS", ["micromamba"]),
-        pytest.param("cpu", "MKL 2022.2", ["micromamba", "conda"], marks=pytest.mark.slow),
+        pytest.param("cpu", "MKL 2024.2", ["micromamba", "conda"], marks=pytest.mark.slow),
     ],
 )
 def test_clients_install_what_was_published_and_it_computes(shipped, tmp_path, variant, blas, clients):

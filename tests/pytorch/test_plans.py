@@ -69,7 +69,8 @@ def test_a_release_solves_with_all_its_members(workspace, release):
     job = only(workspace.plan("pytorch", f"--variant={cuda}", *choice), "pytorch")
     assert "cudnn" in versions(job, "run")
     # A newer MKL breaks FFTs before 2.9.
-    assert versions(job, "run")["mkl"].startswith("2022.") == (Version(release) < Version("2.9"))
+    for each in (job, only(plan, "pytorch")):
+        assert versions(each, "run")["mkl"].startswith("2022.") == (Version(release) < Version("2.9"))
 
 
 def test_the_wrong_nvcc_is_refused(workspace, tmp_path):

@@ -124,12 +124,13 @@ def read_entry(path: Path, version: int) -> Any:
     if not (entry and isinstance(entry, dict) and entry.get("format", 1) == version):
         return None
     actual = hashlib.sha256(content.rpartition(_HASH_KEY)[0]).hexdigest()
-    return entry if entry.pop("text_hash", actual) == actual else None
+    return entry if entry.get("text_hash", actual) == actual else None
 
 
 def write_entry(path: Path, version: int, entry: Mapping[str, object]) -> None:
     """Its last key is the hash of the text before it."""
-    text = json.dumps({**entry, "format": version}, default=str).removesuffix("}").encode()
+    fields = {key: value for key, value in entry.items() if key != "text_hash"}
+    text = json.dumps({**fields, "format": version}, default=str).removesuffix("}").encode()
     write_atomically(path, text + _HASH_KEY + f'"{hashlib.sha256(text).hexdigest()}"}}'.encode())
 
 

@@ -253,12 +253,12 @@ class JobSources:
             return
         generated = self._services.workspace.generated_in(path)
         checkouts: list[Path] = []
+        unwanted = {"__pycache__", ".recipes", ".git"} | (set() if self._recipe.is_v1 else {".conda_lock"})
 
         def ignored(parent: str, names: list[str]) -> list[str]:
             process.check_not_stopping()
             if ".git" in names and not self._services.sandboxed:
                 checkouts.append(Path(parent))
-            unwanted = ("__pycache__", ".recipes", ".git")
             return [name for name in names if name in unwanted or Path(parent, name) in generated]
 
         shutil.copytree(path, copy, symlinks=True, ignore=ignored)

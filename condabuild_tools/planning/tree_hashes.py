@@ -74,18 +74,19 @@ class _Tree:
         stamps = [
             f"{name} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns} {s.st_ino}" for name, s in files.items()
         ]
-        old_stamps, old_entries = memory = self.remembered.get(at, ["", ""])
-        entries = old_entries.split("/")
-        if old_stamps != "/".join(stamps):
-            known = dict(zip(old_stamps.split("/"), entries, strict=True))
-            entries = [
-                known.get(stamp) or sha256_of(folder / name)[:HASH_DIGITS] + _mark_of(status.st_mode)
-                for stamp, (name, status) in zip(stamps, files.items(), strict=True)
-            ]
-            is_settled = (status.st_ctime_ns < self._recently for status in files.values())
-            kept = (stamp if counts else "" for stamp, counts in zip(stamps, is_settled, strict=True))
-            memory = ["/".join(kept), "/".join(entries)]
-        self.settled[at] = memory
+        old_stamps, old_entries = self.remembered.get(at, ["", ""])
+        if "/".join(stamps) == old_stamps:
+            entries = old_entries.split("/")
+            self.settled[at] = self.remembered[at]
+        else:
+            known = dict(zip(old_stamps.split("/"), old_entries.split("/"), strict=True))
+            entries, settled = [], {}
+            for stamp, (name, status) in zip(stamps, files.items(), strict=True):
+                entry = known.get(stamp) or sha256_of(folder / name)[:HASH_DIGITS] + _mark_of(status.st_mode)
+                entries.append(entry)
+                if status.st_ctime_ns < self._recently:
+                    settled[stamp] = entry
+            self.settled[at] = ["/".join(settled), "/".join(settled.values())]
         self.hashes.update(zip([at + name for name in files], entries, strict=True))
 
 

@@ -69,7 +69,7 @@ class Services:
         self._claim.close()
 
     def discard(self, path: Path) -> None:
-        """Remove a job's folder without making the next job wait for it."""
+        """Remove a folder in the background."""
         doomed = self._scratch / uuid.uuid4().hex
         try:
             doomed.parent.mkdir(parents=True, exist_ok=True)

@@ -193,3 +193,10 @@ def test_our_own_output_in_a_source_is_no_input_but_the_users_file_beside_it_is(
     assert "source changed: out/notes)" in build(*words)
     small.write("reports/junit.xml", "now mine")
     assert "source added: reports/junit.xml)" in build()
+
+
+def test_a_setup_py_has_yaml_as_it_is(small):
+    with_setup_py(small, "yaml.safe_load(stream='!v 1.5').text")
+    own_tag = "class V:\n    text = '1.5'\nyaml.SafeLoader.add_constructor('!v', lambda *_: V())\n"
+    small.edit("project/setup.py", "setuptools.setup(", f"import yaml\n{own_tag}setuptools.setup(")
+    assert small.plan().job["outputs"][0]["version"] == "1.5"

@@ -16,6 +16,7 @@ cp share/long share/binary; printf '\\0' >> share/binary
 echo /opt/anaconda1anaconda2anaconda3 > share/old-placeholder
 echo same > share/first; ln share/first share/second
 ln -s deep share/to-folder; ln -s $PREFIX/share/text share/absolute
+mkdir bin; printf '#!/usr/bin/python\\n' > bin/script.exe
 echo fixed > share/read-only; chmod 444 share/read-only
 """
 SHAPES = {

@@ -62,6 +62,12 @@ def test_a_damaged_package_is_built_again_and_replaced(first_build, shared, tmp_
     assert sha256_of(outcome.packages[0]) in {path.name for path in files}
 
 
+def test_a_damaged_record_of_tests_has_them_run_again(shared, tmp_path):
+    (file,) = shared.rglob("passed-*.json")
+    file.write_text(file.read_text().replace('"outcome"', '"outcomf"'))
+    assert machine(tmp_path, f"{{url: {shared}}}").build().job["reason"] == "not rebuilt, but tested again"
+
+
 def test_a_cache_that_does_not_work_fails_no_build(tmp_path):
     (tmp_path / "a-file").touch()
     outcome = machine(tmp_path, tmp_path / "a-file").build()

@@ -101,10 +101,11 @@ class MambaEngine:
         variables = dict(self._build_dir.variables)
         if self._compiler_cache:
             variables |= self._compiler_cache.variables(variables)
-        if self._job.reads_source:
-            self._sources.empty_checkouts(self._build_dir.folder)
-        else:
-            self._sources.place(self._build_dir.folder)
+        folder = self._build_dir.folder
+        if not self._job.reads_source:
+            self._sources.place(folder)
+        elif any(folder.glob("work/*")):
+            self._sources.empty_checkouts(folder)
         try:
             with self._running:
                 self._task.answer(Proceed(variables=variables, provision_only=provision_only))
@@ -163,9 +164,12 @@ class MambaEngine:
         return [file for record in records for file in record.get("files", ()) if file.endswith(".py")]
 
     def _discard(self, environment: str) -> None:
-        """Remove an environment. A recipe can give any name, so only the folder's own entries count."""
+        """Take an environment away. If this does not, the task removes it itself."""
+        # A sandboxed recipe could swap it for a link meanwhile.
+        if self._build_dir.services.sandboxed:
+            return
         for entry in self._build_dir.folder.glob("_*_env*"):
-            if entry.name == environment and not entry.is_symlink():
+            if entry.name == environment and entry.is_dir() and not entry.is_symlink():
                 self._build_dir.services.discard(entry)
 
     def _count_compilations(self, filename: str) -> None:

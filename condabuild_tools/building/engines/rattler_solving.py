@@ -78,6 +78,7 @@ class RattlerSolver:
         locked = known.solutions("build", "host") if known else []
         usable = [each for each in locked if all(p.is_local or p.channel in sources for p in each)]
         local = {each.name for each in self._job.outputs} | {each.name for each in self._resolver.local}
+        # With nothing locked, only a recipe that needs no channel can be answered.
         if not usable and set(map(specs.name_of, self._job.specs("build", "host"))) - local:
             return None
         try:

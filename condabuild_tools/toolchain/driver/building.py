@@ -36,7 +36,7 @@ def run(
     logging.disable(logging.INFO)
     speed_up_rendering()
     correct_conda_build()
-    patches.fetch_sources_through(link, folder, asks_once=not reads_source)
+    patches.fetch_sources_through(link, folder, reads_source=reads_source)
     patches.solve_and_link_through(link)
     config = make_config(
         folder,

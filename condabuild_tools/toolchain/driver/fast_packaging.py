@@ -1,4 +1,8 @@
-"""Spares conda-build its copies of the payload and its reading of whole files. No result changes."""
+"""Spares conda-build its copies of the payload and its reading of whole files. No result changes.
+
+Some steps lie inside its long functions, and are known only by their caller or their variables. In a version
+that names those differently, conda-build's own slower way runs.
+"""
 
 import contextlib
 import io
@@ -14,7 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import conda_package_handling.api
-from conda_build import build, post, utils
+from conda_build import build, utils
 from conda_package_handling.conda_fmt import zstd
 from conda_package_handling.utils import anonymize_tarinfo, is_info_member_path
 
@@ -24,8 +28,6 @@ from .replacing import Function, replace
 #: The `recipes` process compresses each payload for good, once it has made its changes.
 _QUICK_LEVEL = 1
 _CHUNK = 1 << 20
-#: How the files start that LIEF takes for programs: ELF, PE, and Mach-O of each width and byte order.
-_PROGRAM_MAGIC = (b"\x7fELF", b"MZ", b"\xfe\xed\xfa", b"\xce\xfa", b"\xcf\xfa", b"\xca\xfe", b"\xbe\xba")
 
 
 def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
@@ -43,9 +45,9 @@ def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
         if not is_for_backup or os.path.islink(file) or os.path.islink(target) or os.path.isdir(target):
             original(file, target, *arguments, **options)
         elif file.startswith(config.host_prefix):
-            backup.save(file, target)
+            backup.postpone(file, saved=target)
         else:
-            backup.restore(file, target)
+            backup.restore(saved=file, file=target)
 
     @replace(utils, "rm_rf", "path")
     def remove(original: Function, path: str) -> None:
@@ -66,16 +68,6 @@ def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
                 os.utime(Path(prefix, file), (_moment(), _moment()), follow_symlinks=sys.platform == "win32")
             original(prefix, sorted(files), name, out_folder)
 
-    @replace(post, "codefile_class", "path")
-    def kind_of_program(original: Function, path: str, **options: Any) -> Any:
-        """Ask LIEF only about files that may be programs."""
-        try:
-            with open(path, "rb") as stream:
-                head = stream.read(4)
-        except OSError:
-            return None
-        return original(path, **options) if head.startswith(_PROGRAM_MAGIC) else None
-
 
 class _Backup:
     """conda-build copies the top-level script's files aside, and back into the prefix for each output.
@@ -88,7 +80,7 @@ class _Backup:
         #: By its place in the backup, each file that is as yet only in the prefix.
         self._unsaved: dict[str, str] = {}
 
-    def save(self, file: str, saved: str) -> None:
+    def postpone(self, file: str, saved: str) -> None:
         self._unsaved[saved] = file
 
     def rescue(self) -> None:
@@ -100,10 +92,13 @@ class _Backup:
 
     def restore(self, saved: str, file: str) -> None:
         is_needed_again = self.packages_left > 1
-        if not self._unsaved.pop(saved, None):
+        if saved in self._unsaved:
+            # It has not left the prefix.
+            del self._unsaved[saved]
+            if is_needed_again:
+                _transfer(file, saved, keep=True)
+        else:
             _transfer(saved, file, keep=is_needed_again)
-        elif is_needed_again:
-            _transfer(file, saved, keep=True)
 
 
 def _transfer(file: str, target: str, *, keep: bool) -> None:

@@ -8,6 +8,7 @@ import functools
 import os
 import pickle
 import platform
+import sys
 from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
@@ -48,7 +49,7 @@ def speed_up_rendering() -> None:
 
 def _remember_parses() -> None:
     templates: dict[tuple[Any, ...], Any] = {}
-    documents: dict[tuple[str, type], bytes] = {}
+    documents: dict[tuple[Function, str], bytes] = {}
     requirements: dict[str, list[Any]] = {}
     selectors: dict[str, Any] = {}
     scripts: dict[tuple[Any, ...], set[str]] = {}
@@ -73,13 +74,19 @@ def _remember_parses() -> None:
             scripts[key] = original(keys, script)
         return set(scripts[key])
 
-    @replace(yaml, "load", "stream Loader")
-    def load(original: Function, text: Any, Loader: type) -> Any:
-        if not isinstance(text, str):
-            return original(text, Loader)
-        if (text, Loader) not in documents:
-            documents[text, Loader] = pickle.dumps(_loaded(original, text, Loader))
-        return pickle.loads(documents[text, Loader])
+    def parsed(parse: Function, text: str) -> Any:
+        """Each caller gets a copy of its own to change."""
+        if (parse, text) not in documents:
+            documents[parse, text] = pickle.dumps(parse(text))
+        return pickle.loads(documents[parse, text])
+
+    replace(metadata, "yamlize", "data")(parsed)
+
+    @replace(yaml, "safe_load", "stream")
+    def safe_load(original: Function, stream: Any) -> Any:
+        # A recipe's setup.py may call it too.
+        is_conda_builds = sys._getframe(2).f_globals.get("__name__") == metadata.__name__
+        return parsed(_safe_load, stream) if is_conda_builds else original(stream)
 
     @replace(metadata.MetaData, "ms_depends", "self typ")
     def parse_requirements(original: Function, recipe: Any, typ: str = "run") -> list[Any]:
@@ -93,12 +100,11 @@ def _remember_parses() -> None:
         return list(requirements[key])
 
 
-def _loaded(load: Function, text: str, loader: type) -> Any:
-    if loader is yaml.SafeLoader:
-        # A mistake is left to the slower parser, whose message is the one that users know.
-        with contextlib.suppress(yaml.YAMLError, UnicodeError):
-            return load(text, yaml.CSafeLoader)
-    return load(text, loader)
+def _safe_load(text: str) -> Any:
+    # A mistake is left to the slower parser, whose message is the one that users know.
+    with contextlib.suppress(yaml.YAMLError, UnicodeError):
+        return yaml.load(text, yaml.CSafeLoader)
+    return yaml.load(text, yaml.SafeLoader)
 
 
 def _remember_selections() -> None:

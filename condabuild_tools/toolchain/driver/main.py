@@ -34,6 +34,7 @@ def main() -> None:
 def _load(message: bytes) -> None:
     """Import what a task needs before the fork, so that later ones have it too."""
     gc.disable()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if message == WITH_CONDA_BUILD:
         for module in TASKS.values():
             importlib.import_module(f".{module}", __package__)
@@ -44,10 +45,11 @@ def _load(message: bytes) -> None:
     # Spares every task the collector's walk over, and so the copying of, all that was imported.
     gc.freeze()
     gc.enable()
+    # Nobody waits for a task.
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
 
 def _serve(control: socket.socket, fork_under_reaper: Callable[[], None]) -> None:
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         message, streams, _, _ = socket.recv_fds(control, 1, 3)
         if not message:

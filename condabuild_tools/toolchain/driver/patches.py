@@ -45,14 +45,15 @@ def render_without_solving() -> None:
         return [" ".join(spec.split()) for spec in original(*arguments, **keywords)]
 
 
-def fetch_sources_through(link: Link, folder: str, *, asks_once: bool = False) -> None:
+def fetch_sources_through(link: Link, folder: str, *, reads_source: bool = True) -> None:
     """Leave downloads to the `recipes` process, which retries, shares its cache and is not sandboxed.
 
-    That process puts sources into `folder`. If conda-build `asks_once`, they are moved into place from there.
+    That process puts sources into `folder`. They are moved into place from there, unless the recipe
+    `reads_source` to render, for which conda-build may ask again.
     """
 
     def moved(ready: Path, destination: Path) -> bool:
-        if not asks_once or any(destination.glob("*")):
+        if reads_source or any(destination.glob("*")):
             return False
         entries = list(ready.iterdir())
         if not all(os.access(each, os.W_OK) for each in (ready, *entries) if each.is_dir()):

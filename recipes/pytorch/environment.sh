@@ -7,6 +7,7 @@ export PACKAGE_TYPE=conda     # or a copy of OpenMP is bundled on macOS
 export MAX_JOBS="$CPU_COUNT"
 export CMAKE_GENERATOR=Ninja
 export CMAKE_PREFIX_PATH="$PREFIX"
+export DIST_EXTRA_CONFIG="$RECIPE_DIR/wheel.cfg"
 export USE_CCACHE=0 # caching is up to whoever runs the build
 
 export CMAKE_TOOLCHAIN_FILE="$RECIPE_DIR/toolchain.cmake"

@@ -143,6 +143,7 @@ outputs:
         - program/
       commands:
 {% if accelerator == "cpu" %}
+        - export CXXFLAGS="$CXXFLAGS -O0"   # [unix]
         - cmake -S program -B . -G Ninja
         - cmake --build .
         - ./fit_line                  # [unix]

@@ -7,6 +7,7 @@ import argparse
 import datetime
 import itertools
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -37,11 +38,13 @@ class LargeBenchmark(Benchmark):
         output = self.folder / "peer"
         program = provision(CONDA_BUILD, CACHE, silent) / "bin" / "rattler-build"
         command = [program, "build", *flags, "-c", "conda-forge", "--output-dir", output]
+        # It needs patchelf.
+        env = {"HOME": str(PEERS / "rattler-build"), "PATH": f"{os.environ['PATH']}:{program.parent}"}
         ours, theirs = [], []
         for _ in range(self.runs + 1):
             ours.append(self.first_build())
             remove(output)
-            theirs.append(timed(command, cwd=self.pit.root, env={"HOME": str(PEERS / "rattler-build")}))
+            theirs.append(timed(command, cwd=self.pit.root, env=env))
         packages = [Path(path) for job in json.loads(ours[-1].output)["jobs"] for path in job["packages"]]
         peers = list(output.glob("linux-64/*.conda"))
         if contents(packages) != contents(peers):

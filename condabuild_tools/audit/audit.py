@@ -11,31 +11,40 @@ from condabuild_tools.audit.evidence import Evidence
 from condabuild_tools.audit.installed import Installed
 from condabuild_tools.audit.rules import all_checks
 from condabuild_tools.core.record import AuditFinding
-from condabuild_tools.workspace.audit_rules import AuditRules
+from condabuild_tools.workspace.audit_rules import AuditRules, PackageRules
 from condabuild_tools.workspace.yaml_file import Document
 
 
 def audit_package(
     package: Path, rules: AuditRules, *, prefix: Path | None, build_folder: Path | None
 ) -> list[AuditFinding]:
+    return findings_from(read_evidence(package, rules, build_folder), prefix)
+
+
+def read_evidence(package: Path, rules: AuditRules, build_folder: Path | None) -> Evidence:
+    """Gather all that needs no install."""
+    metadata = Metadata.read(package)
+    folder = str(build_folder) if build_folder else _build_folder_of(metadata)
+    rules = rules.for_package(metadata.index["name"])
+    return Evidence(metadata, read_contents(metadata, folder), rules, None, folder)
+
+
+def findings_from(evidence: Evidence, prefix: Path | None) -> list[AuditFinding]:
     """Run every rule on a package, and return the findings with the failures first.
 
     `prefix` holds the package's run requirements and nothing else. Without one, the rules on who provides
     a library are left out.
     """
-    metadata = Metadata.read(package)
-    name = metadata.index["name"]
-    rules = rules.for_package(name)
-    folder = str(build_folder) if build_folder else _build_folder_of(metadata)
-    installed = Installed.read(prefix, without=name) if prefix else None
-    evidence = Evidence(metadata, read_contents(metadata, folder), rules, installed, folder)
+    name, rules = evidence.metadata.index["name"], evidence.rules
+    if prefix:
+        evidence = replace(evidence, installed=Installed.read(prefix, without=name))
     alike: dict[tuple[str, str, bool], list[AuditFinding]] = defaultdict(list)
     for check in all_checks():
         for finding in check(evidence):
             if not _is_allowed(finding, rules):
                 fails = finding.fails or finding.rule in rules.fail_on
                 alike[finding.rule, finding.message, fails].append(replace(finding, fails=fails))
-    findings = [_as_one(package.name, name, group) for group in alike.values()]
+    findings = [_as_one(evidence.metadata.file.name, name, group) for group in alike.values()]
     return sorted(findings, key=lambda finding: not finding.fails)
 
 
@@ -49,7 +58,7 @@ def _build_folder_of(metadata: Metadata) -> str | None:
     return found[1] if found else None
 
 
-def _is_allowed(finding: AuditFinding, rules: AuditRules) -> bool:
+def _is_allowed(finding: AuditFinding, rules: PackageRules) -> bool:
     globs = rules.allow.get(finding.rule, [])
     return any(fnmatchcase(name, glob) for glob in globs for name in (finding.subject, *finding.files))
 

@@ -31,6 +31,7 @@ _FILE_LISTS = ("info/files", "info/has_prefix", "info/no_link")
 _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
 _INFO_LEVEL = 9
+_FEW_PIECES = 64 << 20
 #: rattler-build's default. conda-build's 19 takes several times as long for a few per cent.
 _PAYLOAD_LEVEL = 15
 
@@ -145,6 +146,9 @@ def _add_compressed(package: zipfile.ZipFile, name: str, tar: Path, level: int, 
     compressed = tar.with_suffix(".zst")
     # Any number of threads gives the same bytes.
     options = ["--quiet", "--force", "--rm", f"-{level}", f"-T{finish.threads}"]
+    if tar.stat().st_size < _FEW_PIECES:
+        # Its own pieces, of 16 MiB, would leave threads idle.
+        options.append("-B2M")
     # Its tables are read at random, which huge pages make a sixth faster.
     env = script_environment.allowed() | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
     done = process.capture([finish.zstd, *options, tar, "-o", compressed], env=env, cwd=tar.parent)

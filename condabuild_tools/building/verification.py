@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 
-from condabuild_tools.audit.audit import audit_package
+from condabuild_tools.audit.audit import findings_from, read_evidence
+from condabuild_tools.core.concurrency import in_thread, outcome_of
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import Job
 from condabuild_tools.core.package import Artifact
@@ -22,13 +23,15 @@ def verify(
     rules = AuditRules.model_validate(job.audit)
     for artifact in record.artifacts:
         assert artifact.path
+        # The audit reads the package while it is installed.
+        reading = functools.partial(read_evidence, artifact.path, rules, build_dir.folder)
+        evidence = in_thread(reading) if audit else None
         fresh = FreshTest(artifact, job, build_dir)
         if obstacle := fresh.install(required=test):
             not_installed = CheckResult(artifact.path.name, "install", "not run", obstacle)
             record = replace(record, tests=(*record.tests, not_installed))
-        if audit:
-            prefix = None if obstacle else fresh.prefix
-            findings = audit_package(artifact.path, rules, prefix=prefix, build_folder=build_dir.folder)
+        if evidence:
+            findings = findings_from(outcome_of(evidence), None if obstacle else fresh.prefix)
             for finding in findings:
                 build_dir.log(f"audit: {finding.rule}: {finding.message}")
             record = replace(record, findings=(*record.findings, *findings))

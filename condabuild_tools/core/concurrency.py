@@ -91,11 +91,15 @@ def run_async(coroutine: Coroutine[Any, Any, Result]) -> Result:
 
     with _starting_loop:
         future = asyncio.run_coroutine_threadsafe(coroutine, _loop())
-    return _outcome(future)
+    return outcome_of(future)
 
 
 def interruptible(action: Callable[[], Result]) -> Result:
     """Run a call that may block for long on a thread of its own, which Ctrl-C need not wait for."""
+    return outcome_of(in_thread(action))
+
+
+def in_thread(action: Callable[[], Result]) -> Future[Result]:
     future: Future[Result] = Future()
 
     def run() -> None:
@@ -106,10 +110,10 @@ def interruptible(action: Callable[[], Result]) -> Result:
 
     future.set_running_or_notify_cancel()
     threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
-    return _outcome(future)
+    return future
 
 
-def _outcome(future: Future[Result]) -> Result:
+def outcome_of(future: Future[Result]) -> Result:
     try:
         while not wait([future], timeout=0.2).done:
             check_not_stopping()

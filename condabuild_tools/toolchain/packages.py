@@ -136,9 +136,7 @@ class PackageStore:
     def _unpack(self, package: Package, url: str, place: Path) -> Seal:
         with replacing(place) as partial:
             with self._archive_at(url, package) as file:
-                # Unlike `extract`, this lets other threads run meanwhile.
-                hashes = run_async(package_streaming.download_and_extract(_client(), file.as_uri(), partial))
-            _check_hash(package, *(each.hex() for each in hashes))
+                _check_hash(package, *_extract(file, partial))
             return replace(Seal.make(partial), folder=place)
 
     @contextlib.contextmanager
@@ -165,6 +163,12 @@ class PackageStore:
 def _client() -> rattler.Client:
     """py-rattler wants one even for local files, and making it reads all the system's certificates."""
     return rattler.Client()
+
+
+def _extract(file: Path, folder: Path) -> list[str]:
+    """Return the file's SHA-256 and MD5. Unlike py-rattler's `extract`, this lets other threads run."""
+    hashes = run_async(package_streaming.download_and_extract(_client(), file.absolute().as_uri(), folder))
+    return [each.hex() for each in hashes]
 
 
 def _whole_folder(package: Package, folder: Path) -> Seal | None:
@@ -231,7 +235,7 @@ def unpack_file(path: Path, sha256: str, folder: Path) -> Path:
     if not is_intact(folder):
         remove(folder)
         with replacing(folder) as partial:
-            found = package_streaming.extract(path, partial)[0].hex()
+            found = _extract(path, partial)[0]
             if found != sha256:
                 raise RecipesError(
                     f"changed since it was built: its hash is {found}, not {sha256}", file=path

@@ -27,7 +27,7 @@ from .replacing import Function, replace
 
 #: The `recipes` process compresses each payload for good, once it has made its changes.
 _QUICK_LEVEL = 1
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 
 
 def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:

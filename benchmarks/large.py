@@ -24,6 +24,7 @@ from tests.channels.packages import write_package
 from tests.support.programs import CACHE
 
 PINNING = "2026.03.23.08.57.16"
+WITH_CUDA = 'env: {CF_CUDA_ENABLED: "True"}'
 FAMILY = ["core", "vision", "audio"]
 
 
@@ -138,9 +139,9 @@ class LargeBenchmark(Benchmark):
         yield "No change, 100,000 source files", f"{seconds:.2f} s of CPU"
 
     def first_plan(self, recipe):
-        """Plans a recipe's folder under conda-forge's global pinning."""
+        """Plans a recipe's folder under conda-forge's global pinning, with its CUDA builds."""
         self.start_empty()
-        self.pit.write("variants/cpu.yaml", f'conda_forge_pinning: "{PINNING}"')
+        self.pit.write("variants/cpu.yaml", f'conda_forge_pinning: "{PINNING}"\n{WITH_CUDA}')
         shutil.copytree(recipe, self.pit.root / "recipes/planned")
         runs = []
         for _ in range(self.runs + 1):

@@ -11,7 +11,7 @@ from condabuild_tools.cli.channel_checks import CHECKS
 from condabuild_tools.cli.channel_sign import sign
 from condabuild_tools.cli.publish import dry_run_option, prerelease_option
 from condabuild_tools.cli.release_text import show_pruning, show_release
-from condabuild_tools.cli.session import Session, command
+from condabuild_tools.cli.session import Session, command, group
 from condabuild_tools.cli.table import format_size
 from condabuild_tools.core.errors import InputError, RecipesError
 
@@ -281,9 +281,9 @@ def index(session: Session, target: str, all_workspaces: bool, dry_run: bool) ->
     session.show(f"{target}: {len(after)} files in the index")
 
 
-channel = click.Group(
+channel = group(
     "channel",
     [status, *CHECKS, promote, sign, rollback, yank, prune, index],
-    help="Check, promote, roll back, yank and prune.",
-    epilog="Example: recipes channel status nightly",
+    summary="Check, promote, roll back, yank and prune.",
+    example="recipes channel status nightly",
 )

@@ -11,7 +11,7 @@ import click
 from condabuild_tools.building.options import BuildOptions
 from condabuild_tools.cli.job_results import exit_status, show_results
 from condabuild_tools.cli.publish import date_option, new_commits_option
-from condabuild_tools.cli.session import Session, command
+from condabuild_tools.cli.session import Session, command, group
 from condabuild_tools.core.errors import RecipesError, place
 from condabuild_tools.core.files import write_atomically
 from condabuild_tools.core.record import BuildRecord
@@ -223,9 +223,9 @@ def _conclude(session: Session, result: JobResult) -> int:
     return exit_status([result])
 
 
-ci = click.Group(
+ci = group(
     "ci",
-    commands=[generate, plan, build, test, report],
-    help="Write workflows for GitHub or GitLab, and run their steps.",
-    epilog="Example: recipes ci generate",
+    [generate, plan, build, test, report],
+    summary="Write workflows for GitHub or GitLab, and run their steps.",
+    example="recipes ci generate",
 )

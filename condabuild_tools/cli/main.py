@@ -89,7 +89,7 @@ class _LazyGroup(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in COMMANDS.items():
             commands = {name: self.get_command(ctx, name) for name in names}
-            rows = [(name.ljust(10), each.get_short_help_str(90)) for name, each in commands.items() if each]
+            rows = [(name.ljust(10), each.get_short_help_str()) for name, each in commands.items() if each]
             if rows:
                 with formatter.section(title):
                     formatter.write_dl(rows)

@@ -110,6 +110,10 @@ def command(*, example: str, name: str | None = None, **settings: Any) -> Callab
     return decorate
 
 
+def group(name: str, commands: list[click.Command], *, summary: str, example: str) -> click.Group:
+    return click.Group(name, commands, help=summary, short_help=summary, epilog=f"Example: {example}")
+
+
 def _run(session: Session, action: Callable[[], int | None]) -> int:
     try:
         try:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from condabuild_tools.cli.session import Session, command
+from condabuild_tools.cli.session import Session, command, group
 from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, place
 from condabuild_tools.core.lock import moves
@@ -109,9 +109,9 @@ def _moves(file: Path, new: ToolLock) -> list[str]:
     return []
 
 
-toolchain = click.Group(
+toolchain = group(
     "toolchain",
-    commands=[show, update],
-    help="Show or update the locks of conda-build and the other tools.",
-    epilog="Example: recipes toolchain update --conda-build latest",
+    [show, update],
+    summary="Show or update the locks of conda-build and the other tools.",
+    example="recipes toolchain update --conda-build latest",
 )

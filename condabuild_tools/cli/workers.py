@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from condabuild_tools.cli.session import Session, command
+from condabuild_tools.cli.session import Session, command, group
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.execution.ec2 import PLATFORMS, Ec2, Launch, Machine
 
@@ -129,4 +129,9 @@ def _show(session: Session, machines: Sequence[Machine]) -> None:
         session.show("No machines.")
 
 
-workers = click.Group("workers", [start, list_machines, stop], help="Start, list and stop workers on EC2.")
+workers = group(
+    "workers",
+    [start, list_machines, stop],
+    summary="Start, list and stop workers on EC2.",
+    example="recipes workers list",
+)

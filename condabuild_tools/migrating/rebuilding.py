@@ -39,6 +39,7 @@ def whole_plan(migration: Migration, selection: Selection, services: Services, *
     locked = {name for name in workspace.recipes if _has_locks(name, workspace)}.difference(
         migration.excluded
     )
+    # With none, the plan is for this machine's platform.
     buildable = [
         subdir
         for subdir in migration.platforms
@@ -85,14 +86,8 @@ def check_builds_here(selection: Selection, resumed: Migration | None, workspace
     variants = variants_to_move(selection, workspace)
     variants = [each for each in variants if not resumed or each.name in resumed.variants]
     for subdir in selection.chosen_platforms():
-        supporting = [each for each in variants if each.supports(subdir)]
-        able = [each.name for each in supporting if selection.can_build(each, subdir)]
-        if refused := [each.name for each in supporting if each.name not in able]:
-            hint = f"Edit the files with --no-build, commit them, and run the same command on {subdir}."
-            hint += f" To cross-compile, choose only --variant {' or '.join(able)}." if able else ""
-            raise InputError(
-                f"{subdir} cannot be built on this machine under {', '.join(refused)}", hint=hint
-            )
+        hint = f"Edit the files with --no-build, commit them, and run the same command on {subdir}."
+        selection.check_builds_here(subdir, variants, workspace, hint=hint)
 
 
 def narrowed(plan: Plan, jobs: Sequence[Job]) -> Plan:

@@ -104,11 +104,13 @@ def check_can_build(selection: Selection, workspace: Workspace) -> None:
     """Refuse what this machine cannot build, before anything is rendered or downloaded."""
     if selection.machines:
         return
+    variants = selection.chosen_variants(workspace)
     for subdir in selection.chosen_platforms():
-        selection.check_builds_here(subdir, workspace)
+        hint = f"Build it on {subdir}. `recipes plan --platform {subdir} --solve` works from here."
+        selection.check_builds_here(subdir, variants, workspace, hint=hint)
         # With --changed-since, only the plan knows which recipes will be built.
         if not selection.changed_since:
-            for variant in selection.chosen_variants(workspace):
+            for variant in variants:
                 # An image is searched once its job has pulled it.
                 if variant.on(subdir).with_containers(selection.container, None).container:
                     continue

@@ -1,6 +1,6 @@
 """What the user asked for."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -85,19 +85,20 @@ class Selection:
             chosen |= {variant.name: variant for variant in matched}
         return list(chosen.values())
 
-    def check_builds_here(self, subdir: str, workspace: Workspace) -> None:
-        """Raises InputError if a chosen variant needs a machine of another system for `subdir`."""
+    def check_builds_here(
+        self, subdir: str, variants: Iterable[Variant], workspace: Workspace, *, hint: str
+    ) -> None:
+        """Raises InputError if one of `variants` needs a machine of another system for `subdir`."""
         here = platforms.native()
-        if platforms.build_platform_for(subdir) == here:
+        refused = [
+            each.name for each in variants if each.supports(subdir) and not self.can_build(each, subdir)
+        ]
+        if not refused:
             return
-        variants = [each for each in self.chosen_variants(workspace) if each.supports(subdir)]
-        if not (refused := [each.name for each in variants if each.build_platform(subdir) != here]):
-            return
-        hint = f"Build it on {subdir}. `recipes plan --platform {subdir} --solve` works from here."
         able = [
             name
             for name, each in workspace.variants.items()
-            if each.supports(subdir) and each.build_platform(subdir) == here
+            if each.supports(subdir) and self.can_build(each, subdir)
         ]
         if able:
             hint += f" To cross-compile, choose --variant {' or '.join(able)}."

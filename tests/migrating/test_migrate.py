@@ -219,7 +219,7 @@ def test_edits_that_were_reverted_are_made_again(pair):
         (["icu87"], "Did you mean `icu78`?"),
         (["channels.yaml"], "channels.yaml: is not a migration file"),
         (["liba=2", "--publish", "nowhere"], "no target named `nowhere`"),
-        (["liba=2", "--platform", "win-64"], "win-64 cannot be built on this machine"),
+        (["liba=2", "--platform", "win-64"], "win-64 cannot be built on linux-64"),
         (["liba=3"], "variants/cpu.yaml:4 has `liba <3`, which excludes liba 3"),
         (["checker=2"], "recipes/computed/meta.yaml:5: the build number is computed"),
         (["libb=1,2"], "would both write"),
@@ -240,7 +240,7 @@ def test_a_variant_that_cross_compiles_is_migrated_and_resumed_here(small):
     pin(small, flavour="1")
     words = ("flavour=2", "--platform", "osx-arm64")
     refusal = small.run("migrate", *words, status=2).err
-    assert "on this machine under cpu" in refusal and "choose only --variant cross." in refusal
+    assert "on linux-64 under cpu" in refusal and "choose --variant cross." in refusal
 
     job = "thing/cross/osx-arm64"
     assert migrate(small, *words, "--variant", "cross", status=1).statuses == {job: "failed"}

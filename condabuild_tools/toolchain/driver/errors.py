@@ -52,8 +52,10 @@ def failure_of(error: BaseException) -> Failure:
         message = "\n".join(map(str, error.args))
     if isinstance(error, SystemExit) and isinstance(error.code, int):
         message = "conda-build stopped, for the reason that ends its log"
-    raised_in = [frame.name for frame in traceback.extract_tb(error.__traceback__)][-1:]
-    is_past_the_last = isinstance(error, IndexError) and raised_in == ["extract_single_output_text"]
+    is_past_the_last = (
+        isinstance(error, IndexError)
+        and traceback.extract_tb(error.__traceback__)[-1].name == "extract_single_output_text"
+    )
     if is_past_the_last or "Couldn't extract raw recipe text" in message:
         # It looks for each output in the text as it was before Jinja ran.
         kind, message = "OutputTextError", "conda-build finds fewer outputs in the text than the recipe makes"

@@ -1,4 +1,4 @@
-"""The libraries that a recipe's `missing_dso_whitelist` lets be missing."""
+"""What a recipe exempts from its engine's check for missing libraries."""
 
 import re
 from fnmatch import fnmatchcase
@@ -11,12 +11,19 @@ _WHOLE_FOLDER = re.compile(r"([A-Za-z]:)?/.*/\*")
 
 class Whitelist:
     def __init__(self, rendered_recipe: str, loader: Loader) -> None:
-        lists = re.findall(r"missing_dso_(?:white|allow)list:\r?\n((?: *- .*\n)+)", rendered_recipe)
-        lines = "".join(lists).splitlines()
-        globs = [line.strip().removeprefix("- ").strip("'\"").replace("\\", "/") for line in lines]
+        globs = _globs_under("missing_dso_(?:white|allow)list", rendered_recipe)
+        self._binaries = _globs_under("overlinking_ignore_patterns", rendered_recipe)
         self._loader = loader
         self._by_name = [loader.name_of(glob) for glob in globs if not _WHOLE_FOLDER.fullmatch(glob)]
         self.has_whole_folder = len(self._by_name) < len(globs)
 
     def names(self, library: str) -> bool:
         return any(fnmatchcase(self._loader.name_of(library), glob) for glob in self._by_name)
+
+    def exempts(self, binary: str) -> bool:
+        return any(fnmatchcase(binary, glob) for glob in self._binaries)
+
+
+def _globs_under(key: str, rendered_recipe: str) -> list[str]:
+    lines = "".join(re.findall(rf"{key}:\r?\n((?: *- .*\n)+)", rendered_recipe)).splitlines()
+    return [line.strip().removeprefix("- ").strip("'\"").replace("\\", "/") for line in lines]

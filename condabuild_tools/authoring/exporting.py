@@ -41,7 +41,8 @@ def export_recipe(
     with replacing(target) as partial:
         inner = partial if staged else partial / "recipe"
         shutil.copytree(recipe.folder, inner, ignore=shutil.ignore_patterns(".git", "__pycache__"))
-        write_atomically(inner / recipe.file.name, _text_of(recipe, maintainers))
+        (inner / recipe.file.name).unlink()
+        write_atomically(inner / recipe.staged_name, _text_of(recipe, maintainers))
         _add_own_pins(inner, jobs, services)
         if not staged:
             _write_feedstock_files(recipe, jobs, partial)
@@ -50,7 +51,7 @@ def export_recipe(
     ):
         text = f"a feedstock has no variant to set {', '.join(used)}: set them in `build: script_env`"
         services.report(Notice(text, warning=True))
-    return Recipe(recipe.name, target / inner.relative_to(partial) / recipe.file.name)
+    return Recipe(recipe.name, target / inner.relative_to(partial) / recipe.staged_name)
 
 
 def _jobs_of_one_variant(recipe: Recipe, variant: str | None, services: Services) -> list[Job]:

@@ -100,6 +100,7 @@ INSTEAD = _each(
     ),
     ("--no-copy-test-source-files", "Leave it out: tests run from the package alone."),
     ("--no-locking --no-lock", "Leave it out: each job has a folder of its own."),
+    ("--allow-absolute-license-paths", "Copy the licence beside the recipe, or into $SRC_DIR in its script."),
     ("--allow-symlinks-on-windows", "Leave it out: a package for Windows may hold no link."),
     ("--color --color-build-log --wrap-log-lines", "Leave it out: colours are used only on a terminal."),
     ("-V", "Run `recipes --version`, or `recipes toolchain` for the engines."),

@@ -91,9 +91,13 @@ def show_failures(session: Session, results: Sequence[JobResult]) -> None:
 
 
 def _shell_command(session: Session, result: JobResult) -> str:
+    from condabuild_tools.workspace.project import Project
+
     job = result.job
     known = session.workspace.recipes.get(job.recipe)
-    recipe = job.recipe if known and known.file == job.recipe_file else str(job.recipe_file.parent)
+    # With no workspace, a recipe is found only by its path.
+    has_name = known and known.file == job.recipe_file and not isinstance(session.workspace, Project)
+    recipe = job.recipe if has_name else str(job.recipe_file)
     moved = ["-C", str(Path.cwd())] if "-C" in sys.argv[1:2] else []
     return shlex.join(["recipes", *moved, "shell", recipe, "--job", job.id])
 

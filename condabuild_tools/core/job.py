@@ -189,9 +189,14 @@ class Job:
         return "noarch" if is_noarch else self.subdir
 
     @property
+    def machine_specs(self) -> set[str]:
+        """The run requirements by which a noarch recipe makes another package than it does on linux-64."""
+        return {spec for spec in self.specs("run") if spec.startswith(("__win", "__osx", "__archspec"))}
+
+    @property
     def is_v1(self) -> bool:
         """Whether it is a recipe.yaml, which rattler-build builds."""
-        return self.recipe_file.name == "recipe.yaml"
+        return self.recipe_file.name != "meta.yaml"
 
     @property
     def used_pins(self) -> set[str]:

@@ -42,7 +42,7 @@ def _export(job: Job, folder: Path, services: Services) -> str:
     settings = (*job.env.items(), *override_variables(job.virtual_packages).items())
     variables = [f"{name}={value}" for name, value in settings]
     if job.is_v1:
-        _relocate_v1_sources(job, folder / job.recipe_file.name)
+        _relocate_v1_sources(job, folder / "recipe.yaml")
         (folder / "pins.yaml").write_text(json.dumps(job.config, indent=2))
         command = ["rattler-build", "build", "-r", str(folder), "--ignore-recipe-variants"]
         command += ["-m", str(folder / "pins.yaml"), *channels]

@@ -163,13 +163,15 @@ class _Planner:
             pool.shutdown(cancel_futures=True)
 
     def _buildable(self, cell: Cell) -> list[Job]:
-        """A noarch package is the same everywhere, so it is built for this machine, which can test it."""
+        """A noarch package that is the same everywhere is built for this machine, which can test it."""
         jobs = [job for job in self._cells[cell] if not job.skip]
         machines = self._selection.machines or [platforms.native()]
         here = replace(cell, subdir=platforms.native() if platforms.native() in machines else machines[0])
         if cell != here and jobs and all(job.platform == "noarch" for job in jobs):
             self._render([here])
-            return [job for job in self._cells[here] if not job.skip] or jobs
+            alike = [job for job in self._cells[here] if not job.skip]
+            if alike and alike[0].machine_specs == jobs[0].machine_specs:
+                return alike
         return jobs
 
     def _candidates(self, job: Job, sections: Sequence[str] = SECTIONS) -> Iterator[tuple[str, Cell]]:

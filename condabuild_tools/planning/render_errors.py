@@ -26,8 +26,9 @@ def explained(
         "Run with -v to see all that the renderer said.",
     )
     if mistake := error.failure.get("mistake"):
-        copy = Path(mistake["file"] or recipe.file.name)
-        file = configs.get(copy, recipe.folder / copy.name)
+        copy = Path(mistake["file"] or recipe.staged_name)
+        written = recipe.file if copy.name == recipe.staged_name else recipe.folder / copy.name
+        file = configs.get(copy, written)
         line = _line_behind(mistake["text"], mistake["line"], read_text(file)) if mistake["text"] else None
         hint = _YAML_HINT if "YAML" in text else "Correct the expression on that line."
         hint = _LIMIT_HINT if error.kind == "LimitError" else hint
@@ -49,10 +50,10 @@ def explained(
                     f"Set {word} in the environment or under the variant's `env`.",
                 )
     elif error.kind == "OutputTextError":
-        line, hint = (
-            recipe.line_of("outputs"),
-            "Write each output out, with no loop, starting with `- name:`.",
-        )
+        line = recipe.line_of("outputs")
+        hint = "Write each output out, with no loop, starting with an indented `- name:`."
+        if not line:
+            text, hint = "has no package name", "Write `name:` and `version:` under `package:`."
     elif error.kind in ("AttributeError", "TypeError") and (shape := _wrong_shape(recipe)):
         line, text, hint = shape
     else:

@@ -127,7 +127,7 @@ def _cache_key(request: RenderRequest, variables: Mapping[str, str], sandboxed: 
         "pipeline": PIPELINE_VERSION,
         "toolchain": identity_of(CONDA_BUILD, platforms.native()),
         "platforms": [platforms.native(), request.build_subdir, request.subdir],
-        "recipe": request.recipe.name,
+        "recipe": [request.recipe.name, request.recipe.file.name],
         "files": request.files,
         "base": [read_text(file) for file in request.base_files],
         "layers": [read_text(each) if isinstance(each, Path) else each for each in request.layers],
@@ -241,7 +241,7 @@ def _render_afresh(request: RenderRequest, variables: dict[str, str], services: 
         rendered = run()
         if recipe.is_v1 and v1_sources.has_sources_in_outputs(recipe.text):
             # Only now, so that an error names the line that the user wrote.
-            file = staged / recipe.file.name
+            file = staged / recipe.staged_name
             file.write_text(v1_sources.with_marks(read_text(file)), encoding="utf-8")
             for build, marked in zip(rendered["builds"], run()["builds"], strict=True):
                 build["sources"] = v1_sources.from_marks(marked["sources"])

@@ -42,7 +42,7 @@ def in_workspace(root: Path) -> Iterator[Diagnostic]:
     for name in _names_in(recipes):
         if _plain(name) in _RECIPE_NAMES:
             yield _unread(recipes / name, f"Move it to recipes/NAME/{_plain(name)}.")
-        elif recipe := Recipe.at(recipes / name):
+        elif (recipes / name).is_dir() and (recipe := Recipe.at(recipes / name)):
             yield from beside(recipe)
         elif not name.startswith("_"):
             yield from in_place_of_recipe(recipes / name)
@@ -70,7 +70,7 @@ def beside(recipe: Recipe) -> Iterator[Diagnostic]:
     """Look at the files that an engine finds by name. One that the recipe names itself is in use."""
     for found in misnamed(recipe.folder, _BESIDE_RECIPE_YAML if recipe.is_v1 else _BESIDE_META_YAML):
         try:
-            is_used = found.file.name in recipe.text
+            is_used = found.file == recipe.file or found.file.name in recipe.text
         except InputError:
             is_used = False
         if not is_used:

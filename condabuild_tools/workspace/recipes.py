@@ -119,13 +119,15 @@ def key_paths(lines: list[str]) -> list[tuple[str, ...]]:
 @dataclass(frozen=True)
 class Recipe:
     name: str
-    #: Its meta.yaml or recipe.yaml.
+    #: Its meta.yaml or recipe.yaml. The latter may have another name.
     file: Path
 
     @classmethod
     def at(cls, path: Path) -> "Recipe | None":
         """The recipe in a folder, feedstock or project, or of a recipe file."""
         path = path.resolve()
+        if _is_recipe_yaml_by_another_name(path):
+            return cls(path.stem, path)
         candidates = [path] if path.name in RECIPE_FILES else [path / name for name in RECIPE_FILES]
         file = next((candidate for candidate in candidates if candidate.is_file()), None)
         if file is None:
@@ -149,7 +151,12 @@ class Recipe:
 
     @property
     def is_v1(self) -> bool:
-        return self.file.name == "recipe.yaml"
+        return self.file.name != "meta.yaml"
+
+    @property
+    def staged_name(self) -> str:
+        """The name of its file in our copies of it, as in its packages."""
+        return "recipe.yaml" if self.is_v1 else "meta.yaml"
 
     @functools.cached_property
     def text(self) -> str:
@@ -226,6 +233,15 @@ class Recipe:
             ):
                 return number
         return None
+
+
+def _is_recipe_yaml_by_another_name(file: Path) -> bool:
+    """rattler-build builds a file of any name."""
+    # conda-build's other names are not taken for the wrong format.
+    if file.name == "recipe.yaml" or file.stem.lower() in ("meta", "conda"):
+        return False
+    is_yaml = file.suffix in (".yaml", ".yml") and file.is_file()
+    return is_yaml and bool(re.search(r"(?m)^(package|outputs)\s*:", read_text(file)))
 
 
 def find_recipes(folder: Path) -> dict[str, Recipe]:

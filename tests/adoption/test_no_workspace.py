@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -193,3 +194,23 @@ def test_init_in_a_feedstock_gives_no_warning_and_the_sandbox_says_what_it_hides
     project.run("init")
     assert "warning" not in project.plan().err
     assert "GIT_DESCRIBE_TAG is not set in the sandbox" in project.plan("--sandbox", status=None).err
+
+
+def test_a_recipe_yaml_of_another_name_is_built_as_rattler_build_builds_it(project, offline):
+    text = "package: {name: %s, version: '1'}\nbuild:\n  script: %s\n"
+    project.write("recipe/recipe.yaml", text % ("usual", "touch $PREFIX/usual"))
+    project.write("recipe/nightly.yaml", text % ("nightly", "touch $PREFIX/nightly"))
+    built = project.build("recipe/recipe.yaml", "recipe/nightly.yaml", *offline)
+    assert [list(payload_of(built.package(name))) for name in ("usual", "nightly")] == [
+        ["usual"],
+        ["nightly"],
+    ]
+    project.run("compare", "recipe/nightly.yaml", *offline)
+
+    project.write("recipe/broken.yml", text % ("broken", "exit 1"))
+    words = shlex.split(project.build("recipe/broken.yml", *offline, status=1).err.partition("Enter it: ")[2])
+    assert words[:3] == ["recipes", "shell", str(project.root / "recipe/broken.yml")]
+    project.write("recipe/broken.yml", text % ("broken", "${{ 1 + }}") + "about: [\n")
+    assert project.plan("recipe/broken.yml", *offline, status=2).json["error"]["file"].endswith("broken.yml")
+    project.write("pins.yaml", "python: [3.12]\n")
+    assert "no recipe" in project.plan("pins.yaml", *offline, status=2).err

@@ -67,12 +67,19 @@ def test_a_damaged_payload_is_refused_by_name(pit):
 
 
 @pytest.mark.parametrize(
-    ("glob", "failures"), [("*/libother.so", [True]), ("/opt/vendor/lib/*", [False]), ("*/libz.so.1", [])]
+    ("key", "glob", "failures"),
+    [
+        ("missing_dso_whitelist", "*/libother.so", [True]),
+        ("missing_dso_whitelist", "/opt/vendor/lib/*", [False]),
+        ("missing_dso_whitelist", "*/libz.so.1", []),
+        ("overlinking_ignore_patterns", "bin/*", [True]),
+        ("overlinking_ignore_patterns", "lib/*", []),
+    ],
 )
-def test_a_whitelisted_folder_does_not_hide_a_missing_library(tmp_path, glob, failures):
+def test_a_recipe_hides_only_the_missing_libraries_that_it_names(tmp_path, key, glob, failures):
     info = {
         "info/index.json": INDEX.replace(b"osx-arm64", b"linux-64"),
-        "info/recipe/meta.yaml": f"build:\n  missing_dso_whitelist:\n    - '{glob}'\n".encode(),
+        "info/recipe/meta.yaml": f"build:\n  {key}:\n    - '{glob}'\n".encode(),
     }
     needs_zlib = (conda_forge_prefix("libpng") / "lib/libpng16.so").read_bytes()
     package = write_archive(tmp_path / "demo-1-0.conda", info, {"lib/libpng16.so": needs_zlib})

@@ -94,3 +94,9 @@ def test_a_failing_link_script_stops_only_a_run_that_tests(small):
     (install, _) = small.build("--no-test").job["tests"]
     assert (install["outcome"], install["detail"][:21]) == ("not run", "the post-link script ")
     assert "post-link script of thing failed" in small.build(status=1).job["reason"]
+
+
+def test_a_file_that_two_packages_have_gets_a_warning(small):
+    small.recipe("below", "build:\n  script: echo below >$PREFIX/both\n")
+    small.recipe("above", "build:\n  script: echo above >$PREFIX/both\nrequirements:\n  run: [below]\n")
+    assert "another package overwrites below's both" in small.build("-v").err

@@ -2,7 +2,7 @@
 
 import pytest
 
-from condabuild_tools.core.archive import read_index
+from condabuild_tools.core.archive import read_index, read_info
 from condabuild_tools.core.job import Relabel
 from condabuild_tools.planning.recipe_text import relabel, with_items
 from tests.support.workspaces import payload_of
@@ -193,3 +193,18 @@ def test_a_compiler_brings_the_pin_of_its_sysroot_into_use(pit):
         "/opt/a",
         "/opt/b",
     ]
+
+
+def test_an_empty_recipe_is_said_to_lack_a_name(pit):
+    pit.write("recipes/empty/meta.yaml", "\n")
+    assert "has no package name" in pit.plan(status=2).err
+
+
+def test_the_rendered_recipe_in_a_package_builds_again(small):
+    small.recipe("first", "build:\n  script: touch $PREFIX/file\nrequirements:\n  host: [liba]\n")
+    package = small.build().package("first")
+    rendered = read_info(package, "info/recipe/meta.yaml")["info/recipe/meta.yaml"].decode()
+    assert "final: true" in rendered
+    small.write("recipes/first/meta.yaml", rendered)
+    again = small.build().package("first")
+    assert (again != package, list(payload_of(again))) == (True, ["file"])

@@ -190,3 +190,24 @@ def test_a_requirement_that_names_a_channel_comes_from_it_or_fails(pit):
     right, wrong = pit.plan("--solve", status=1).jobs.values()
     assert {"libffi", "python"} <= {package["name"] for package in right["environments"]["test"]}
     assert wrong["reason"] == "`elsewhere::libzlib` would come from conda-forge"
+
+
+def test_a_noarch_recipe_that_names_its_system_has_a_job_for_each(pit):
+    pit.recipe(
+        "old",
+        "build:\n  noarch: generic\nrequirements:\n  run:\n    - __unix  # [unix]\n    - __win  # [win]\n",
+    )
+    pit.recipe_yaml(
+        "new", "build: {noarch: generic}\nrequirements: {run: [{if: win, then: __win, else: __unix}]}"
+    )
+    pit.recipe("always", "build: {noarch: generic}\nrequirements:\n  run: [__win]\n")
+    platforms = [f"--platform={each}" for each in ("linux-64", "osx-arm64", "win-64")]
+    jobs = pit.plan("--solve", *platforms).jobs
+    assert sorted(jobs) == [
+        "always/cpu/noarch",
+        "new/cpu/noarch",
+        "new/cpu/noarch/win-64",
+        "old/cpu/noarch",
+        "old/cpu/noarch/win-64",
+    ]
+    assert len({job["outputs"][0]["filename"] for job in jobs.values()}) == len(jobs)

@@ -18,7 +18,7 @@ def unprovided_libraries(evidence: Evidence) -> Iterator[AuditFinding]:
     sonames = (each.soname for each in evidence.native if each.soname)
     own = {loader.name_of(path) for path in (*evidence.metadata.paths, *sonames)}
     direct = {name for required in evidence.metadata.requirements for name in installed.behind(required)}
-    for binary in evidence.native:
+    for binary in (each for each in evidence.native if not evidence.whitelist.exempts(each.path)):
         for linked in binary.needed:
             name, library = loader.name_of(linked), file_name(linked)
             if name in own or loader.is_from_system(linked):

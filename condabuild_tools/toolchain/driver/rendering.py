@@ -148,8 +148,10 @@ def _describe(top: Any, merged: VariantConfig, unused: set[str]) -> Build | None
         raise _AxisIsUsedError
     if top.skip():
         return None
-    # conda-build passes over errors in its first rounds of rendering; this round raises them.
-    top.parse_again(permit_undefined_jinja=False, allow_no_other_outputs=True, bypass_env_check=True)
+    # One that `conda render` wrote is final from the start.
+    if not top.final:
+        # conda-build passes over errors in its first rounds of rendering; this round raises them.
+        top.parse_again(permit_undefined_jinja=False, allow_no_other_outputs=True, bypass_env_check=True)
     outputs = _outputs_of(top)
     if any(unused & output.get_used_vars() for output in outputs):
         raise _AxisIsUsedError

@@ -1,6 +1,7 @@
 """Runs one job: prepare, look up, solve, look up again, build, finish, verify."""
 
 import contextlib
+import importlib
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -59,6 +60,13 @@ def cached_result(
         if record := cache.look_up():
             return JobResult(job, "cached", _UNCHANGED, record=record, log=store.log(record.key))
     return None
+
+
+def load_steps() -> None:
+    """Import what a job that is built will need, which a run with nothing to do is spared."""
+    for module in ("steps", "engines.mamba", "engines.rattler", "verification"):
+        importlib.import_module(f"{__package__}.{module}")
+    importlib.import_module("elftools.elf.elffile")
 
 
 class _JobRun:

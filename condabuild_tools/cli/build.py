@@ -71,6 +71,7 @@ def build(
     """Build, audit and test recipes, after the workspace recipes that they need."""
     from condabuild_tools.building.filename_clashes import warn_of_filename_clashes
     from condabuild_tools.building.job_cache import refuse_replaced
+    from condabuild_tools.building.run import load_steps
     from condabuild_tools.planning.host_tools import check_can_build
     from condabuild_tools.planning.planner import make_plan
     from condabuild_tools.workspace.project import Project
@@ -94,7 +95,7 @@ def build(
     changed: dict[str, str] = {}
     with job_options.services_from(session, given) as services:
         if not options.locked:
-            services.expect_solving()
+            services.expect_solving(load_steps)
         if date:
             from condabuild_tools.release.history import as_nightly
 

@@ -17,7 +17,7 @@ from condabuild_tools.core.events import Report
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.process import Interrupted
 from condabuild_tools.downloading.source import Source
-from condabuild_tools.toolchain.environments import mirror_of
+from condabuild_tools.toolchain.environments import CONDA_BUILD, is_whole, mirror_of
 from condabuild_tools.workspace.cache_usage import in_use
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -56,7 +56,7 @@ class Services:
         self._parts: dict[str, object] = {}
         self._lock = threading.RLock()
         self._removals = ThreadPoolExecutor(4)
-        self._expects_solving = False
+        self._load_ahead: Callable[[], None] | None = None
         self._claim = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -83,13 +83,18 @@ class Services:
         for part in doomed.iterdir():
             self._removals.submit(_remove_aside, part)
 
-    def expect_solving(self) -> None:
-        """Where there turns out to be work to do, read the index during the render."""
-        self._expects_solving = True
+    def expect_solving(self, load: Callable[[], None]) -> None:
+        """Where there turns out to be work to do, read the index and call `load` during the render."""
+        self._load_ahead = load
 
-    def _read_ahead(self) -> None:
+    def _read_ahead(self, load: Callable[[], None]) -> None:
         with contextlib.suppress(RecipesError, OSError, RuntimeError, Interrupted):
+            # The render waits for this check, which takes five times as long beside a busy thread.
+            is_installed = is_whole(CONDA_BUILD.prefix(self.cache))
             self.index.reachable(["pip"], platforms.native())
+            if is_installed:
+                self.solver.load(platforms.native())
+            load()
 
     @property
     def _scratch(self) -> Path:
@@ -145,8 +150,8 @@ class Services:
         from condabuild_tools.toolchain.driver_client import Driver
 
         def make() -> Driver:
-            if self._expects_solving:
-                threading.Thread(target=self._read_ahead, daemon=True).start()
+            if self._load_ahead:
+                threading.Thread(target=self._read_ahead, args=[self._load_ahead], daemon=True).start()
             return Driver(self.cache, self.report, self.toolchain_channel)
 
         return self._once("driver", make)

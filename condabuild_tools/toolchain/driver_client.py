@@ -116,8 +116,8 @@ class Driver:
         home = self._cache.toolchain / "home"
         command = [*self._command(mode), *arguments]
         child = process.start(command, env=script_environment.for_conda(home, {}), cwd=self.prefix, **options)
-        with self._lock:
-            self._children.append(child)
+        # Not under the lock, which is held while the server imports conda-build.
+        self._children.append(child)
         return child
 
     @contextlib.contextmanager

@@ -141,7 +141,7 @@ def program_in(prefix: Path, name: str) -> Path:
 def provision(tool: Tool, cache: Cache, report: Report, mirror: str | None = None) -> Path:
     """Install the tool unless it is there and undamaged, and return its prefix."""
     prefix = tool.prefix(cache)
-    if not _is_whole(prefix):
+    if not is_whole(prefix):
         with locked(prefix, lambda: report(Notice(f"Waiting for another run to install {tool.name}"))):
             if not tool.is_installed(cache):
                 # An install counts only once it is sealed, so a killed one starts afresh.
@@ -156,7 +156,7 @@ def provision(tool: Tool, cache: Cache, report: Report, mirror: str | None = Non
     return prefix.resolve()
 
 
-def _is_whole(prefix: Path) -> bool:
+def is_whole(prefix: Path) -> bool:
     """Its files are looked at once for each process, though several threads ask together."""
     with _checking:
         if prefix not in _checked and is_intact(prefix):

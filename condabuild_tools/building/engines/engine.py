@@ -34,7 +34,7 @@ class Engine(Protocol):
     def solve(self) -> Sequence[str]:
         """Ask the job's resolver for every environment, and give it the packages as planned.
 
-        Returns each output's finalised recipe, if the engine has those.
+        If the run's goal is to solve, returns each output's finalised recipe, where the engine has those.
         """
 
     def build(self, lock: Lock) -> EngineOutput:

@@ -56,6 +56,7 @@ class MambaEngine:
             "build_subdir": job.build_subdir,
             "clobber_file": self._sources.clobber_file(build_dir.folder),
             "reads_source": job.reads_source,
+            "wants_recipes": self._options.goal == "solve",
             "error_overlinking": bool(job.flags.error_overlinking),
             "error_overdepending": job.flags.error_overdepending,
         }

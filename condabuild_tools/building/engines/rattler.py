@@ -62,7 +62,7 @@ class RattlerEngine:
                 # Imports run with conda-build's variables.
                 build_dir.services.driver.warm_up()
             lock_tests(artifact, tests, job, build_dir, required=self._options.test)
-        return [_finalised(output) for output in solved]
+        return [_finalised(output) for output in solved] if self._options.goal == "solve" else []
 
     def build(self, lock: Lock) -> EngineOutput:
         folder, cache = self._build_dir.folder, self._compiler_cache()

@@ -30,6 +30,7 @@ def run(
     build_subdir: str,
     clobber_file: str | None,
     reads_source: bool,
+    wants_recipes: bool,
     error_overlinking: bool,
     error_overdepending: bool,
 ) -> None:
@@ -60,7 +61,7 @@ def run(
     link.call("planned", outputs=[_describe(output) for output in packaged])
     for metadata in _environment_owners(top, packaged):
         _solve_environments(metadata)
-    recipes = [render.output_yaml(output.copy()) for output in packaged]
+    recipes = [render.output_yaml(output.copy()) for output in packaged] if wants_recipes else []
     proceed: Proceed = link.call("resolved", recipes=recipes)
     os.environ.update(proceed["variables"])
     patches.speed_up_building(link, proceed["variables"], proceed["launcher"])

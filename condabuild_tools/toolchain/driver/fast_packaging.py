@@ -38,14 +38,16 @@ def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
     backup = _Backup(package_count)
     _search_in_chunks()
     _pass_over_text()
-    _compare_only_folders(config.host_prefix)
+    # conda-build works it out anew each time.
+    host_prefix = config.host_prefix
+    _compare_only_folders(host_prefix)
 
     @replace(utils, "copy_into", "src dst timeout symlinks")
     def copy_into(original: Function, file: str, target: str, *arguments: Any, **options: Any) -> None:
         is_for_backup = sys._getframe(2).f_code.co_name == "build" and options.get("symlinks")
         if not is_for_backup or os.path.islink(file) or os.path.islink(target) or os.path.isdir(target):
             original(file, target, *arguments, **options)
-        elif file.startswith(config.host_prefix):
+        elif file.startswith(host_prefix):
             backup.postpone(file, saved=target)
         else:
             backup.restore(saved=file, file=target)
@@ -53,7 +55,7 @@ def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
     @replace(utils, "rm_rf", "path")
     def remove(original: Function, path: str) -> None:
         """Have an environment removed while the build goes on."""
-        if str(path) in (config.host_prefix, config.build_prefix) and os.path.lexists(path):
+        if str(path) in (host_prefix, config.build_prefix) and os.path.lexists(path):
             backup.rescue()
             link.call("discard", environment=Path(path).name)
         original(path)

@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -146,12 +145,11 @@ def solve_and_link_through(link: Link) -> None:
         conda compiles those as it links them. Here Python does so later, on import, and the files must not
         be taken for the recipe's own.
         """
-        linked = unpackaged_sources.get(str(prefix), ())
-        return {
-            path
-            for path in _files_under(str(prefix), "")
-            if not path.endswith(".pyc") or _source_of(path) not in linked
-        }
+        linked, files = unpackaged_sources.get(str(prefix), ()), set[str]()
+        _add_files_under(str(prefix), "", files)
+        return files.difference(
+            [path for path in files if path.endswith(".pyc") and _source_of(path) in linked]
+        )
 
     @replace(build, "get_build_index", "subdir bldpkgs_dir")
     @replace(build, "_delegated_update_index", "dir_path")
@@ -168,15 +166,16 @@ def _as_conda_build_solves(spec: Any) -> str:
     return " ".join([f"{channel.name}::{name}" if channel else name, *rest])
 
 
-def _files_under(folder: str, relative: str) -> Iterator[str]:
+def _add_files_under(folder: str, relative: str, files: set[str]) -> None:
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
-                yield from _files_under(entry.path, f"{relative}{entry.name}{os.sep}")
+                _add_files_under(entry.path, f"{relative}{entry.name}{os.sep}", files)
             else:
-                yield relative + entry.name
+                files.add(relative + entry.name)
 
 
+@functools.cache
 def _source_of(bytecode: str) -> str:
     return re.sub(r"__pycache__/([^/.]+)\.[^/]*$", r"\1.py", bytecode.replace(os.sep, "/"))
 

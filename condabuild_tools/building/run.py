@@ -1,7 +1,6 @@
 """Runs one job: prepare, look up, solve, look up again, build, finish, verify."""
 
 import contextlib
-import importlib
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -64,9 +63,10 @@ def cached_result(
 
 def load_steps() -> None:
     """Import what a job that is built will need, which a run with nothing to do is spared."""
-    for module in ("steps", "engines.mamba", "engines.rattler", "verification"):
-        importlib.import_module(f"{__package__}.{module}")
-    importlib.import_module("elftools.elf.elffile")
+    import elftools.elf.elffile  # noqa: F401
+
+    from condabuild_tools.building import steps, verification  # noqa: F401
+    from condabuild_tools.building.engines import mamba, rattler  # noqa: F401
 
 
 class _JobRun:

@@ -67,11 +67,14 @@ def lint(
 
 def _chosen(workspace: "Workspace", names: Sequence[str]) -> list["Recipe"]:
     """A pre-commit hook names files: each stands for its recipe, and a shared one for all."""
-    from condabuild_tools.workspace.recipes import RECIPE_FILES
+    from condabuild_tools.workspace.recipes import RECIPE_FILES, is_recipe_yaml_by_another_name
 
     everything = list(workspace.recipes.values())
     chosen = [] if names else everything
     for name in names:
+        if is_recipe_yaml_by_another_name(Path(name)):
+            chosen.append(workspace.recipe(name))
+            continue
         path = Path(name).resolve()
         holders = [
             each

@@ -10,7 +10,7 @@ from condabuild_tools.cli import job_options
 from condabuild_tools.cli.job_results import exit_status, run_plan, show_failures
 from condabuild_tools.cli.session import Session, command
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.job import Plan
+from condabuild_tools.core.job import Plan, subdir_in
 
 
 @command(example="recipes shell blasdot\nrecipes shell pytorch --variant cu118 -- cmake --version")
@@ -44,7 +44,7 @@ def shell(
 
     name, options = session.workspace.recipe(recipe).name, job_options.options_from(given)
     if job_id and len(parts := job_id.split("/")) > 2:
-        given |= {"variants": (parts[1],), "platforms": () if parts[2] == "noarch" else (parts[2],)}
+        given |= {"variants": (parts[1],), "platforms": tuple(filter(None, [subdir_in(job_id)]))}
     with job_options.services_from(session, given) as services:
         if not (folder := kept_for(job_id)):
             selection = job_options.selection_from((recipe,), given)

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from condabuild_tools.core import platforms
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.recipe_source import RecipeSource, with_places
 from condabuild_tools.core.specs import matches, name_of, version_in
@@ -121,6 +122,11 @@ class WheelRequest:
     requires: list[str] | None = None
 
 
+def subdir_in(job_id: str) -> str | None:
+    """The platform that a job is for. A noarch job has none, unless its package is for that one alone."""
+    return next((part for part in job_id.split("/")[2:] if part in platforms.KNOWN), None)
+
+
 @dataclass(frozen=True)
 class Job:
     id: str
@@ -189,11 +195,6 @@ class Job:
         return "noarch" if is_noarch else self.subdir
 
     @property
-    def machine_specs(self) -> set[str]:
-        """The run requirements by which a noarch recipe makes another package than it does on linux-64."""
-        return {spec for spec in self.specs("run") if spec.startswith(("__win", "__osx", "__archspec"))}
-
-    @property
     def is_v1(self) -> bool:
         """Whether it is a recipe.yaml, which rattler-build builds."""
         return self.recipe_file.name != "meta.yaml"
@@ -223,7 +224,7 @@ class Job:
     @property
     def former_ids(self) -> list[str]:
         """The ids that earlier releases gave its work. A recipe.yaml with several outputs was one job."""
-        if not self.is_v1:
+        if not self.is_v1 or (self.platform == "noarch" and subdir_in(self.id)):
             return self.python_ids
         whole = "/".join(self.id.split("/")[:3])
         with_python = [f"{whole}/{python_tag(self.pins['python'])}"] if "python" in self.pins else []

@@ -82,12 +82,14 @@ def warn_of_same_filenames(
 
 
 def check_builds_here(selection: Selection, resumed: Migration | None, workspace: Workspace) -> None:
-    """Raises InputError if a variant that moves needs a machine of another system for a chosen platform."""
+    """Raises InputError for a chosen platform that the variants which move cannot be built for here."""
     variants = variants_to_move(selection, workspace)
     variants = [each for each in variants if not resumed or each.name in resumed.variants]
     for subdir in selection.chosen_platforms():
         hint = f"Edit the files with --no-build, commit them, and run the same command on {subdir}."
-        selection.check_builds_here(subdir, variants, workspace, hint=hint)
+        selection.check_builds_here(subdir, variants, choices=variants, hint=hint)
+        if selection.platforms and not any(each.supports(subdir) for each in variants):
+            raise InputError(f"no variant that moves is for {subdir}", hint="Choose another --platform.")
 
 
 def narrowed(plan: Plan, jobs: Sequence[Job]) -> Plan:

@@ -16,6 +16,7 @@ from condabuild_tools.workspace.recipes import Recipe
 
 _SCRIPT_SUFFIXES = (
     ".yaml",
+    ".yml",
     ".sh",
     ".bat",
     ".py",

@@ -107,7 +107,7 @@ def check_can_build(selection: Selection, workspace: Workspace) -> None:
     variants = selection.chosen_variants(workspace)
     for subdir in selection.chosen_platforms():
         hint = f"Build it on {subdir}. `recipes plan --platform {subdir} --solve` works from here."
-        selection.check_builds_here(subdir, variants, workspace, hint=hint)
+        selection.check_builds_here(subdir, variants, choices=workspace.variants.values(), hint=hint)
         # With --changed-since, only the plan knows which recipes will be built.
         if not selection.changed_since:
             for variant in variants:

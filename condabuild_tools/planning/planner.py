@@ -164,15 +164,23 @@ class _Planner:
 
     def _buildable(self, cell: Cell) -> list[Job]:
         """A noarch package that is the same everywhere is built for this machine, which can test it."""
-        jobs = [job for job in self._cells[cell] if not job.skip]
+        jobs = self._unskipped(cell)
+        if not jobs or any(job.platform != "noarch" for job in jobs):
+            return jobs
         machines = self._selection.machines or [platforms.native()]
         here = replace(cell, subdir=platforms.native() if platforms.native() in machines else machines[0])
-        if cell != here and jobs and all(job.platform == "noarch" for job in jobs):
-            self._render([here])
-            alike = [job for job in self._cells[here] if not job.skip]
-            if alike and alike[0].machine_specs == jobs[0].machine_specs:
-                return alike
+        if (alike := self._unskipped(here)) and _virtual_specs(alike) == _virtual_specs(jobs):
+            jobs = alike
+        # Not this machine's, so that a job has one id on all.
+        usual = self._unskipped(replace(cell, subdir="linux-64"))
+        if usual and _virtual_specs(usual) != _virtual_specs(jobs):
+            return [replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
         return jobs
+
+    def _unskipped(self, cell: Cell) -> list[Job]:
+        if cell not in self._cells:
+            self._render([cell])
+        return [job for job in self._cells[cell] if not job.skip]
 
     def _candidates(self, job: Job, sections: Sequence[str] = SECTIONS) -> Iterator[tuple[str, Cell]]:
         """Each requirement of the job with the cells that might build it."""
@@ -259,6 +267,11 @@ class _Planner:
                     line=recipe.line_of(containing=circle[1].outputs[0].name),
                     hint="Remove one requirement, or build one with --no-deps against a published package.",
                 )
+
+
+def _virtual_specs(jobs: Sequence[Job]) -> set[str]:
+    """By these, such as `__win`, one noarch recipe makes another package for each system."""
+    return {spec for job in jobs for spec in job.specs("run") if spec.startswith("__")}
 
 
 def _provides(output: Output, spec: str, dependency: Job) -> bool:

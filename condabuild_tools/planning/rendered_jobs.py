@@ -131,8 +131,6 @@ def _job_id(job: Job, axes: Mapping[str, str]) -> str:
         for group in job.config.get("zip_keys", []):
             if "python" in group:
                 implied.update(group)
-    if job.platform == "noarch" and job.machine_specs and job.subdir != "linux-64":
-        parts.append(job.subdir)
     for key, value in axes.items():
         if key not in implied:
             parts.append(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', str(value))}")

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from condabuild_tools.core import platforms
-from condabuild_tools.core.errors import InputError, suggest
+from condabuild_tools.core.errors import InputError, place, suggest
 from condabuild_tools.core.job import BuildFlags, Relabel, SourceChoice
 from condabuild_tools.planning.feedstock import platform_of
 from condabuild_tools.workspace.recipes import Recipe
@@ -63,9 +63,16 @@ class Selection:
         return replace(self, machines=(decided,)) if decided else self
 
     def chosen_recipes(self, workspace: Workspace) -> list[Recipe]:
-        if self.recipes:
-            return list(dict.fromkeys(workspace.recipe(name) for name in self.recipes))
-        return [recipe for recipe in workspace.recipes.values() if not recipe.scope.explicit]
+        if not self.recipes:
+            return [recipe for recipe in workspace.recipes.values() if not recipe.scope.explicit]
+        chosen: dict[str, Recipe] = {}
+        for recipe in map(workspace.recipe, self.recipes):
+            if (other := chosen.setdefault(recipe.name, recipe)) != recipe:
+                message = f"has the same name, `{recipe.name}`, as {place(other.file)}"
+                raise InputError(
+                    message, file=recipe.file, hint="Name each under `recipes:` in channels.yaml."
+                )
+        return list(chosen.values())
 
     def chosen_variants(self, workspace: Workspace) -> list[Variant]:
         """A retired variant has to be named exactly."""
@@ -86,7 +93,7 @@ class Selection:
         return list(chosen.values())
 
     def check_builds_here(
-        self, subdir: str, variants: Iterable[Variant], workspace: Workspace, *, hint: str
+        self, subdir: str, variants: Iterable[Variant], *, choices: Iterable[Variant], hint: str
     ) -> None:
         """Raises InputError if one of `variants` needs a machine of another system for `subdir`."""
         here = platforms.native()
@@ -95,11 +102,7 @@ class Selection:
         ]
         if not refused:
             return
-        able = [
-            name
-            for name, each in workspace.variants.items()
-            if each.supports(subdir) and self.can_build(each, subdir)
-        ]
+        able = [each.name for each in choices if each.supports(subdir) and self.can_build(each, subdir)]
         if able:
             hint += f" To cross-compile, choose --variant {' or '.join(able)}."
         elif platforms.system_of(here) == "linux":

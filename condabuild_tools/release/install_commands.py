@@ -7,6 +7,7 @@ from dataclasses import replace
 from condabuild_tools.channels.channel import package_name_of, subdir_of
 from condabuild_tools.channels.release_record import Install, ReleaseJob, VariantPlatform
 from condabuild_tools.core import platforms, specs
+from condabuild_tools.core.job import subdir_in
 from condabuild_tools.core.metadata import RepodataRecord
 from condabuild_tools.release.dry_run_channel import DryRunChannel
 from condabuild_tools.release.gate import Verdict, dry_run_solve, exact_spec, one_for_each_name
@@ -40,7 +41,8 @@ class Commands:
     ) -> Iterator[tuple[VariantPlatform, list[ReleaseJob]]]:
         for variant in sorted({job.variant for job in jobs}):
             own = [job for job in jobs if job.variant == variant]
-            for platform in sorted({job.platform for job in own} - {"noarch"}) or [platforms.native()]:
+            compiled = {job.platform for job in own} - {"noarch"}
+            for platform in sorted(compiled or {subdir_in(job.id) or platforms.native() for job in own}):
                 installable = [job for job in own if job.platform in (platform, "noarch")]
                 yield VariantPlatform(variant, platform), installable
 

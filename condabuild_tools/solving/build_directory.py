@@ -105,10 +105,10 @@ class BuildDirectory:
             self._link_in_sandbox(folders, prefix, subdir, sources)
         else:
             package_files.link(folders, prefix, subdir, sources=sources)
-        # py-rattler keeps there each file that another package's took the place of.
-        for loser in sorted(prefix.glob("__clobbers__/*")):
-            files = sorted(each.relative_to(loser).as_posix() for each in loser.rglob("*") if each.is_file())
-            self.log(f"warning: another package overwrites {loser.name}'s {', '.join(files)}")
+        for names, paths in package_files.shared_paths(folders, prefix).items():
+            self.log(
+                f"warning: {' and '.join(names)} each have {', '.join(paths)}; only one copy is installed"
+            )
         for package in filter(scripted.__contains__, link_scripts.with_script("post-link", folders)):
             self._run_link_script(package, "post-link", folders[package], prefix)
         return folders

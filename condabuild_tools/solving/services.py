@@ -93,7 +93,8 @@ class Services:
             is_installed = is_whole(CONDA_BUILD.prefix(self.cache))
             self.index.reachable(["pip"], platforms.native())
             if is_installed:
-                self.solver.load(platforms.native())
+                # Its process starts.
+                _ = self.solver
             load()
 
     @property

@@ -89,11 +89,6 @@ class Solver:
         channels = [local, *catalogue.records]
         return tuple(package_of(names[at], name, channels[at][name]) for at, name in answer["packages"])
 
-    def load(self, subdir: str) -> None:
-        """Have the records that most requests reach ready for the first."""
-        with taking_turn(self._lock):
-            self._catalogue(set(), Request((), subdir))
-
     def _catalogue(self, names: set[str], request: Request) -> _Catalogue:
         """Return a catalogue that covers `names`. It only grows, so libmamba has mostly loaded it."""
         key = (request.subdir, request.as_of)

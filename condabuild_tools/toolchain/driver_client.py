@@ -103,13 +103,14 @@ class Driver:
 
     def close(self) -> None:
         with self._lock:
-            for child in self._children:
+            while self._children:
+                child = self._children.pop()
                 # Leaving the block closes its pipes and waits for it.
                 with contextlib.suppress(BrokenPipeError), child:
                     child.kill()
             if self._control:
                 self._control.close()
-            self._control, self._children = None, []
+            self._control = None
 
     def start(self, mode: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
         """Start a long-lived process of the driver, which `close` ends."""

@@ -290,6 +290,23 @@ def link(
             raise RecipesError(f"cannot install into {prefix.name[:12]}: {error}") from error
 
 
+def shared_paths(folders: Mapping[Package, Path], prefix: Path) -> dict[tuple[str, ...], list[str]]:
+    """By their names, the paths that several of the packages in a prefix have."""
+    # py-rattler makes this folder if there are any. It is not read, as a recipe could have planted it.
+    if not os.path.lexists(prefix / "__clobbers__"):
+        return {}
+    owners: dict[str, list[str]] = {}
+    for package, folder in folders.items():
+        listing = archive.read_unpacked(folder, archive.PATHS_JSON)
+        for entry in archive.parse_paths(listing) if listing else ():
+            owners.setdefault(entry["_path"], []).append(package.name)
+    shared: dict[tuple[str, ...], list[str]] = {}
+    for path, names in owners.items():
+        if len(names) > 1:
+            shared.setdefault(tuple(sorted(names)), []).append(path)
+    return shared
+
+
 def _installed_as(subdir: str) -> str:
     """For macOS, py-rattler signs each binary that it changes with Apple's codesign, which only a Mac has.
 

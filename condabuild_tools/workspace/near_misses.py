@@ -59,6 +59,13 @@ def in_place_of_recipe(folder: Path) -> Iterator[Diagnostic]:
                 yield _unread(place / name, "A recipe's files go in recipes/NAME/ or recipes/NAME/recipe/.")
 
 
+def as_recipe(path: Path) -> Iterator[Diagnostic]:
+    """Look at a path that the user gave for a recipe, and that is none."""
+    if path.is_file():
+        hint = "A recipe for conda-build must be named meta.yaml. One for rattler-build needs a `package:`."
+        yield _unread(path, hint)
+
+
 def in_project(folder: Path) -> Iterator[Diagnostic]:
     """Look where a project that holds no recipe would keep one."""
     yield from misnamed(folder, ["channels.yaml"])

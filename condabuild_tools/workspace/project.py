@@ -83,6 +83,7 @@ def _recipe_at(path: Path) -> Recipe:
     if not path.exists():
         hint = "Give a recipe's path, or name a workspace with `recipes -C DIR`."
         raise InputError(f"no recipe at `{path}`, and no {CHANNELS_FILE} here or above", hint=hint)
+    near_misses.refuse(near_misses.as_recipe(path))
     near_misses.refuse(near_misses.in_project(path))
     patterns = (f"{'*/' * depth}{name}" for depth in (1, 2, 3) for name in ("meta.yaml", "recipe.yaml"))
     deeper = sorted({place(file.parent) for pattern in patterns for file in path.glob(pattern)})

@@ -25,6 +25,10 @@ EXPERIMENTAL = "RATTLER_BUILD_EXPERIMENTAL"
 #: Selectors and Jinja are found by regular expressions, whose time grows faster than a line does.
 MAX_LINE_LENGTH = 20_000
 
+_CONDA_BUILDS_STEMS = ("meta", "conda", "recipe_append", "recipe_clobber")
+#: A Jinja statement, or a selector after a line's content.
+_CONDA_BUILDS_SYNTAX = re.compile(r"^ *\{%-? *set |^ *[^#\s].* # *\[.+\] *$", re.MULTILINE)
+_PACKAGE_KEY = re.compile(r"^( *- +)?package *:", re.MULTILINE)
 _KEY = re.compile(r"(\s*(?:-\s+)?)([\w-]+)\s*:(?:\s|$)")
 _NAME_VALUE = re.compile(r"(?:^[ \t-]*|[{,] *)name:\s*((?:\{\{.*?\}\}|\{%.*?%\}|[^,#\[}\n])+)", re.MULTILINE)
 _SET_NAME = re.compile(r"\{%-?\s*(?:set|for)\s+(\w+)")
@@ -125,8 +129,9 @@ class Recipe:
     @classmethod
     def at(cls, path: Path) -> "Recipe | None":
         """The recipe in a folder, feedstock or project, or of a recipe file."""
-        path = path.resolve()
-        if _is_recipe_yaml_by_another_name(path):
+        # A file that is a link goes by its own name and folder.
+        path = path.parent.resolve() / path.name if path.is_file() else path.resolve()
+        if is_recipe_yaml_by_another_name(path):
             return cls(path.stem, path)
         candidates = [path] if path.name in RECIPE_FILES else [path / name for name in RECIPE_FILES]
         file = next((candidate for candidate in candidates if candidate.is_file()), None)
@@ -235,13 +240,13 @@ class Recipe:
         return None
 
 
-def _is_recipe_yaml_by_another_name(file: Path) -> bool:
-    """rattler-build builds a file of any name."""
-    # conda-build's other names are not taken for the wrong format.
-    if file.name == "recipe.yaml" or file.stem.lower() in ("meta", "conda"):
-        return False
+def is_recipe_yaml_by_another_name(file: Path) -> bool:
+    """rattler-build builds a file of any name. One that is meant for conda-build is not taken for that."""
     is_yaml = file.suffix in (".yaml", ".yml") and file.is_file()
-    return is_yaml and bool(re.search(r"(?m)^(package|outputs)\s*:", read_text(file)))
+    if not is_yaml or file.name == "recipe.yaml" or file.stem.lower() in _CONDA_BUILDS_STEMS:
+        return False
+    text = read_text(file)
+    return bool(_PACKAGE_KEY.search(text)) and not _CONDA_BUILDS_SYNTAX.search(text)
 
 
 def find_recipes(folder: Path) -> dict[str, Recipe]:

@@ -91,6 +91,7 @@ class Workspace:
             return self.recipes[name_or_path]
         if found := Recipe.at(Path(name_or_path)):
             return next((known for known in self.recipes.values() if known.file == found.file), found)
+        near_misses.refuse(near_misses.as_recipe(Path(name_or_path)))
         near_misses.refuse(near_misses.in_place_of_recipe(Path(name_or_path)))
         raise InputError(f"no recipe named `{name_or_path}`", hint=suggest(name_or_path, self.recipes))
 

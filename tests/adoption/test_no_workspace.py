@@ -213,4 +213,20 @@ def test_a_recipe_yaml_of_another_name_is_built_as_rattler_build_builds_it(proje
     project.write("recipe/broken.yml", text % ("broken", "${{ 1 + }}") + "about: [\n")
     assert project.plan("recipe/broken.yml", *offline, status=2).json["error"]["file"].endswith("broken.yml")
     project.write("pins.yaml", "python: [3.12]\n")
-    assert "no recipe" in project.plan("pins.yaml", *offline, status=2).err
+    project.write("meta-gpu.yaml", "package:\n  name: gpu\n  version: 1  # [linux]\n")
+    for name in ("pins.yaml", "meta-gpu.yaml"):
+        assert "must be named meta.yaml" in project.plan(name, *offline, status=2).err
+
+
+def test_a_workspace_treats_such_a_file_as_a_recipe_of_its_own(pit):
+    pit.write("variants/cpu.yaml", "env: {FLAVOUR: cpu}")
+    pit.write("variants/gpu.yaml", "env: {FLAVOUR: gpu}")
+    pit.recipe_yaml("usual")
+    for folder in ("recipes/usual", "elsewhere"):
+        pit.write(
+            f"{folder}/other.yml", "package: {name: other, version: '1'}\nbuild:\n  script: echo $FLAVOUR\n"
+        )
+    assert "differ in the variable `FLAVOUR`" in pit.plan("elsewhere/other.yml", status=2).err
+    assert "has the same name" in pit.plan("elsewhere/other.yml", "recipes/usual/other.yml", status=2).err
+    pit.write("recipes/usual/other.yml", "package: {name: other, version: '1'}\nbiuld: {}\n")
+    assert "other.yml:2" in pit.run("lint", "recipes/usual/other.yml", status=1).out

@@ -242,6 +242,9 @@ def test_a_variant_that_cross_compiles_is_migrated_and_resumed_here(small):
     refusal = small.run("migrate", *words, status=2).err
     assert "on linux-64 under cpu" in refusal and "choose --variant cross." in refusal
 
+    only_cross = small.run("migrate", "flavour=2", "--variant", "cross", "--platform", "win-64", status=2)
+    assert "no variant that moves is for win-64" in only_cross.err
+
     job = "thing/cross/osx-arm64"
     assert migrate(small, *words, "--variant", "cross", status=1).statuses == {job: "failed"}
     assert migrate(small, "--platform", "osx-arm64", status=1).statuses == {job: "failed"}

@@ -201,6 +201,7 @@ def test_a_noarch_recipe_that_names_its_system_has_a_job_for_each(pit):
         "new", "build: {noarch: generic}\nrequirements: {run: [{if: win, then: __win, else: __unix}]}"
     )
     pit.recipe("always", "build: {noarch: generic}\nrequirements:\n  run: [__win]\n")
+    pit.recipe("unix", "build:\n  noarch: generic\nrequirements:\n  run:\n    - __unix  # [unix]\n")
     platforms = [f"--platform={each}" for each in ("linux-64", "osx-arm64", "win-64")]
     jobs = pit.plan("--solve", *platforms).jobs
     assert sorted(jobs) == [
@@ -209,5 +210,20 @@ def test_a_noarch_recipe_that_names_its_system_has_a_job_for_each(pit):
         "new/cpu/noarch/win-64",
         "old/cpu/noarch",
         "old/cpu/noarch/win-64",
+        "unix/cpu/noarch",
+        "unix/cpu/noarch/win-64",
     ]
     assert len({job["outputs"][0]["filename"] for job in jobs.values()}) == len(jobs)
+
+
+def test_a_noarch_job_for_one_system_has_its_own_lock_shell_and_gate(pit):
+    pit.write("variants/cpu.yaml", "cross_compile: true")
+    pit.recipe_yaml(
+        "app",
+        "build: {noarch: generic, script: ls}\nrequirements: {run: [{if: osx, then: __osx, else: __linux}]}",
+    )
+    pit.run("lock")
+    assert "no longer covers" not in pit.run("lock", "--platform", "osx-arm64").err
+    pit.run("shell", "app", "--job", "app/cpu/noarch/osx-arm64", "--", "true")
+    night = pit.run("nightly", "--to", "local", "--platform", "linux-64", "--platform", "osx-arm64")
+    assert "cpu/linux-64" in night.err and "cpu/osx-arm64" in night.err

@@ -205,7 +205,9 @@ def test_a_recipe_yaml_of_another_name_is_built_as_rattler_build_builds_it(proje
         ["usual"],
         ["nightly"],
     ]
-    project.run("compare", "recipe/nightly.yaml", *offline)
+    project.write("recipe/twin.yaml", f"# It renders alike.\n{text % ('nightly', 'touch $PREFIX/nightly')}")
+    for name in ("nightly", "twin"):
+        project.run("compare", f"recipe/{name}.yaml", *offline)
 
     project.write("recipe/broken.yml", text % ("broken", "exit 1"))
     words = shlex.split(project.build("recipe/broken.yml", *offline, status=1).err.partition("Enter it: ")[2])

@@ -72,16 +72,14 @@ def _chosen(workspace: "Workspace", names: Sequence[str]) -> list["Recipe"]:
     everything = list(workspace.recipes.values())
     chosen = [] if names else everything
     for name in names:
-        if is_recipe_yaml_by_another_name(Path(name)):
-            chosen.append(workspace.recipe(name))
-            continue
         path = Path(name).resolve()
         holders = [
             each
             for each in everything
             if path.is_relative_to(workspace.root / "recipes" / each.name) or path.is_relative_to(each.folder)
         ]
-        is_shared = path.is_file() and path.is_relative_to(workspace.root) and path.name not in RECIPE_FILES
+        is_recipe = path.name in RECIPE_FILES or is_recipe_yaml_by_another_name(path)
+        is_shared = path.is_file() and path.is_relative_to(workspace.root) and not is_recipe
         chosen = [*chosen, *(holders or (everything if is_shared else [workspace.recipe(name)]))]
     if not chosen:
         raise InputError("the workspace has no recipes", hint="Start one with `recipes new`.")

@@ -25,6 +25,8 @@ from condabuild_tools.planning.text_checks import sandboxed_git_diagnostics
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
+#: The platform that stands for each system.
+_USUAL = ("linux-64", "win-64", "osx-arm64")
 _WORTH_A_BAR = 20
 _LOOK_UPS_AT_ONCE = 8
 
@@ -168,12 +170,15 @@ class _Planner:
         if not jobs or any(job.platform != "noarch" for job in jobs):
             return jobs
         machines = self._selection.machines or [platforms.native()]
-        here = replace(cell, subdir=platforms.native() if platforms.native() in machines else machines[0])
-        if (alike := self._unskipped(here)) and _virtual_specs(alike) == _virtual_specs(jobs):
-            jobs = alike
-        # Not this machine's, so that a job has one id on all.
-        usual = self._unskipped(replace(cell, subdir="linux-64"))
-        if usual and _virtual_specs(usual) != _virtual_specs(jobs):
+        here = platforms.native() if platforms.native() in machines else machines[0]
+        same_system = (
+            each for each in _USUAL if platforms.system_of(each) == platforms.system_of(cell.subdir)
+        )
+        others = (self._unskipped(replace(cell, subdir=each)) for each in (here, *same_system))
+        jobs = next((each for each in others if each and _virtual_specs(each) == _virtual_specs(jobs)), jobs)
+        # Which package has the plain id must not depend on the machine.
+        usual = next(filter(None, (self._unskipped(replace(cell, subdir=each)) for each in _USUAL)), jobs)
+        if _virtual_specs(usual) != _virtual_specs(jobs):
             return [replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
         return jobs
 
@@ -197,7 +202,18 @@ class _Planner:
                     yield from ((spec, Cell(recipe, job.variant, subdir)) for recipe in self._makers[name])
 
     def _dependencies(self, job: Job, sections: Sequence[str] = SECTIONS) -> list[Job]:
-        found: dict[str, Job] = {}
+        """The jobs that it requires. A noarch one brings what it needs to run on this job's platform."""
+        waiting = list(self._required_by(job, sections))
+        found: dict[tuple[str, str], Job] = {}
+        for dependency, subdir in waiting:
+            if (dependency.id, subdir) not in found and dependency.subdir != subdir:
+                further = self._required_by(replace(dependency, subdir=subdir), ["run"])
+                waiting += [pair for pair in further if pair[0].recipe != job.recipe]
+            found[dependency.id, subdir] = dependency
+        return list({each.id: each for each in found.values()}.values())
+
+    def _required_by(self, job: Job, sections: Sequence[str]) -> Iterator[tuple[Job, str]]:
+        """Each job that makes one of its requirements, with the platform that it is needed on."""
         for written, cell in self._candidates(job, sections):
             # conda-build reads `zlib 1` as `zlib 1.*`.
             spec = written if job.is_v1 else specs.as_prefix(written)
@@ -207,10 +223,9 @@ class _Planner:
                     each for each in outputs if dependency.id != job.id and _fits(each, dependency, job)
                 ]
                 if any(_provides(output, spec, dependency) for output in fitting):
-                    found[dependency.id] = dependency
+                    yield dependency, cell.subdir
                 elif fitting and dependency.relabel.version:
                     self._warn_of_label(job, written, dependency)
-        return list(found.values())
 
     def _warn_of_label(self, job: Job, spec: str, dependency: Job) -> None:
         recipe = self._recipes[job.recipe]

@@ -9,7 +9,7 @@ from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, place, suggest
 from condabuild_tools.core.job import BuildFlags, Relabel, SourceChoice
 from condabuild_tools.planning.feedstock import platform_of
-from condabuild_tools.workspace.recipes import Recipe
+from condabuild_tools.workspace.recipes import RECIPE_FILES, Recipe
 from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -67,7 +67,11 @@ class Selection:
             return [recipe for recipe in workspace.recipes.values() if not recipe.scope.explicit]
         chosen: dict[str, Recipe] = {}
         for recipe in map(workspace.recipe, self.recipes):
-            if (other := chosen.setdefault(recipe.name, recipe)) != recipe:
+            other = chosen.setdefault(recipe.name, recipe)
+            if recipe.file.name not in RECIPE_FILES:
+                # A folder is meant to take the place of the workspace's recipe of its name. A file is not.
+                other = workspace.recipes.get(recipe.name, other)
+            if other != recipe:
                 message = f"has the same name, `{recipe.name}`, as {place(other.file)}"
                 raise InputError(
                     message, file=recipe.file, hint="Name each under `recipes:` in channels.yaml."

@@ -106,9 +106,8 @@ class BuildDirectory:
         else:
             package_files.link(folders, prefix, subdir, sources=sources)
         for names, paths in package_files.shared_paths(folders, prefix).items():
-            self.log(
-                f"warning: {' and '.join(names)} each have {', '.join(paths)}; only one copy is installed"
-            )
+            named = paths[0] + (f" and {len(paths) - 1} more" if paths[1:] else "")
+            self.log(f"warning: {' and '.join(names)} each have {named}; only one copy is installed")
         for package in filter(scripted.__contains__, link_scripts.with_script("post-link", folders)):
             self._run_link_script(package, "post-link", folders[package], prefix)
         return folders

@@ -62,7 +62,10 @@ def in_place_of_recipe(folder: Path) -> Iterator[Diagnostic]:
 def as_recipe(path: Path) -> Iterator[Diagnostic]:
     """Look at a path that the user gave for a recipe, and that is none."""
     if path.is_file():
-        hint = "A recipe for conda-build must be named meta.yaml. One for rattler-build needs a `package:`."
+        hint = (
+            "A recipe for conda-build must be named meta.yaml. "
+            "One for rattler-build needs a `package:`, and no `# [selector]`."
+        )
         yield _unread(path, hint)
 
 

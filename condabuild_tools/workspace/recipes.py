@@ -25,10 +25,10 @@ EXPERIMENTAL = "RATTLER_BUILD_EXPERIMENTAL"
 #: Selectors and Jinja are found by regular expressions, whose time grows faster than a line does.
 MAX_LINE_LENGTH = 20_000
 
-_CONDA_BUILDS_STEMS = ("meta", "conda", "recipe_append", "recipe_clobber")
+_CONDA_BUILDS_STEMS = ("meta", "conda", "conda_build_config", "recipe_append", "recipe_clobber")
 #: A Jinja statement, or a selector after a line's content.
 _CONDA_BUILDS_SYNTAX = re.compile(r"^ *\{%-? *set |^ *[^#\s].* # *\[.+\] *$", re.MULTILINE)
-_PACKAGE_KEY = re.compile(r"^( *- +)?package *:", re.MULTILINE)
+_PACKAGE_KEY = re.compile(r"^package *:|^outputs *:.*?^[ -]*package *:", re.MULTILINE | re.DOTALL)
 _KEY = re.compile(r"(\s*(?:-\s+)?)([\w-]+)\s*:(?:\s|$)")
 _NAME_VALUE = re.compile(r"(?:^[ \t-]*|[{,] *)name:\s*((?:\{\{.*?\}\}|\{%.*?%\}|[^,#\[}\n])+)", re.MULTILINE)
 _SET_NAME = re.compile(r"\{%-?\s*(?:set|for)\s+(\w+)")
@@ -245,7 +245,10 @@ def is_recipe_yaml_by_another_name(file: Path) -> bool:
     is_yaml = file.suffix in (".yaml", ".yml") and file.is_file()
     if not is_yaml or file.name == "recipe.yaml" or file.stem.lower() in _CONDA_BUILDS_STEMS:
         return False
-    text = read_text(file)
+    try:
+        text = read_text(file)
+    except InputError:
+        return False
     return bool(_PACKAGE_KEY.search(text)) and not _CONDA_BUILDS_SYNTAX.search(text)
 
 

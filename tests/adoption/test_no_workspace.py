@@ -230,5 +230,10 @@ def test_a_workspace_treats_such_a_file_as_a_recipe_of_its_own(pit):
         )
     assert "differ in the variable `FLAVOUR`" in pit.plan("elsewhere/other.yml", status=2).err
     assert "has the same name" in pit.plan("elsewhere/other.yml", "recipes/usual/other.yml", status=2).err
-    pit.write("recipes/usual/other.yml", "package: {name: other, version: '1'}\nbiuld: {}\n")
-    assert "other.yml:2" in pit.run("lint", "recipes/usual/other.yml", status=1).out
+    pit.write("elsewhere/usual.yml", "package: {name: other, version: '1'}\nbiuld: {}\n")
+    assert "has the same name" in pit.plan("elsewhere/usual.yml", status=2).err
+    assert "usual.yml:2" in pit.run("lint", "elsewhere/usual.yml", status=1).out
+    # As a pre-commit hook, lint gets every changed file of a recipe's folder.
+    (pit.root / "recipes/usual/data.yaml").write_bytes(b"package: caf\xe9")
+    assert "other.yml" not in pit.run("lint", *pit.root.glob("recipes/usual/*"), status=None).out
+    assert "UTF-8" not in pit.run("lint", "recipes/usual/data.yaml", status=None).err

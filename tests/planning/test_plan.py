@@ -227,3 +227,19 @@ def test_a_noarch_job_for_one_system_has_its_own_lock_shell_and_gate(pit):
     pit.run("shell", "app", "--job", "app/cpu/noarch/osx-arm64", "--", "true")
     night = pit.run("nightly", "--to", "local", "--platform", "linux-64", "--platform", "osx-arm64")
     assert "cpu/linux-64" in night.err and "cpu/osx-arm64" in night.err
+
+
+def test_a_noarch_requirement_brings_the_packages_for_its_users_platform(pit):
+    systems = "requirements:\n  run:\n    - __osx  # [osx]\n    - __win  # [win]\n"
+    pit.recipe("desktop", f"build:\n  noarch: generic\n  skip: true  # [linux]\n{systems}")
+    pit.recipe("compiled")
+    pit.recipe("middle", "build: {noarch: generic}\nrequirements:\n  run: [compiled, desktop]\n")
+    pit.recipe("app", "requirements:\n  run: [middle]\n")
+    platforms = [f"--platform={each}" for each in ("osx-64", "osx-arm64", "win-64")]
+    jobs = pit.plan("app", *platforms).jobs
+    native = {"middle/cpu/noarch", "compiled/cpu/linux-64"}
+    assert set(jobs["app/cpu/win-64"]["needs"]) - native == {"compiled/cpu/win-64", "desktop/cpu/noarch"}
+    assert set(jobs["app/cpu/osx-64"]["needs"]) - native == {
+        "compiled/cpu/osx-64",
+        "desktop/cpu/noarch/osx-arm64",
+    }

@@ -27,8 +27,7 @@ MAX_LINE_LENGTH = 20_000
 
 _CONDA_BUILDS_STEMS = ("meta", "conda", "conda_build_config", "recipe_append", "recipe_clobber")
 #: A Jinja statement, or a selector after a line's content.
-_CONDA_BUILDS_SYNTAX = re.compile(r"^ *\{%-? *set |^ *[^#\s].* # *\[.+\] *$", re.MULTILINE)
-_PACKAGE_KEY = re.compile(r"^package *:|^outputs *:.*?^[ -]*package *:", re.MULTILINE | re.DOTALL)
+_CONDA_BUILDS_SYNTAX = re.compile(r"^ *\{%-? *set |^ *+[^#\n]++# *\[[^]\n]+\] *$", re.MULTILINE)
 _KEY = re.compile(r"(\s*(?:-\s+)?)([\w-]+)\s*:(?:\s|$)")
 _NAME_VALUE = re.compile(r"(?:^[ \t-]*|[{,] *)name:\s*((?:\{\{.*?\}\}|\{%.*?%\}|[^,#\[}\n])+)", re.MULTILINE)
 _SET_NAME = re.compile(r"\{%-?\s*(?:set|for)\s+(\w+)")
@@ -246,10 +245,11 @@ def is_recipe_yaml_by_another_name(file: Path) -> bool:
     if not is_yaml or file.name == "recipe.yaml" or file.stem.lower() in _CONDA_BUILDS_STEMS:
         return False
     try:
-        text = read_text(file)
+        text = read_recipe_text(file)
     except InputError:
         return False
-    return bool(_PACKAGE_KEY.search(text)) and not _CONDA_BUILDS_SYNTAX.search(text)
+    paths = set(key_paths(text.split("\n")))
+    return bool(paths & {("package",), ("outputs", "package")}) and not _CONDA_BUILDS_SYNTAX.search(text)
 
 
 def find_recipes(folder: Path) -> dict[str, Recipe]:

@@ -214,6 +214,10 @@ def test_a_recipe_yaml_of_another_name_is_built_as_rattler_build_builds_it(proje
     assert words[:3] == ["recipes", "shell", str(project.root / "recipe/broken.yml")]
     project.write("recipe/broken.yml", text % ("broken", "${{ 1 + }}") + "about: [\n")
     assert project.plan("recipe/broken.yml", *offline, status=2).json["error"]["file"].endswith("broken.yml")
+    split = (
+        "recipe: {name: split, version: '1'}\noutputs:\n  - build: {number: 0}\n    package: {name: part}\n"
+    )
+    assert project.plan(project.write("split.yaml", split), *offline).job["outputs"][0]["name"] == "part"
     project.write("pins.yaml", "python: [3.12]\n")
     project.write("meta-gpu.yaml", "package:\n  name: gpu\n  version: 1  # [linux]\n")
     for name in ("pins.yaml", "meta-gpu.yaml"):

@@ -25,8 +25,8 @@ from condabuild_tools.planning.text_checks import sandboxed_git_diagnostics
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
-#: The platform that stands for each system.
-_USUAL = ("linux-64", "win-64", "osx-arm64")
+#: Of a noarch recipe's packages, that for the first of these has no platform in its job's id.
+_PLAIN_ID_FIRST = ("linux-64", "win-64", *platforms.KNOWN)
 _WORTH_A_BAR = 20
 _LOOK_UPS_AT_ONCE = 8
 
@@ -171,13 +171,12 @@ class _Planner:
             return jobs
         machines = self._selection.machines or [platforms.native()]
         here = platforms.native() if platforms.native() in machines else machines[0]
-        same_system = (
-            each for each in _USUAL if platforms.system_of(each) == platforms.system_of(cell.subdir)
-        )
-        others = (self._unskipped(replace(cell, subdir=each)) for each in (here, *same_system))
-        jobs = next((each for each in others if each and _virtual_specs(each) == _virtual_specs(jobs)), jobs)
+        alike = self._unskipped(replace(cell, subdir=here))
+        if alike and _virtual_specs(alike) == _virtual_specs(jobs):
+            jobs = alike
         # Which package has the plain id must not depend on the machine.
-        usual = next(filter(None, (self._unskipped(replace(cell, subdir=each)) for each in _USUAL)), jobs)
+        others = (self._unskipped(replace(cell, subdir=each)) for each in _PLAIN_ID_FIRST)
+        usual = next(filter(None, others), jobs)
         if _virtual_specs(usual) != _virtual_specs(jobs):
             return [replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
         return jobs

@@ -68,7 +68,7 @@ class Selection:
         chosen: dict[str, Recipe] = {}
         for recipe in map(workspace.recipe, self.recipes):
             other = chosen.setdefault(recipe.name, recipe)
-            if recipe.file.name not in RECIPE_FILES:
+            if other == recipe and recipe.file.name not in RECIPE_FILES:
                 # A folder is meant to take the place of the workspace's recipe of its name. A file is not.
                 other = workspace.recipes.get(recipe.name, other)
             if other != recipe:

@@ -219,7 +219,7 @@ def test_a_recipe_yaml_of_another_name_is_built_as_rattler_build_builds_it(proje
     )
     assert project.plan(project.write("split.yaml", split), *offline).job["outputs"][0]["name"] == "part"
     project.write("pins.yaml", "python: [3.12]\n")
-    project.write("meta-gpu.yaml", "package:\n  name: gpu\n  version: 1  # [linux]\n")
+    project.write("meta-gpu.yaml", 'package:\n  name: gpu\n  version: 1  # see #2  # [arch in ["64"]]\n')
     for name in ("pins.yaml", "meta-gpu.yaml"):
         assert "must be named meta.yaml" in project.plan(name, *offline, status=2).err
 
@@ -236,8 +236,12 @@ def test_a_workspace_treats_such_a_file_as_a_recipe_of_its_own(pit):
     assert "has the same name" in pit.plan("elsewhere/other.yml", "recipes/usual/other.yml", status=2).err
     pit.write("elsewhere/usual.yml", "package: {name: other, version: '1'}\nbiuld: {}\n")
     assert "has the same name" in pit.plan("elsewhere/usual.yml", status=2).err
-    assert "usual.yml:2" in pit.run("lint", "elsewhere/usual.yml", status=1).out
+    linted = pit.run("lint", "elsewhere/usual.yml", status=1).out
+    assert "usual.yml:2" in linted and "smithy" not in linted
     # As a pre-commit hook, lint gets every changed file of a recipe's folder.
     (pit.root / "recipes/usual/data.yaml").write_bytes(b"package: caf\xe9")
     assert "other.yml" not in pit.run("lint", *pit.root.glob("recipes/usual/*"), status=None).out
     assert "UTF-8" not in pit.run("lint", "recipes/usual/data.yaml", status=None).err
+    pit.write("channels.yaml", "recipes: {listed: elsewhere/other.yml}")
+    pit.write("outside/listed/recipe.yaml", "package: {name: two, version: '1'}")
+    assert "has the same name" in pit.plan("outside/listed", "listed", status=2).err

@@ -241,5 +241,15 @@ def test_a_noarch_requirement_brings_the_packages_for_its_users_platform(pit):
     assert set(jobs["app/cpu/win-64"]["needs"]) - native == {"compiled/cpu/win-64", "desktop/cpu/noarch"}
     assert set(jobs["app/cpu/osx-64"]["needs"]) - native == {
         "compiled/cpu/osx-64",
-        "desktop/cpu/noarch/osx-arm64",
+        "desktop/cpu/noarch/osx-64",
     }
+
+
+def test_each_systems_noarch_job_keeps_its_platform_where_none_is_linux_64(pit):
+    pit.write("variants/cpu.yaml", "platforms: [linux-aarch64, osx-64]")
+    pit.recipe("compiled")
+    run = "  run:\n    - compiled\n    - __osx  # [osx]\n    - __linux  # [linux]\n"
+    pit.recipe("gui", f"build: {{noarch: generic}}\nrequirements:\n{run}")
+    jobs = pit.plan("gui", "--platform=osx-64", "--platform=linux-aarch64").jobs
+    assert jobs["gui/cpu/noarch"]["needs"] == ["compiled/cpu/linux-aarch64"]
+    assert jobs["gui/cpu/noarch/osx-64"]["needs"] == ["compiled/cpu/osx-64"]

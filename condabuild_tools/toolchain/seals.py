@@ -15,8 +15,6 @@ from condabuild_tools.core.files import read_entry, unlimited, write_entry
 
 _FILE = ".seal.json"
 _FORMAT = 1
-#: The id comes first in the file, within so many bytes.
-_HEAD = 64
 #: A file's size, mode and time of change. Not its ctime, which every new hard link moves.
 Stamp = list[int]
 #: Two threads that each make thousands of system calls spend their time handing Python's lock to and fro.
@@ -51,14 +49,6 @@ class Seal:
         root = str(unlimited(self.folder))
         with _one_at_a_time:
             return [name for name, stamp in self.stamps.items() if _stamp(root, name) != stamp]
-
-    def is_current(self) -> bool:
-        """Say whether the folder still has this seal, without reading all of it."""
-        try:
-            with (self.folder / _FILE).open("rb") as stream:
-                return self.id.encode() in stream.read(_HEAD)
-        except OSError:
-            return False
 
     def has_only_other_times(self) -> bool:
         root = str(unlimited(self.folder))

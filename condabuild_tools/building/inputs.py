@@ -16,7 +16,7 @@ from condabuild_tools.planning.collapsing import pins_in_scripts
 from condabuild_tools.planning.host_tools import FoundTool
 from condabuild_tools.toolchain.environments import CONDA_BUILD, TOOLS
 from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
-from condabuild_tools.workspace.recipes import RECIPE_FILES
+from condabuild_tools.workspace.recipes import Recipe
 
 _REASONS_SHOWN = 3
 
@@ -47,7 +47,7 @@ def own_inputs(
     inputs["rendering: the rendered recipe"] = job.rendered
     # The packages record both.
     inputs["rendering: the recipe's name or relabelling"] = digest([job.recipe, asdict(job.relabel)])[:32]
-    if job.recipe_file.name not in RECIPE_FILES:
+    if Recipe(job.recipe, job.recipe_file).has_another_name:
         inputs["rendering: which file is the recipe"] = job.recipe_file.name
     inputs["setting: engine"] = "rattler-build" if job.is_v1 else engine
     inputs["setting: platform"] = f"{job.subdir} on {job.build_subdir}"

@@ -9,7 +9,7 @@ from condabuild_tools.core import platforms
 from condabuild_tools.core.errors import InputError, place, suggest
 from condabuild_tools.core.job import BuildFlags, Relabel, SourceChoice
 from condabuild_tools.planning.feedstock import platform_of
-from condabuild_tools.workspace.recipes import RECIPE_FILES, Recipe
+from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.variants import Variant
 from condabuild_tools.workspace.workspace import Workspace
 
@@ -68,7 +68,7 @@ class Selection:
         chosen: dict[str, Recipe] = {}
         for recipe in map(workspace.recipe, self.recipes):
             other = chosen.setdefault(recipe.name, recipe)
-            if other == recipe and recipe.file.name not in RECIPE_FILES:
+            if other == recipe and recipe.has_another_name:
                 # A folder is meant to take the place of the workspace's recipe of its name. A file is not.
                 other = workspace.recipes.get(recipe.name, other)
             if other != recipe:

@@ -111,7 +111,7 @@ def stage(
         text = recipe_text.quote_output_versions(recipe_text.expand_flow_lists(text))
     _replace(staged / recipe.file.name, recipe_text.relabel(text, labels).encode())
     os.utime(staged / recipe.file.name, _FIXED_TIME)
-    if recipe.file.name != recipe.staged_name:
+    if recipe.has_another_name:
         (staged / recipe.file.name).replace(staged / recipe.staged_name)
     for name, given in flags.files.items():
         (staged / name).unlink(missing_ok=True)

@@ -158,6 +158,11 @@ class Recipe:
         return self.file.name != "meta.yaml"
 
     @property
+    def has_another_name(self) -> bool:
+        """Whether it is a recipe.yaml by another name."""
+        return self.file.name != self.staged_name
+
+    @property
     def staged_name(self) -> str:
         """The name of its file in our copies of it, as in its packages."""
         return "recipe.yaml" if self.is_v1 else "meta.yaml"

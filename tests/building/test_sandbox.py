@@ -63,3 +63,10 @@ def test_a_link_that_a_recipe_plants_leads_nowhere(pit, tmp_path):
     pit.write("recipes/planter/post-link.sh", f"ln -s {outside} $PREFIX/door")
     assert pit.build("--sandbox", status=1).statuses["planter/cpu/linux-64"] == "failed"
     assert list(outside.iterdir()) == []
+
+
+def test_the_warning_of_shared_files_follows_no_planted_link(pit, tmp_path):
+    (tmp_path / "outside/folder").mkdir(parents=True)
+    (tmp_path / "outside/folder/private.txt").touch()
+    pit.recipe("planter", f"build:\n  script: ln -s {tmp_path / 'outside'} $PREFIX/__clobbers__\n")
+    assert "private.txt" not in pit.build("--sandbox", "-v").err

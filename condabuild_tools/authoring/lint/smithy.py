@@ -95,9 +95,8 @@ def smithy_findings(
     }
     roots = [each.project for each in recipes]
     answers = ask(CONDA_SMITHY, "smithy_lint.py", request, services, readable=roots)
-    # It reads a folder, and so never a file of another name.
     return {
-        recipe: list(_findings(recipe, answer, everything)) if recipe.file.name == recipe.staged_name else []
+        recipe: list(_findings(recipe, answer, everything))
         for recipe, answer in zip(recipes, answers, strict=True)
     }
 

@@ -38,9 +38,9 @@ def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
     backup = _Backup(package_count)
     _search_in_chunks()
     _pass_over_text()
+    _look_up_folders()
     # conda-build works it out anew each time.
     host_prefix = config.host_prefix
-    _compare_only_folders(host_prefix)
 
     @replace(utils, "copy_into", "src dst timeout symlinks")
     def copy_into(original: Function, file: str, target: str, *arguments: Any, **options: Any) -> None:
@@ -141,17 +141,25 @@ def _add(tar: tarfile.TarFile, file: str, name: str) -> None:
         tar.addfile(member, content)
 
 
-def _compare_only_folders(prefix: str) -> None:
+def _look_up_folders() -> None:
     """conda-build asks of each of the dependencies' files whether any of the package's lies under it.
 
-    That takes seconds for 10,000 of each, and can be so only for a link to a folder.
+    That takes seconds for 10,000 of each.
     """
+    files: set[str] = set()
+    folders: set[str] = set()
 
     def is_any(answers: Any) -> bool:
+        nonlocal files, folders
         frame = getattr(answers, "gi_frame", None)
-        if frame and "keep_file" in frame.f_code.co_varnames:
-            return os.path.isdir(f"{prefix}/{frame.f_locals['item']}") and any(answers)
-        return any(answers)
+        if not (frame and "keep_file" in frame.f_code.co_varnames):
+            return any(answers)
+        if not (kept := sys._getframe(1).f_locals.get("keep_files")):
+            return any(answers)
+        if kept is not files:
+            nearest = {os.path.dirname(name) for name in kept}
+            files, folders = kept, {*nearest, *(str(up) for each in nearest for up in Path(each).parents)}
+        return frame.f_locals["item"] in folders
 
     build.any = is_any
 

@@ -77,10 +77,8 @@ class PackageStore:
 
     def run_exports(self, package: Package, url: str) -> dict[str, list[str]]:
         """Read a package's run exports from its metadata alone, which spares a solve large downloads."""
-        file = self._place(package, ".run_exports.json")
-        entry = read_entry(file, _RUN_EXPORTS_FORMAT)
-        if entry and "run_exports" in entry:
-            return dict(entry["run_exports"])
+        if (remembered := self.remembered_run_exports(package)) is not None:
+            return remembered
         with _explaining(package):
             found = self._run_exports_files(package, url)
         if found is None:
@@ -88,8 +86,12 @@ class PackageStore:
             found = _run_exports_files_in(self._place(package, ""))
         with _explaining(package):
             exports = _parse_run_exports(found)
-        write_entry(file, _RUN_EXPORTS_FORMAT, {"run_exports": exports})
+        write_entry(self._place(package, ".run_exports.json"), _RUN_EXPORTS_FORMAT, {"run_exports": exports})
         return exports
+
+    def remembered_run_exports(self, package: Package) -> dict[str, list[str]] | None:
+        entry = read_entry(self._place(package, ".run_exports.json"), _RUN_EXPORTS_FORMAT)
+        return dict(entry["run_exports"]) if entry and "run_exports" in entry else None
 
     def _run_exports_files(self, package: Package, url: str) -> dict[str, bytes] | None:
         """Return None if the package has to be downloaded and unpacked for them."""

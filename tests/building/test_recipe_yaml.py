@@ -320,3 +320,13 @@ def test_another_architectures_tests_run_under_qemu(pit):
     install_qemu()
     pit.recipe_yaml("thing", "requirements: {run: [bzip2]}\ntests:\n  - script: bzip2 --help\n")
     assert pit.build("--platform", "linux-aarch64").tests == {("thing", "script 0"): "passed"}
+
+
+def test_remembered_run_exports_give_the_same_lock_as_a_first_solve(small):
+    small.recipe_yaml("thing", STAGED)
+    for entry in small.cache.glob("pkgs/*.run_exports.json"):
+        entry.unlink()
+    first = small.run("lock", "--json").job["environments"]
+    assert list(small.cache.glob("pkgs/*.run_exports.json"))
+    assert small.run("lock", "--update", "--json").job["environments"] == first
+    assert "ccrt" in {package["name"] for package in first["host"]}

@@ -9,6 +9,7 @@ from condabuild_tools.core.package import Artifact, Package
 from condabuild_tools.solving.job_channels import Records, write_index
 from condabuild_tools.solving.resolver import Resolver
 from condabuild_tools.solving.solver import local_record
+from condabuild_tools.toolchain.packages import PackageStore
 
 #: Gives the records that some names can reach, for each channel in order of priority.
 Channels = Callable[[set[str]], list[Records]]
@@ -39,6 +40,13 @@ class Pool:
         self._local: Records = {}
         self._others: list[Records] = []
         self._is_stale = True
+
+    def recall_run_exports(self, store: PackageStore) -> None:
+        """Take those that an earlier run looked up, which mostly spares a second solve."""
+        named = (p for records in self._channels(self._names) for p in records if p.name in self._names)
+        for package in named:
+            if (exports := store.remembered_run_exports(package)) is not None:
+                self._run_exports[package] = exports
 
     def learn_run_exports(self, packages: Iterable[Package]) -> bool:
         """Look these packages' run exports up, and say whether a solve could now come out differently."""

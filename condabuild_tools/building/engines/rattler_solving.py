@@ -110,6 +110,7 @@ class RattlerSolver:
         self._resolver.set_outputs([])
         folder = Path(tempfile.mkdtemp(prefix="solve-", dir=self._build_dir.folder))
         pool = Pool(self._job, self._resolver, folder, channels, self._run_exports)
+        pool.recall_run_exports(self._build_dir.services.packages)
         stagings: dict[str, tuple[Dependencies, list[SolvedEnvironment]]] = {}
         solved = []
         for output in outputs:

@@ -324,9 +324,27 @@ def test_another_architectures_tests_run_under_qemu(pit):
 
 def test_remembered_run_exports_give_the_same_lock_as_a_first_solve(small):
     small.recipe_yaml("thing", STAGED)
-    for entry in small.cache.glob("pkgs/*.run_exports.json"):
-        entry.unlink()
+    # An empty package cache, in place of the shared one.
+    (small.cache / "pkgs").unlink()
     first = small.run("lock", "--json").job["environments"]
     assert list(small.cache.glob("pkgs/*.run_exports.json"))
     assert small.run("lock", "--update", "--json").job["environments"] == first
     assert "ccrt" in {package["name"] for package in first["host"]}
+
+
+def test_a_package_that_only_a_run_export_brings_can_be_pinned(small):
+    small.recipe_yaml(
+        "thing",
+        """
+        requirements:
+          build: [cc_linux-64 5.*]
+          host: [liba]
+          run:
+            - ${{ pin_compatible("ccrt", upper_bound="x") }}
+        """,
+    )
+    (small.cache / "pkgs").unlink()
+    depends = read_index(small.build().package("thing"))["depends"]
+    assert any(re.fullmatch(r"ccrt >=.*,<.*", each) for each in depends)
+    small.edit("recipes/thing/recipe.yaml", '"ccrt"', '"absent"')
+    assert "Could not apply pin_compatible" in small.build(status=1).job["reason"]

@@ -134,22 +134,34 @@ class RattlerSolver:
         self, output: Output, requirements: Requirements, pool: Pool
     ) -> tuple[Dependencies, list[SolvedEnvironment]]:
         """Solve until rattler-build has known the run exports of every package that it was asked for."""
+        while True:
+            try:
+                dependencies, environments = self._attempt(output, requirements, pool)
+            except UnsolvableError as error:
+                # The pin may be of a package that only a run export brings.
+                if "pin_compatible" not in error.message:
+                    raise
+                _, environments = self._attempt(output, _of_the_environments(requirements), pool)
+                if not pool.learn_run_exports(_named_in(environments)):
+                    raise
+            else:
+                if not pool.learn_run_exports(_named_in(environments)):
+                    return dependencies, environments
+
+    def _attempt(
+        self, output: Output, requirements: Requirements, pool: Pool
+    ) -> tuple[Dependencies, list[SolvedEnvironment]]:
         recipe = pool.folder / "recipe.yaml"
         write_json(recipe, _alone(output, requirements))
         pins = {key: [value] for key, value in output["build_configuration"]["variant"].items()}
-        while True:
-            try:
-                results = self._program.render(recipe, pins, pool.write(self._resolver.local))
-            except RattlerBuildError as error:
-                raise self._unsolvable(output, error.message) from None
-            dependencies = next(each for each in results if _name(each) == _name(output))[
-                "finalized_dependencies"
-            ]
-            found = {"build": dependencies["build"], "host": dependencies["host"]}
-            environments = [self._environment(role, each, pool) for role, each in found.items() if each]
-            named = [p for e in environments for p in e.packages if p.name in map(specs.name_of, e.wanted)]
-            if not pool.learn_run_exports(named):
-                return dependencies, environments
+        try:
+            results = self._program.render(recipe, pins, pool.write(self._resolver.local))
+        except RattlerBuildError as error:
+            raise self._unsolvable(output, error.message) from None
+        own = next(each for each in results if _name(each) == _name(output))
+        dependencies = own["finalized_dependencies"]
+        found = {"build": dependencies["build"], "host": dependencies["host"]}
+        return dependencies, [self._environment(role, each, pool) for role, each in found.items() if each]
 
     def _environment(self, role: str, solved: Environment, pool: Pool) -> SolvedEnvironment:
         packages = pool.packages([(record["subdir"], record["fn"]) for record in solved["resolved"]])
@@ -164,6 +176,19 @@ class RattlerSolver:
         hint = "\n".join(origins(job, constraints, job.specs("build", "host"), explanation))
         message = f"the environments of {_name(output)} cannot be solved for {job.subdir}\n{explanation}"
         return UnsolvableError(message, hint=hint or "Check the recipe's requirements.")
+
+
+def _of_the_environments(requirements: Requirements) -> Requirements:
+    """Return only what decides the build and host environments."""
+    return {
+        "build": requirements.get("build", []),
+        "host": requirements.get("host", []),
+        "ignore_run_exports": requirements.get("ignore_run_exports", {}),
+    }
+
+
+def _named_in(environments: Sequence[SolvedEnvironment]) -> list[Package]:
+    return [p for each in environments for p in each.packages if p.name in map(specs.name_of, each.wanted)]
 
 
 def _offer_a_choice(environments: Sequence[Packages]) -> bool:

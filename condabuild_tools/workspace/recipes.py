@@ -27,7 +27,9 @@ MAX_LINE_LENGTH = 20_000
 
 _CONDA_BUILDS_STEMS = ("meta", "conda", "conda_build_config", "recipe_append", "recipe_clobber")
 #: A Jinja statement, or a selector after a line's content.
-_CONDA_BUILDS_SYNTAX = re.compile(r"^ *\{%-? *set |^ *+[^#\n](?=.*\] *$).*# *\[", re.MULTILINE)
+_CONDA_BUILDS_SYNTAX = re.compile(
+    r"^ *\{%-? *set |^ *+[^#\n].*# *\[(?:[^][\n]|\[[^][\n]*+\])++\] *$", re.MULTILINE
+)
 _KEY = re.compile(r"(\s*(?:-\s+)?)([\w-]+)\s*:(?:\s|$)")
 _NAME_VALUE = re.compile(r"(?:^[ \t-]*|[{,] *)name:\s*((?:\{\{.*?\}\}|\{%.*?%\}|[^,#\[}\n])+)", re.MULTILINE)
 _SET_NAME = re.compile(r"\{%-?\s*(?:set|for)\s+(\w+)")

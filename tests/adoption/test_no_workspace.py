@@ -236,8 +236,10 @@ def test_a_workspace_treats_such_a_file_as_a_recipe_of_its_own(pit):
     assert "has the same name" in pit.plan("elsewhere/other.yml", "recipes/usual/other.yml", status=2).err
     pit.write("elsewhere/usual.yml", "package: {name: other, version: '1'}\nbiuld: {}\n")
     assert "has the same name" in pit.plan("elsewhere/usual.yml", status=2).err
-    linted = pit.run("lint", "elsewhere/usual.yml", status=1).out
-    assert "usual.yml:2" in linted and "smithy" not in linted
+    assert "usual.yml:2" in pit.run("lint", "elsewhere/usual.yml", status=1).out
+    pit.write("apart/bare.yml", "package: {name: bare, version: '1'}\nabout:\n  summary: x  # [1] and [2]\n")
+    linted = pit.run("lint", "apart/bare.yml", "--conda-forge", status=1).out
+    assert "bare.yml" in linted and "smithy-maintainers" in linted
     # As a pre-commit hook, lint gets every changed file of a recipe's folder.
     (pit.root / "recipes/usual/data.yaml").write_bytes(b"package: caf\xe9")
     assert "other.yml" not in pit.run("lint", *pit.root.glob("recipes/usual/*"), status=None).out

@@ -40,15 +40,13 @@ def lint(recipes: Sequence[Recipe], options: LintOptions, services: Services) ->
         return []
     renders = {recipe: render_all_variants(recipe, services, options.variants) for recipe in recipes}
     pins = {recipe: each.jobs[0].pins if each.jobs else {} for recipe, each in renders.items()}
-    # conda-smithy reads a folder, and so never a file of another name.
-    readable = {recipe: pins[recipe] for recipe in recipes if not recipe.has_another_name}
-    theirs = smithy.smithy_findings(readable, services) if readable else {}
+    theirs = smithy.smithy_findings(pins, services)
     left_out = () if options.for_conda_forge else smithy.CONDA_FORGE_ONLY
     findings = [
         finding
         for recipe, rendered in renders.items()
         for finding in _not_allowed(
-            recipe, [*_own_findings(recipe, rendered, options, services), *theirs.get(recipe, ())]
+            recipe, [*_own_findings(recipe, rendered, options, services), *theirs[recipe]]
         )
         if finding.rule not in left_out
     ]

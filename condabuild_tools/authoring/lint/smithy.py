@@ -89,7 +89,7 @@ def smithy_findings(
     """Each recipe comes with the pins of one of its jobs. `everything` includes what our own rules report."""
     request = {
         "recipes": [
-            {"folder": recipe.folder, "pins": pins, "flow_lists": _flow_lists(recipe)}
+            {"file": recipe.file, "name": recipe.staged_name, "pins": pins, "flow_lists": _flow_lists(recipe)}
             for recipe, pins in recipes.items()
         ]
     }

@@ -1,7 +1,9 @@
 """Runs conda-smithy's linter on recipe folders, without the checks that ask GitHub."""
 
 import json
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from conda_smithy import lint_recipe
@@ -21,7 +23,16 @@ class _SelectorsOnly:
         return None if line in self._flow_lists else _SELECTOR.match(line)
 
 
-def lint(folder: str, pins: dict[str, str], flow_lists: list[str]) -> dict[str, list[str]]:
+def lint(file: str, name: str, pins: dict[str, str], flow_lists: list[str]) -> dict[str, list[str]]:
+    """conda-smithy reads a folder, where the file must have its usual `name`."""
+    if Path(file).name == name:
+        return _lint_folder(str(Path(file).parent), pins, flow_lists)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(file, Path(folder, name))
+        return _lint_folder(folder, pins, flow_lists)
+
+
+def _lint_folder(folder: str, pins: dict[str, str], flow_lists: list[str]) -> dict[str, list[str]]:
     """conda-smithy knows no variant, so a recipe that calls a method of a pin gets a second try with them."""
     utils.sel_pat = _SelectorsOnly(flow_lists)
     assignments = "".join(

@@ -87,8 +87,7 @@ class _Planner:
             Cell(recipe, variant.name, subdir)
             for recipe in recipes
             for variant in variants
-            for subdir in selection.chosen_platforms()
-            if not selection.only_buildable or selection.can_build(variant, subdir)
+            for subdir in self._platforms_of(variant.name)
         ]
         self._render(cells)
         chosen = [job for cell in cells for job in self._cells[cell]]
@@ -122,6 +121,14 @@ class _Planner:
             for choice in choices:
                 if choice.path and not choice.path.exists():
                     raise InputError(f"--source {name}={choice.path}: no such file or folder")
+
+    def _platforms_of(self, variant: str) -> list[str]:
+        selection = self._selection
+        return [
+            subdir
+            for subdir in selection.chosen_platforms()
+            if not selection.only_buildable or selection.can_build(self._workspace.variants[variant], subdir)
+        ]
 
     def _is_optional(self, variant: str) -> bool:
         return bool(self._workspace.variants[variant].inherited("optional"))
@@ -171,9 +178,12 @@ class _Planner:
             return jobs
         machines = self._selection.machines or [platforms.native()]
         here = platforms.native() if platforms.native() in machines else machines[0]
-        alike = self._unskipped(replace(cell, subdir=here))
-        if alike and _virtual_specs(alike) == _virtual_specs(jobs):
-            jobs = alike
+        # Sorted, as a lock must be found in whatever order the platforms are named.
+        for subdir in (here, *sorted(self._platforms_of(cell.variant))):
+            alike = self._unskipped(replace(cell, subdir=subdir))
+            if alike and _virtual_specs(alike) == _virtual_specs(jobs):
+                jobs = alike
+                break
         # Which package has the plain id must not depend on the machine.
         others = (self._unskipped(replace(cell, subdir=each)) for each in _PLAIN_ID_FIRST)
         usual = next(filter(None, others), jobs)

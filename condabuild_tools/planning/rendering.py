@@ -296,10 +296,8 @@ def _diagnostics(
         )
         return {name for each in every for name in (*each.pins, *each.env)} | conda_forge_keys(services)
 
-    yield from text_checks.selector_diagnostics(recipe.file, recipe.text, defined, defined_elsewhere)
-    yield from text_checks.selector_diagnostics(
-        recipe.folder / CONFIG_FILE, request.own_config, defined, defined_elsewhere
-    )
+    for file, text in ((recipe.file, recipe.text), (recipe.folder / CONFIG_FILE, request.own_config)):
+        yield from text_checks.selector_diagnostics(file, text, request.subdir, defined, defined_elsewhere)
     yield from text_checks.float_diagnostics(recipe)
     unset = [name for name in request.passed_names if name not in variables]
     for build in rendered["builds"]:

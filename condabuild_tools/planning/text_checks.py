@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+from condabuild_tools.core import platforms
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import nearest
 from condabuild_tools.core.files import read_text
@@ -96,7 +97,11 @@ def computed_variable_diagnostics(recipe: Recipe) -> Iterator[Diagnostic]:
 
 
 def selector_diagnostics(
-    file: Path, text: str, defined: Collection[str], defined_elsewhere: Callable[[], Collection[str]]
+    file: Path,
+    text: str,
+    subdir: str,
+    defined: Collection[str],
+    defined_elsewhere: Callable[[], Collection[str]],
 ) -> Iterator[Diagnostic]:
     """conda-build takes an unknown name for False. `defined_elsewhere` is asked only if there is one."""
     lines = text.split("\n")
@@ -112,9 +117,10 @@ def selector_diagnostics(
         if not match[2] and is_flow_list(lines, position):
             continue
         try:
-            nodes = list(ast.walk(ast.parse(match[3].strip(), mode="eval")))
+            selector = ast.parse(match[3].strip(), mode="eval").body
         except (SyntaxError, RecursionError, MemoryError):
             continue
+        nodes, is_off = list(ast.walk(selector)), _is_for_another_system(selector, subdir)
         compared = {node.left for node in nodes if isinstance(node, ast.Compare)}
         for node in nodes:
             if not isinstance(node, ast.Name) or node.id in defined or node.id in _ALWAYS_DEFINED:
@@ -131,7 +137,16 @@ def selector_diagnostics(
             if not match[2]:
                 hint += " If the brackets are no selector, put the value in quotes."
             message = f"unknown selector `{node.id}`: conda-build would take it for False"
-            yield Diagnostic("unknown-selector", file, position + 1, message, hint)
+            yield Diagnostic("unknown-selector", file, position + 1, message, hint, fails=not is_off)
+
+
+def _is_for_another_system(selector: ast.expr, subdir: str) -> bool:
+    """In `win and x`, a feedstock may pin `x` for Windows alone."""
+    others = {"linux", "osx", "unix"} if subdir.startswith("win-") else {"linux", "osx", "win"}
+    others.discard(platforms.system_of(subdir))
+    if not (isinstance(selector, ast.BoolOp) and isinstance(selector.op, ast.And)):
+        return False
+    return any(isinstance(each, ast.Name) and each.id in others for each in selector.values)
 
 
 def float_diagnostics(recipe: Recipe) -> Iterator[Diagnostic]:

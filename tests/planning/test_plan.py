@@ -253,3 +253,15 @@ def test_each_systems_noarch_job_keeps_its_platform_where_none_is_linux_64(pit):
     jobs = pit.plan("gui", "--platform=osx-64", "--platform=linux-aarch64").jobs
     assert jobs["gui/cpu/noarch"]["needs"] == ["compiled/cpu/linux-aarch64"]
     assert jobs["gui/cpu/noarch/osx-64"]["needs"] == ["compiled/cpu/osx-64"]
+
+
+def test_a_noarch_job_does_not_depend_on_the_order_of_the_platforms(pit):
+    pit.recipe("gui", "build: {noarch: generic}\nrequirements:\n  run:\n    - __osx  # [osx]\n")
+    both = ["--platform=osx-arm64", "--platform=osx-64"]
+    assert list(pit.plan(*both).jobs) == list(pit.plan(*reversed(both)).jobs) == ["gui/cpu/noarch/osx-64"]
+
+
+def test_an_unknown_selector_stops_only_the_system_that_it_is_for(pit):
+    pit.recipe("blas", "requirements:\n  run:\n    - openmp  # [win and threading_kind == 'openmp']\n")
+    assert "unknown selector `threading_kind`" in pit.plan().err
+    assert "unknown selector `threading_kind`" in pit.plan("--platform=win-64", status=2).err

@@ -247,3 +247,11 @@ def test_a_workspace_treats_such_a_file_as_a_recipe_of_its_own(pit):
     pit.write("channels.yaml", "recipes: {listed: elsewhere/other.yml}")
     pit.write("outside/listed/recipe.yaml", "package: {name: two, version: '1'}")
     assert "has the same name" in pit.plan("outside/listed", "listed", status=2).err
+
+
+def test_lint_reads_a_file_of_another_name_with_its_feedstocks_settings(pit):
+    text = "package: {name: two, version: '1'}\nbuild:\n  noarch: generic\nrequirements:\n  run:\n"
+    file = pit.write("feedstock/recipe/nightly.yaml", f"{text}    - if: win\n      then: __win\n")
+    assert "smithy-noarch" in pit.run("lint", file, status=None).out
+    pit.write("feedstock/conda-forge.yml", "noarch_platforms: [linux_64, win_64]\n")
+    assert "smithy-noarch" not in pit.run("lint", file, status=None).out

@@ -11,6 +11,7 @@ from conda_smithy.linter import utils
 from conda_smithy.utils import render_meta_yaml
 
 _SELECTOR = utils.sel_pat
+_READ_BESIDE = ("conda_build_config.yaml", "variants.yaml", "*.sh")
 
 
 class _SelectorsOnly:
@@ -25,11 +26,18 @@ class _SelectorsOnly:
 
 def lint(file: str, name: str, pins: dict[str, str], flow_lists: list[str]) -> dict[str, list[str]]:
     """conda-smithy reads a folder, where the file must have its usual `name`."""
+    folder = Path(file).parent
     if Path(file).name == name:
-        return _lint_folder(str(Path(file).parent), pins, flow_lists)
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(file, Path(folder, name))
-        return _lint_folder(folder, pins, flow_lists)
+        return _lint_folder(str(folder), pins, flow_lists)
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, "feedstock", "recipe")
+        copy.mkdir(parents=True)
+        for each in (each for pattern in _READ_BESIDE for each in folder.glob(pattern) if each.is_file()):
+            shutil.copy(each, copy)
+        if settings := utils.find_local_config_file(str(folder), "conda-forge.yml"):
+            shutil.copy(settings, copy.parent)
+        shutil.copy(file, copy / name)
+        return _lint_folder(str(copy), pins, flow_lists)
 
 
 def _lint_folder(folder: str, pins: dict[str, str], flow_lists: list[str]) -> dict[str, list[str]]:

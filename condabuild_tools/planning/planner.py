@@ -174,19 +174,19 @@ class _Planner:
     def _buildable(self, cell: Cell) -> list[Job]:
         """A noarch package that is the same everywhere is built for this machine, which can test it."""
         jobs = self._unskipped(cell)
-        if not jobs or any(job.platform != "noarch" for job in jobs):
+        if not _are_noarch(jobs):
             return jobs
         machines = self._selection.machines or [platforms.native()]
         here = platforms.native() if platforms.native() in machines else machines[0]
         # Sorted, as a lock must be found in whatever order the platforms are named.
         for subdir in (here, *sorted(self._platforms_of(cell.variant))):
             alike = self._unskipped(replace(cell, subdir=subdir))
-            if alike and _virtual_specs(alike) == _virtual_specs(jobs):
+            if _are_noarch(alike) and _virtual_specs(alike) == _virtual_specs(jobs):
                 jobs = alike
                 break
         # Which package has the plain id must not depend on the machine.
         others = (self._unskipped(replace(cell, subdir=each)) for each in _PLAIN_ID_FIRST)
-        usual = next(filter(None, others), jobs)
+        usual = next(filter(_are_noarch, others), jobs)
         if _virtual_specs(usual) != _virtual_specs(jobs):
             return [replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
         return jobs
@@ -291,6 +291,10 @@ class _Planner:
                     line=recipe.line_of(containing=circle[1].outputs[0].name),
                     hint="Remove one requirement, or build one with --no-deps against a published package.",
                 )
+
+
+def _are_noarch(jobs: Sequence[Job]) -> bool:
+    return {job.platform for job in jobs} == {"noarch"}
 
 
 def _virtual_specs(jobs: Sequence[Job]) -> set[str]:

@@ -36,7 +36,7 @@ from condabuild_tools.workspace import near_misses
 from condabuild_tools.workspace.recipes import CONFIG_FILE, EXPERIMENTAL, Recipe, read_recipe_text
 
 #: That of a cached render. Raise it when `RenderResult` changes shape.
-_ENTRY_FORMAT = 7
+_ENTRY_FORMAT = 8
 #: For one render, not counting the time that it waits for its sources.
 RENDER_SECONDS = 300
 #: A shorter --timeout lowers that, but leaves conda-build time to start.
@@ -296,8 +296,9 @@ def _diagnostics(
         )
         return {name for each in every for name in (*each.pins, *each.env)} | conda_forge_keys(services)
 
+    switches = rendered["platform_switches"]
     for file, text in ((recipe.file, recipe.text), (recipe.folder / CONFIG_FILE, request.own_config)):
-        yield from text_checks.selector_diagnostics(file, text, request.subdir, defined, defined_elsewhere)
+        yield from text_checks.selector_diagnostics(file, text, switches, defined, defined_elsewhere)
     yield from text_checks.float_diagnostics(recipe)
     unset = [name for name in request.passed_names if name not in variables]
     for build in rendered["builds"]:

@@ -3,10 +3,9 @@
 import ast
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
-from condabuild_tools.core import platforms
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import nearest
 from condabuild_tools.core.files import read_text
@@ -99,7 +98,7 @@ def computed_variable_diagnostics(recipe: Recipe) -> Iterator[Diagnostic]:
 def selector_diagnostics(
     file: Path,
     text: str,
-    subdir: str,
+    switches: Mapping[str, bool],
     defined: Collection[str],
     defined_elsewhere: Callable[[], Collection[str]],
 ) -> Iterator[Diagnostic]:
@@ -118,9 +117,10 @@ def selector_diagnostics(
             continue
         try:
             selector = ast.parse(match[3].strip(), mode="eval").body
+            # In `win and x`, a feedstock may pin `x` for Windows alone.
+            nodes = list(ast.walk(selector)) if _outcome(selector, switches) is None else []
         except (SyntaxError, RecursionError, MemoryError):
             continue
-        nodes, is_off = list(ast.walk(selector)), _is_for_another_system(selector, subdir)
         compared = {node.left for node in nodes if isinstance(node, ast.Compare)}
         for node in nodes:
             if not isinstance(node, ast.Name) or node.id in defined or node.id in _ALWAYS_DEFINED:
@@ -137,16 +137,23 @@ def selector_diagnostics(
             if not match[2]:
                 hint += " If the brackets are no selector, put the value in quotes."
             message = f"unknown selector `{node.id}`: conda-build would take it for False"
-            yield Diagnostic("unknown-selector", file, position + 1, message, hint, fails=not is_off)
+            yield Diagnostic("unknown-selector", file, position + 1, message, hint)
 
 
-def _is_for_another_system(selector: ast.expr, subdir: str) -> bool:
-    """In `win and x`, a feedstock may pin `x` for Windows alone."""
-    others = {"linux", "osx", "unix"} if subdir.startswith("win-") else {"linux", "osx", "win"}
-    others.discard(platforms.system_of(subdir))
-    if not (isinstance(selector, ast.BoolOp) and isinstance(selector.op, ast.And)):
-        return False
-    return any(isinstance(each, ast.Name) and each.id in others for each in selector.values)
+def _outcome(selector: ast.expr, switches: Mapping[str, bool]) -> bool | None:
+    """What a selector comes to by these names alone, or None if its other names matter."""
+    if isinstance(selector, ast.Name):
+        return switches.get(selector.id)
+    if isinstance(selector, ast.UnaryOp) and isinstance(selector.op, ast.Not):
+        outcome = _outcome(selector.operand, switches)
+        return None if outcome is None else not outcome
+    if isinstance(selector, ast.BoolOp):
+        outcomes = {_outcome(each, switches) for each in selector.values}
+        deciding = isinstance(selector.op, ast.Or)
+        if deciding in outcomes:
+            return deciding
+        return None if None in outcomes else not deciding
+    return None
 
 
 def float_diagnostics(recipe: Recipe) -> Iterator[Diagnostic]:

@@ -262,6 +262,16 @@ def test_a_noarch_job_does_not_depend_on_the_order_of_the_platforms(pit):
 
 
 def test_an_unknown_selector_stops_only_the_system_that_it_is_for(pit):
-    pit.recipe("blas", "requirements:\n  run:\n    - openmp  # [win and threading_kind == 'openmp']\n")
-    assert "unknown selector `threading_kind`" in pit.plan().err
+    systems = ["win", "not linux", "(osx or win)", "win64", "(win and x86_64)"]
+    lines = [f"    - openmp  # [{each} and threading_kind == 'openmp']\n" for each in systems]
+    pit.recipe("blas", "requirements:\n  run:\n" + "".join(lines))
+    assert "threading_kind" not in pit.plan().err
     assert "unknown selector `threading_kind`" in pit.plan("--platform=win-64", status=2).err
+    pit.edit("recipes/blas/meta.yaml", "not linux and", "not linux or")
+    assert "unknown selector `threading_kind`" in pit.plan(status=2).err
+
+
+def test_a_recipe_that_is_noarch_on_one_system_only_keeps_that_job(pit):
+    pit.recipe("mixed", "build:\n  noarch: generic  # [win]\n")
+    jobs = pit.plan("--platform=win-64", "--platform=osx-64").jobs
+    assert set(jobs) == {"mixed/cpu/noarch", "mixed/cpu/osx-64"}

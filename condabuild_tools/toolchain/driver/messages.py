@@ -109,6 +109,8 @@ class RenderResult(TypedDict):
     reads_source: bool
     #: The names that its selectors can use.
     selectors: list[str]
+    #: Those of them that only the platform makes true or false, such as `win` and `x86_64`.
+    platform_switches: dict[str, bool]
     #: The pins of its own conda_build_config.yaml and variants.yaml alone.
     own_pins: dict[str, list[str]]
     #: Added by the `recipes` process: a hash of the source that was read, and what else was.

@@ -117,12 +117,18 @@ def _render(
                 # The recipe's own, and not the local copies that the clobber file put in their place.
                 build["sources"] = sources or build["sources"]
                 builds.append(build)
+    selectors = get_selectors(rendered[0].config)
     return {
         "builds": builds,
         "pins": merged,
         "own_pins": own_pins,
         "reads_source": reads_source,
-        "selectors": sorted(get_selectors(rendered[0].config)),
+        "selectors": sorted(selectors),
+        "platform_switches": {
+            name: value
+            for name, value in selectors.items()
+            if isinstance(value, bool) and name not in merged and not name.startswith("py")
+        },
     }
 
 

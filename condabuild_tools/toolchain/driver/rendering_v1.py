@@ -61,6 +61,7 @@ def run(
         "own_pins": plain_pins(own[0] | own[1]),
         "reads_source": False,
         "selectors": [],
+        "platform_switches": {},
     }
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 
-from condabuild_tools.core import platforms
 from condabuild_tools.core import specs as match_specs
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import digest
@@ -124,9 +123,7 @@ class Resolver:
     def leave_the_lock(self, missing: str) -> None:
         """Note that a solver has to be asked. `missing` is what the lock lacks."""
         if self._strict:
-            command = f"recipes lock --update {self._job.recipe}"
-            if self._job.subdir != platforms.native():
-                command += f" --platform {self._job.subdir}"
+            command = self._services.workspace.lock_command(self._job)
             raise NotLockedError(
                 f"the lock has no {missing}",
                 hint=f"The recipe, variant or platform changed since. Run `{command}`.",

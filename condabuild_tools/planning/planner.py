@@ -138,7 +138,8 @@ class _Planner:
         return labels if recipe in self._named else Relabel(nightly_date=labels.nightly_date)
 
     def _render(self, cells: Iterable[Cell]) -> None:
-        pending = [cell for cell in dict.fromkeys(cells) if cell not in self._cells]
+        if not (pending := [cell for cell in dict.fromkeys(cells) if cell not in self._cells]):
+            return
         for recipe in {cell.recipe for cell in pending if cell.recipe.name not in self._files}:
             self._files[recipe.name] = recipe_files(recipe, self._services)
             if self._services.sandboxed:
@@ -172,29 +173,36 @@ class _Planner:
             pool.shutdown(cancel_futures=True)
 
     def _buildable(self, cell: Cell) -> list[Job]:
+        self._render([cell])
+        compiled = [job for job in self._cells[cell] if not job.skip and job.platform != "noarch"]
+        return [*compiled, *self._noarch_jobs_for(cell)]
+
+    def _noarch_jobs_for(self, cell: Cell) -> list[Job]:
         """A noarch package that is the same everywhere is built for this machine, which can test it."""
-        jobs = self._unskipped(cell)
-        if not _are_noarch(jobs):
-            return jobs
+        if not (jobs := self._noarch_on(cell, cell.subdir)):
+            return []
         machines = self._selection.machines or [platforms.native()]
         here = platforms.native() if platforms.native() in machines else machines[0]
         # Sorted, as a lock must be found in whatever order the platforms are named.
         for subdir in (here, *sorted(self._platforms_of(cell.variant))):
-            alike = self._unskipped(replace(cell, subdir=subdir))
-            if _are_noarch(alike) and _virtual_specs(alike) == _virtual_specs(jobs):
+            alike = self._noarch_on(cell, subdir)
+            if alike and _virtual_specs(alike) == _virtual_specs(jobs):
                 jobs = alike
                 break
         # Which package has the plain id must not depend on the machine.
-        others = (self._unskipped(replace(cell, subdir=each)) for each in _PLAIN_ID_FIRST)
-        usual = next(filter(_are_noarch, others), jobs)
+        usual = next(filter(None, (self._noarch_on(cell, each) for each in _PLAIN_ID_FIRST)), jobs)
         if _virtual_specs(usual) != _virtual_specs(jobs):
             return [replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
         return jobs
 
-    def _unskipped(self, cell: Cell) -> list[Job]:
-        if cell not in self._cells:
+    def _noarch_on(self, cell: Cell, subdir: str) -> list[Job]:
+        """The noarch jobs that the cell has on a platform. If nobody chose that, it need not render there."""
+        cell = replace(cell, subdir=subdir)
+        try:
             self._render([cell])
-        return [job for job in self._cells[cell] if not job.skip]
+        except InputError:
+            return []
+        return [job for job in self._cells[cell] if not job.skip and job.platform == "noarch"]
 
     def _candidates(self, job: Job, sections: Sequence[str] = SECTIONS) -> Iterator[tuple[str, Cell]]:
         """Each requirement of the job with the cells that might build it."""
@@ -291,10 +299,6 @@ class _Planner:
                     line=recipe.line_of(containing=circle[1].outputs[0].name),
                     hint="Remove one requirement, or build one with --no-deps against a published package.",
                 )
-
-
-def _are_noarch(jobs: Sequence[Job]) -> bool:
-    return {job.platform for job in jobs} == {"noarch"}
 
 
 def _virtual_specs(jobs: Sequence[Job]) -> set[str]:

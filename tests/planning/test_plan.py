@@ -275,3 +275,17 @@ def test_a_recipe_that_is_noarch_on_one_system_only_keeps_that_job(pit):
     pit.recipe("mixed", "build:\n  noarch: generic  # [win]\n")
     jobs = pit.plan("--platform=win-64", "--platform=osx-64").jobs
     assert set(jobs) == {"mixed/cpu/noarch", "mixed/cpu/osx-64"}
+
+
+def test_a_pin_that_makes_a_recipe_noarch_gives_a_job_for_each_system(pit):
+    run = "requirements:\n  run:\n    - __win  # [win]\n    - __unix  # [unix]\n"
+    pit.recipe("both", f"build:\n  noarch: generic  # [kind == 'pure']\n{run}")
+    pit.write("recipes/both/conda_build_config.yaml", "kind: [pure, compiled]\n")
+    assert len(pit.plan("--platform=linux-64", "--platform=win-64").jobs) == 4
+
+
+def test_a_noarch_recipe_need_not_render_on_a_platform_that_nobody_chose(pit):
+    pit.recipe(
+        "mac", "build:\n  noarch: generic  # [osx]\nrequirements:\n  run:\n    - zlib  # [win and kind]\n"
+    )
+    assert list(pit.plan("--platform=osx-arm64").jobs) == ["mac/cpu/noarch"]

@@ -11,7 +11,7 @@ from conda_smithy.linter import utils
 from conda_smithy.utils import render_meta_yaml
 
 _SELECTOR = utils.sel_pat
-_READ_BESIDE = ("conda_build_config.yaml", "variants.yaml", "*.sh")
+_READ_BESIDE = ("conda_build_config.yaml", "variants.yaml", "*.sh", "*.bat")
 
 
 class _SelectorsOnly:

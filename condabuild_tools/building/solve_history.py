@@ -68,9 +68,9 @@ class SolveHistory:
             self.checked = self._last["checked"]
             return lock_from_json(self._last["lock"])
         if self._options.locked:
-            workspace = self._services.workspace
-            hint = f"Write it with `{workspace.lock_command(self._job)}`."
-            raise InputError("--locked needs this lock", file=workspace.lock_file(self._job.id), hint=hint)
+            file = self._services.workspace.lock_file(self._job.id)
+            hint = "Write it with `recipes lock`, for the same recipes, variants and platforms."
+            raise InputError("--locked needs this lock", file=file, hint=hint)
         return None
 
     def settle(self, lock: Lock, has_solved: bool) -> Lock:
@@ -78,8 +78,7 @@ class SolveHistory:
         if has_solved and self._committed:
             files = " and ".join(map(place, self._committed))
             verb = "covers" if len(self._committed) == 1 else "cover"
-            command = self._services.workspace.lock_command(self._job)
-            text = f"{files} no longer {verb} {self._job.id}; run `{command}`"
+            text = f"{files} no longer {verb} {self._job.id}; run `recipes lock --update` for that job"
             self._services.report(Notice(text, warning=True))
         if not (has_solved and self._last):
             return lock

@@ -11,7 +11,7 @@ from condabuild_tools.core import platforms, process, specs
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Progress
-from condabuild_tools.core.job import SECTIONS, Job, Output, Plan, Relabel
+from condabuild_tools.core.job import SECTIONS, Job, Output, Plan, Relabel, subdir_in
 from condabuild_tools.core.recipe_source import git_url
 from condabuild_tools.fetching.git_refs import NoSuchRefError
 from condabuild_tools.planning.changes import Changes
@@ -173,36 +173,36 @@ class _Planner:
             pool.shutdown(cancel_futures=True)
 
     def _buildable(self, cell: Cell) -> list[Job]:
+        """The cell's jobs. A noarch one that names another system than usual has the platform in its id."""
         self._render([cell])
-        compiled = [job for job in self._cells[cell] if not job.skip and job.platform != "noarch"]
-        return [*compiled, *self._noarch_jobs_for(cell)]
+        jobs = self._on(cell, cell.subdir)
+        if not (noarch := _noarch(jobs)):
+            return jobs
+        if noarch == jobs:
+            jobs = next((each for each in self._in_order_of_choice(cell) if _are_alike(each, jobs)), jobs)
+        # Which package has the plain id must not depend on the machine.
+        usual = next(filter(None, (_noarch(self._on(cell, each)) for each in _PLAIN_ID_FIRST)), noarch)
+        if _virtual_specs(usual) == _virtual_specs(noarch):
+            return jobs
+        return [job if subdir_in(job.id) else replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
 
-    def _noarch_jobs_for(self, cell: Cell) -> list[Job]:
-        """A noarch package that is the same everywhere is built for this machine, which can test it."""
-        if not (jobs := self._noarch_on(cell, cell.subdir)):
-            return []
+    def _in_order_of_choice(self, cell: Cell) -> Iterator[list[Job]]:
+        """The cell's jobs on each platform where its noarch packages could be built.
+
+        This machine is first, as it can test them. The rest are sorted, so that no flag's place moves a lock.
+        """
         machines = self._selection.machines or [platforms.native()]
         here = platforms.native() if platforms.native() in machines else machines[0]
-        # Sorted, as a lock must be found in whatever order the platforms are named.
-        for subdir in (here, *sorted(self._platforms_of(cell.variant))):
-            alike = self._noarch_on(cell, subdir)
-            if alike and _virtual_specs(alike) == _virtual_specs(jobs):
-                jobs = alike
-                break
-        # Which package has the plain id must not depend on the machine.
-        usual = next(filter(None, (self._noarch_on(cell, each) for each in _PLAIN_ID_FIRST)), jobs)
-        if _virtual_specs(usual) != _virtual_specs(jobs):
-            return [replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
-        return jobs
+        return (self._on(cell, subdir) for subdir in (here, *sorted(self._platforms_of(cell.variant))))
 
-    def _noarch_on(self, cell: Cell, subdir: str) -> list[Job]:
-        """The noarch jobs that the cell has on a platform. If nobody chose that, it need not render there."""
+    def _on(self, cell: Cell, subdir: str) -> list[Job]:
+        """The jobs that the cell has on a platform. If nobody chose that, it need not render there."""
         cell = replace(cell, subdir=subdir)
         try:
             self._render([cell])
         except InputError:
             return []
-        return [job for job in self._cells[cell] if not job.skip and job.platform == "noarch"]
+        return [job for job in self._cells[cell] if not job.skip]
 
     def _candidates(self, job: Job, sections: Sequence[str] = SECTIONS) -> Iterator[tuple[str, Cell]]:
         """Each requirement of the job with the cells that might build it."""
@@ -299,6 +299,15 @@ class _Planner:
                     line=recipe.line_of(containing=circle[1].outputs[0].name),
                     hint="Remove one requirement, or build one with --no-deps against a published package.",
                 )
+
+
+def _noarch(jobs: Sequence[Job]) -> list[Job]:
+    return [job for job in jobs if job.platform == "noarch"]
+
+
+def _are_alike(jobs: Sequence[Job], others: Sequence[Job]) -> bool:
+    has_same_ids = {job.id for job in jobs} == {job.id for job in others}
+    return has_same_ids and _virtual_specs(jobs) == _virtual_specs(others)
 
 
 def _virtual_specs(jobs: Sequence[Job]) -> set[str]:

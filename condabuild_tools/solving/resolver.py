@@ -123,10 +123,9 @@ class Resolver:
     def leave_the_lock(self, missing: str) -> None:
         """Note that a solver has to be asked. `missing` is what the lock lacks."""
         if self._strict:
-            command = self._services.workspace.lock_command(self._job)
             raise NotLockedError(
                 f"the lock has no {missing}",
-                hint=f"The recipe, variant or platform changed since. Run `{command}`.",
+                hint="The recipe, variant or platform changed. Run `recipes lock --update` for this job.",
             )
         self.has_solved = True
 

@@ -1,13 +1,12 @@
 """A workspace: the nearest folder, going up, that holds channels.yaml."""
 
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from condabuild_tools.core.errors import InputError, place, suggest
+from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.files import local_path, write_atomically
 from condabuild_tools.core.git import GitError, git, users_environment
 from condabuild_tools.core.job import Job
@@ -128,13 +127,6 @@ class Workspace:
         """Where `recipes lock` puts a job's lock, to be committed."""
         recipe, _, rest = job_id.partition("/")
         return self.root / "locks" / recipe / f"{_file_name(rest)}.yaml"
-
-    def lock_command(self, job: Job) -> str:
-        """The command that writes a job's lock afresh."""
-        known = self.recipes.get(job.recipe)
-        recipe = job.recipe if known and known.file == job.recipe_file else place(job.recipe_file)
-        choice = ["--variant", job.variant, "--platform", job.subdir]
-        return shlex.join(["recipes", "lock", "--update", recipe, *choice])
 
     def committed_locks(self, job: Job) -> list[Path]:
         """The job's own lock or, if it has none, those of the jobs that it replaced or stands for."""

@@ -1,5 +1,4 @@
 import re
-import shlex
 import shutil
 
 from condabuild_tools.core.files import sha256_of
@@ -36,7 +35,7 @@ def test_format_1_reads_whole(tmp_path):
 def test_a_lock_holds_until_it_is_updated(pit):
     pit.recipe("parent")
     pit.recipe("thing", "requirements:\n  host: [libzlib, parent]\n")
-    assert "Write it with `recipes lock " in pit.build("--locked", status=1).err
+    assert "Write it with `recipes lock`" in pit.build("--locked", status=1).err
     pit.run("lock", "--as-of", "2023-12-31")
     assert "://" not in (pit.root / LOCK).read_text()
     assert zlib_in(pit.build("--locked", "--version", "2.0")) == "1.2.13"
@@ -82,16 +81,3 @@ def test_the_same_lock_gives_the_same_bytes_from_another_checkout(pit, tmp_path)
     pit.root = shutil.copytree(pit.root, tmp_path / "elsewhere", copy_function=shutil.copy)
     second = pit.build(*words)
     assert (second.job["status"], sha256_of(second.packages[0])) == ("built", first)
-
-
-def test_each_hint_gives_a_command_that_mends_the_lock(small):
-    small.write("variants/other.yaml", "cross_compile: true")
-    small.write(
-        "apart/my thing/meta.yaml", "package: {name: thing, version: 1}\nrequirements:\n  host: [liba]\n"
-    )
-    plan = ["plan", "apart/my thing", "--solve", "--locked", "--variant=other", "--platform=linux-aarch64"]
-    for _ in ("no lock", "an outdated one"):
-        hinted = re.search(r"`recipes (lock .*?)`", small.run(*plan, status=1).err)[1]
-        small.run(*shlex.split(hinted))
-        small.run(*plan)
-        small.edit("apart/my thing/meta.yaml", "[liba", "[libb, liba")

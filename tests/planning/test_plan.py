@@ -289,3 +289,10 @@ def test_a_noarch_recipe_need_not_render_on_a_platform_that_nobody_chose(pit):
         "mac", "build:\n  noarch: generic  # [osx]\nrequirements:\n  run:\n    - zlib  # [win and kind]\n"
     )
     assert list(pit.plan("--platform=osx-arm64").jobs) == ["mac/cpu/noarch"]
+
+
+def test_a_noarch_job_that_this_machines_platform_skips_is_kept(pit):
+    build = "  noarch: generic\n  string: {{ kind }}_0\n  skip: true  # [kind == 'extra' and not win]\n"
+    pit.recipe("data", f"build:\n{build}")
+    pit.write("recipes/data/conda_build_config.yaml", "kind: [plain, more, extra]\n")
+    assert "data/cpu/noarch/kind=extra" in pit.plan("--platform=win-64").jobs

@@ -78,7 +78,7 @@ class SolveHistory:
         if has_solved and self._committed:
             files = " and ".join(map(place, self._committed))
             verb = "covers" if len(self._committed) == 1 else "cover"
-            text = f"{files} no longer {verb} {self._job.id}; run `recipes lock --update` for that job"
+            text = f"{files} no longer {verb} {self._job.id}; run `recipes lock --update`"
             self._services.report(Notice(text, warning=True))
         if not (has_solved and self._last):
             return lock

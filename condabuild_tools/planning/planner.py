@@ -123,10 +123,13 @@ class _Planner:
                     raise InputError(f"--source {name}={choice.path}: no such file or folder")
 
     def _platforms_of(self, variant: str) -> list[str]:
+        """This machine's is first, and the rest go by name, so that the flags' order moves no job or lock."""
         selection = self._selection
         return [
             subdir
-            for subdir in selection.chosen_platforms()
+            for subdir in sorted(
+                selection.chosen_platforms(), key=lambda each: (each != platforms.native(), each)
+            )
             if not selection.only_buildable or selection.can_build(self._workspace.variants[variant], subdir)
         ]
 
@@ -173,7 +176,7 @@ class _Planner:
             pool.shutdown(cancel_futures=True)
 
     def _buildable(self, cell: Cell) -> list[Job]:
-        """The cell's jobs. A noarch one that names another system than usual has the platform in its id."""
+        """The cell's jobs. A noarch one with other packages than usual has the platform in its id."""
         self._render([cell])
         jobs = self._on(cell, cell.subdir)
         if not (noarch := _noarch(jobs)):
@@ -182,18 +185,15 @@ class _Planner:
             jobs = next((each for each in self._in_order_of_choice(cell) if _are_alike(each, jobs)), jobs)
         # Which package has the plain id must not depend on the machine.
         usual = next(filter(None, (_noarch(self._on(cell, each)) for each in _PLAIN_ID_FIRST)), noarch)
-        if _virtual_specs(usual) == _virtual_specs(noarch):
+        if _outline(usual) == _outline(noarch):
             return jobs
         return [job if subdir_in(job.id) else replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
 
     def _in_order_of_choice(self, cell: Cell) -> Iterator[list[Job]]:
-        """The cell's jobs on each platform where its noarch packages could be built.
-
-        This machine is first, as it can test them. The rest are sorted, so that no flag's place moves a lock.
-        """
+        """The cell's jobs on each platform that could build them: first this machine, which can test them."""
         machines = self._selection.machines or [platforms.native()]
         here = platforms.native() if platforms.native() in machines else machines[0]
-        return (self._on(cell, subdir) for subdir in (here, *sorted(self._platforms_of(cell.variant))))
+        return (self._on(cell, subdir) for subdir in (here, *self._platforms_of(cell.variant)))
 
     def _on(self, cell: Cell, subdir: str) -> list[Job]:
         """The jobs that the cell has on a platform. If nobody chose that, it need not render there."""
@@ -257,7 +257,9 @@ class _Planner:
             self._services.report(Notice(str(warning), warning=True))
 
     def _with_needs(self, chosen: list[Job]) -> list[Job]:
-        jobs = {job.id: job for job in chosen}
+        jobs: dict[str, Job] = {}
+        for job in chosen:
+            jobs.setdefault(job.id, job)
         dependencies: dict[str, list[str]] = {}
         while pending := [job for job in jobs.values() if job.id not in dependencies]:
             self._render(cell for job in pending for _, cell in self._candidates(job))
@@ -307,12 +309,13 @@ def _noarch(jobs: Sequence[Job]) -> list[Job]:
 
 def _are_alike(jobs: Sequence[Job], others: Sequence[Job]) -> bool:
     has_same_ids = {job.id for job in jobs} == {job.id for job in others}
-    return has_same_ids and _virtual_specs(jobs) == _virtual_specs(others)
+    return has_same_ids and _outline(jobs) == _outline(others)
 
 
-def _virtual_specs(jobs: Sequence[Job]) -> set[str]:
-    """By these, such as `__win`, one noarch recipe makes another package for each system."""
-    return {spec for job in jobs for spec in job.specs("run") if spec.startswith("__")}
+def _outline(jobs: Sequence[Job]) -> set[str]:
+    """What a noarch recipe changes for a system: its outputs, or their virtual packages such as `__win`."""
+    virtual = {spec for job in jobs for spec in job.specs("run") if spec.startswith("__")}
+    return virtual | {output.name for job in jobs for output in job.outputs}
 
 
 def _provides(output: Output, spec: str, dependency: Job) -> bool:

@@ -125,7 +125,7 @@ class Resolver:
         if self._strict:
             raise NotLockedError(
                 f"the lock has no {missing}",
-                hint="The recipe, variant or platform changed. Run `recipes lock --update` for this job.",
+                hint="The recipe, variant or platform changed. Run `recipes lock --update` for them.",
             )
         self.has_solved = True
 

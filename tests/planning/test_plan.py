@@ -296,3 +296,20 @@ def test_a_noarch_job_that_this_machines_platform_skips_is_kept(pit):
     pit.recipe("data", f"build:\n{build}")
     pit.write("recipes/data/conda_build_config.yaml", "kind: [plain, more, extra]\n")
     assert "data/cpu/noarch/kind=extra" in pit.plan("--platform=win-64").jobs
+
+
+def test_a_lock_serves_its_platforms_in_any_order(small):
+    small.recipe("meta", "build:\n  noarch: generic\n  string: {{ gpu }}_0\nrequirements:\n  build: [liba]\n")
+    small.write("recipes/meta/conda_build_config.yaml", "gpu:\n  - cpu\n  - cuda  # [linux]\n")
+    small.recipe("mixed", "build:\n  noarch: generic  # [kind == 'pure']\n")
+    small.write("recipes/mixed/conda_build_config.yaml", "kind: [pure, compiled]\n")
+    both = ["--platform=linux-64", "--platform=osx-arm64"]
+    locked = small.run("lock", "--json", *both).jobs
+    assert list(small.plan("--locked", "--solve", *reversed(both)).jobs) == list(locked)
+
+
+def test_a_noarch_output_for_one_system_is_planned_there(pit):
+    outputs = "outputs:\n  - {package: {name: a}, build: {noarch: generic}}\n"
+    pit.recipe_yaml("extra", outputs + "  - {package: {name: b}, build: {noarch: generic, skip: not win}}\n")
+    jobs = pit.plan("--platform=linux-64", "--platform=win-64").jobs
+    assert [each["name"] for each in jobs["extra/cpu/noarch/win-64"]["outputs"]] == ["a", "b"]

@@ -11,9 +11,10 @@ from condabuild_tools.core import platforms, process, specs
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import InputError, RecipesError, suggest
 from condabuild_tools.core.events import Notice, Progress
-from condabuild_tools.core.job import SECTIONS, Job, Output, Plan, Relabel, subdir_in
+from condabuild_tools.core.job import SECTIONS, Job, Output, Plan, Relabel
 from condabuild_tools.core.recipe_source import git_url
 from condabuild_tools.fetching.git_refs import NoSuchRefError
+from condabuild_tools.planning import noarch
 from condabuild_tools.planning.changes import Changes
 from condabuild_tools.planning.collapsing import collapse
 from condabuild_tools.planning.jobs import Cell, jobs_of
@@ -25,8 +26,6 @@ from condabuild_tools.planning.text_checks import sandboxed_git_diagnostics
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.recipes import Recipe
 
-#: Of a noarch recipe's packages, that for the first of these has no platform in its job's id.
-_PLAIN_ID_FIRST = ("linux-64", "win-64", *platforms.KNOWN)
 _WORTH_A_BAR = 20
 _LOOK_UPS_AT_ONCE = 8
 
@@ -176,24 +175,12 @@ class _Planner:
             pool.shutdown(cancel_futures=True)
 
     def _buildable(self, cell: Cell) -> list[Job]:
-        """The cell's jobs. A noarch one with other packages than usual has the platform in its id."""
         self._render([cell])
-        jobs = self._on(cell, cell.subdir)
-        if not (noarch := _noarch(jobs)):
-            return jobs
-        if noarch == jobs:
-            jobs = next((each for each in self._in_order_of_choice(cell) if _are_alike(each, jobs)), jobs)
-        # Which package has the plain id must not depend on the machine.
-        usual = next(filter(None, (_noarch(self._on(cell, each)) for each in _PLAIN_ID_FIRST)), noarch)
-        if _outline(usual) == _outline(noarch):
-            return jobs
-        return [job if subdir_in(job.id) else replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
-
-    def _in_order_of_choice(self, cell: Cell) -> Iterator[list[Job]]:
-        """The cell's jobs on each platform that could build them: first this machine, which can test them."""
         machines = self._selection.machines or [platforms.native()]
+        # A noarch package is best built for this machine, which can test it.
         here = platforms.native() if platforms.native() in machines else machines[0]
-        return (self._on(cell, subdir) for subdir in (here, *self._platforms_of(cell.variant)))
+        preferred = [here, *self._platforms_of(cell.variant)]
+        return noarch.placed(cell.subdir, preferred, lambda subdir: self._on(cell, subdir))
 
     def _on(self, cell: Cell, subdir: str) -> list[Job]:
         """The jobs that the cell has on a platform. If nobody chose that, it need not render there."""
@@ -301,21 +288,6 @@ class _Planner:
                     line=recipe.line_of(containing=circle[1].outputs[0].name),
                     hint="Remove one requirement, or build one with --no-deps against a published package.",
                 )
-
-
-def _noarch(jobs: Sequence[Job]) -> list[Job]:
-    return [job for job in jobs if job.platform == "noarch"]
-
-
-def _are_alike(jobs: Sequence[Job], others: Sequence[Job]) -> bool:
-    has_same_ids = {job.id for job in jobs} == {job.id for job in others}
-    return has_same_ids and _outline(jobs) == _outline(others)
-
-
-def _outline(jobs: Sequence[Job]) -> set[str]:
-    """What a noarch recipe changes for a system: its outputs, or their virtual packages such as `__win`."""
-    virtual = {spec for job in jobs for spec in job.specs("run") if spec.startswith("__")}
-    return virtual | {output.name for job in jobs for output in job.outputs}
 
 
 def _provides(output: Output, spec: str, dependency: Job) -> bool:

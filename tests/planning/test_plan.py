@@ -313,3 +313,13 @@ def test_a_noarch_output_for_one_system_is_planned_there(pit):
     pit.recipe_yaml("extra", outputs + "  - {package: {name: b}, build: {noarch: generic, skip: not win}}\n")
     jobs = pit.plan("--platform=linux-64", "--platform=win-64").jobs
     assert [each["name"] for each in jobs["extra/cpu/noarch/win-64"]["outputs"]] == ["a", "b"]
+
+
+def test_a_platform_with_fewer_noarch_packages_takes_this_machines_jobs(pit):
+    outputs = "outputs:\n  - {package: {name: a}, build: {noarch: generic}}\n"
+    pit.recipe_yaml("fewer", outputs + "  - {package: {name: b}, build: {noarch: generic, skip: win}}\n")
+    pit.recipe("meta", "build:\n  noarch: generic\n  string: {{ gpu }}_0\n")
+    pit.write("recipes/meta/conda_build_config.yaml", "gpu:\n  - cpu\n  - cuda  # [linux]\n")
+    pit.run("lock")
+    jobs = pit.plan("--platform=win-64", "--locked", "--solve").jobs
+    assert set(jobs) == {"fewer/cpu/noarch", "meta/cpu/noarch/gpu=cpu"}

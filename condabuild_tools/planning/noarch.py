@@ -1,46 +1,41 @@
 """Decides for which platform a noarch package is built, and whether its job's id names that platform."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.job import Job, subdir_in
 
-#: Of a noarch recipe's packages, that for the first of these has no platform in its job's id.
+#: Of a noarch recipe's packages, those for the first of these have no platform in their jobs' ids.
 _PLAIN_ID_FIRST = ("linux-64", "win-64", *platforms.KNOWN)
+_HASH = re.compile("h[0-9a-f]{7}")
 
 
-def placed(subdir: str, preferred: Sequence[str], jobs_on: Callable[[str], list[Job]]) -> list[Job]:
-    """A recipe's jobs for `subdir`. If all are noarch, those of a `preferred` platform may stand in."""
-    jobs = jobs_on(subdir)
-    if not (noarch := _noarch(jobs)):
-        return jobs
-    if noarch == jobs:
-        jobs = next(filter(None, (_stand_ins(jobs_on(each), noarch) for each in preferred)), jobs)
+def placed(job: Job, preferred: Sequence[str], jobs_on: Callable[[str], list[Job]]) -> Job:
+    """Return the job that builds a job's packages. A noarch one gives way to a `preferred` platform's."""
+    if subdir_in(job.id):
+        return job
+
+    def noarch_on(subdir: str) -> list[Job]:
+        return [each for each in jobs_on(subdir) if not subdir_in(each.id)]
+
+    offered = (each for subdir in preferred for each in noarch_on(subdir))
+    chosen = next((each for each in offered if _can_stand_in(each, job)), job)
     # Which package has the plain id must not depend on the machine.
-    usual = next(filter(None, (_noarch(jobs_on(each)) for each in _PLAIN_ID_FIRST)), noarch)
-    if _covers(usual, noarch):
-        return jobs
-    return [job if subdir_in(job.id) else replace(job, id=f"{job.id}/{job.subdir}") for job in jobs]
+    usual = next(filter(None, map(noarch_on, _PLAIN_ID_FIRST)), [chosen])
+    if any(_can_stand_in(each, chosen) for each in usual):
+        return chosen
+    return replace(chosen, id=f"{chosen.id}/{chosen.subdir}")
 
 
-def _noarch(jobs: Sequence[Job]) -> list[Job]:
-    return [job for job in jobs if job.platform == "noarch"]
+def _can_stand_in(other: Job, job: Job) -> bool:
+    """Whether it makes all of the job's packages, with the same virtual requirements such as `__win`."""
 
+    def packages(maker: Job) -> Iterator[tuple[str, ...]]:
+        for output in maker.outputs:
+            # Between jobs of one id, the hash may differ only by the systems' pins, such as their compilers.
+            dist = _HASH.sub("", output.dist) if other.id == job.id else output.dist
+            yield dist, *sorted(spec for spec in output.requirements["run"] if spec.startswith("__"))
 
-def _stand_ins(others: Sequence[Job], jobs: Sequence[Job]) -> list[Job]:
-    """Those of another platform's jobs that make the packages of these noarch ones, if none is missing."""
-    ids, dists = {job.id for job in jobs}, {output.dist for job in jobs for output in job.outputs}
-    found = [job for job in _noarch(others) if job.id in ids or dists & {each.dist for each in job.outputs}]
-    return found if len(found) >= len(jobs) and _covers(found, jobs) else []
-
-
-def _covers(others: Sequence[Job], jobs: Sequence[Job]) -> bool:
-    """For a system, a noarch recipe may add an output, or require other virtual packages such as `__win`."""
-    names = {output.name for job in others for output in job.outputs}
-    has_all = all(output.name in names for job in jobs for output in job.outputs)
-    return has_all and _virtual_specs(others) == _virtual_specs(jobs)
-
-
-def _virtual_specs(jobs: Sequence[Job]) -> set[str]:
-    return {spec for job in jobs for spec in job.specs("run") if spec.startswith("__")}
+    return set(packages(job)) <= set(packages(other))

@@ -1,5 +1,6 @@
 """Recipe x variant x Python x platform, with all that those jobs need, in order."""
 
+import functools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -180,7 +181,8 @@ class _Planner:
         # A noarch package is best built for this machine, which can test it.
         here = platforms.native() if platforms.native() in machines else machines[0]
         preferred = [here, *self._platforms_of(cell.variant)]
-        return noarch.placed(cell.subdir, preferred, lambda subdir: self._on(cell, subdir))
+        jobs_on = functools.partial(self._on, cell)
+        return [noarch.placed(job, preferred, jobs_on) for job in jobs_on(cell.subdir)]
 
     def _on(self, cell: Cell, subdir: str) -> list[Job]:
         """The jobs that the cell has on a platform. If nobody chose that, it need not render there."""

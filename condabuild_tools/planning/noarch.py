@@ -9,7 +9,8 @@ from condabuild_tools.core.job import Job, subdir_in
 
 #: Of a noarch recipe's packages, those for the first of these have no platform in their jobs' ids.
 _PLAIN_ID_FIRST = ("linux-64", "win-64", *platforms.KNOWN)
-_HASH = re.compile("h[0-9a-f]{7}")
+_HASH = re.compile("h[0-9a-f]{7}_?")
+_AXIS = re.compile(r"/([^/=]+)=")
 
 
 def placed(job: Job, preferred: Sequence[str], jobs_on: Callable[[str], list[Job]]) -> Job:
@@ -22,20 +23,21 @@ def placed(job: Job, preferred: Sequence[str], jobs_on: Callable[[str], list[Job
 
     offered = (each for subdir in preferred for each in noarch_on(subdir))
     chosen = next((each for each in offered if _can_stand_in(each, job)), job)
-    # Which package has the plain id must not depend on the machine.
+    # A plain id must mean the same packages on every machine, and for every choice of platforms.
     usual = next(filter(None, map(noarch_on, _PLAIN_ID_FIRST)), [chosen])
-    if any(_can_stand_in(each, chosen) for each in usual):
-        return chosen
-    return replace(chosen, id=f"{chosen.id}/{chosen.subdir}")
+    twins = (each.id for each in usual if _can_stand_in(each, chosen) and _can_stand_in(chosen, each))
+    return replace(chosen, id=next(twins, f"{chosen.id}/{chosen.subdir}"))
 
 
 def _can_stand_in(other: Job, job: Job) -> bool:
     """Whether it makes all of the job's packages, with the same virtual requirements such as `__win`."""
+    axes = _AXIS.findall(other.id) + _AXIS.findall(job.id)
 
     def packages(maker: Job) -> Iterator[tuple[str, ...]]:
         for output in maker.outputs:
-            # Between jobs of one id, the hash may differ only by the systems' pins, such as their compilers.
-            dist = _HASH.sub("", output.dist) if other.id == job.id else output.dist
-            yield dist, *sorted(spec for spec in output.requirements["run"] if spec.startswith("__"))
+            # A hash also covers each system's own pins, such as its compiler. Only the axes count here.
+            values = (output.pins.get(axis, "") for axis in axes)
+            virtual = sorted(spec for spec in output.requirements["run"] if spec.startswith("__"))
+            yield _HASH.sub("", output.dist), *values, *virtual
 
     return set(packages(job)) <= set(packages(other))

@@ -86,3 +86,18 @@ def test_a_compiler_for_each_system_gives_one_package(pit):
     pit.recipe("data", "build:\n  noarch: generic\nrequirements:\n  build:\n    - {{ compiler('c') }}\n")
     pit.write("variants/cpu.yaml", "description: the usual compilers")
     assert list(pit.plan("--platform=linux-64", "--platform=win-64").jobs) == ["data/cpu/noarch"]
+
+
+def test_a_compiler_for_each_system_gives_one_package_for_each_value_of_an_axis(pit):
+    needs = "requirements:\n  build:\n    - {{ compiler('c') }}\n  host: [zlib]\n"
+    pit.recipe("data", f"build:\n  noarch: generic\n{needs}")
+    pit.write("recipes/data/conda_build_config.yaml", "zlib:\n  - '1.2'\n  - '1.3'  # [linux]\n")
+    pit.write("variants/cpu.yaml", "description: the usual compilers")
+    assert list(pit.plan("--platform=win-64").jobs) == ["data/cpu/noarch/zlib=1.2"]
+
+
+def test_no_noarch_output_is_lost_to_a_platform_with_fewer(pit):
+    outputs = "outputs:\n  - {package: {name: a}, build: {noarch: generic, skip: linux}}\n"
+    pit.recipe_yaml("gui", outputs + "  - {package: {name: b}, build: {noarch: generic, skip: not win}}\n")
+    jobs = pit.plan("--platform=osx-arm64", "--platform=win-64").jobs
+    assert [each["name"] for each in jobs["gui/cpu/noarch"]["outputs"]] == ["a", "b"]

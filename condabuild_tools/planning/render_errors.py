@@ -52,7 +52,10 @@ def explained(
     elif error.kind == "OutputTextError":
         line = recipe.line_of("outputs")
         hint = "Write each output out, with no loop, starting with an indented `- name:`."
-        if not line:
+        if late := re.match(r"\s*(about|extra|requirements|test):", recipe.text):
+            line, hint = recipe.line_of(late[1]), "Move `package:` to the top."
+            text = f"conda-build cannot read a recipe that starts with `{late[1]}:`"
+        elif not line:
             text, hint = "has no package name", "Write `name:` and `version:` under `package:`."
     elif error.kind in ("AttributeError", "TypeError") and (shape := _wrong_shape(recipe)):
         line, text, hint = shape

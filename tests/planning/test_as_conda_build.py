@@ -200,6 +200,12 @@ def test_an_empty_recipe_is_said_to_lack_a_name(pit):
     assert "has no package name" in pit.plan(status=2).err
 
 
+def test_a_recipe_with_sorted_sections_is_told_to_start_with_its_package(pit):
+    pit.write("recipes/sorted/meta.yaml", "about: {summary: A}\npackage: {name: sorted, version: '1'}\n")
+    said = pit.plan(status=2).err
+    assert "meta.yaml:1: conda-build cannot read a recipe that starts with `about:`" in said
+
+
 def test_the_rendered_recipe_in_a_package_builds_again(small):
     small.recipe("first", "build:\n  script: touch $PREFIX/file\nrequirements:\n  host: [liba]\n")
     package = small.build().package("first")

@@ -1,7 +1,8 @@
 """Decides for which platform a noarch package is built, and whether its job's id names that platform."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from condabuild_tools.core import platforms
@@ -9,8 +10,8 @@ from condabuild_tools.core.job import Job, subdir_in
 
 #: Of a noarch recipe's packages, those for the first of these have no platform in their jobs' ids.
 _PLAIN_ID_FIRST = ("linux-64", "win-64", *platforms.KNOWN)
-_HASH = re.compile("h[0-9a-f]{7}_?")
-_AXIS = re.compile(r"/([^/=]+)=")
+#: With the underscore, so that `pyh1234567_0` matches `py_0`, and `h1234567_0` matches `0`.
+_HASH = re.compile("h[0-9a-f]{7}|_")
 
 
 def placed(job: Job, preferred: Sequence[str], jobs_on: Callable[[str], list[Job]]) -> Job:
@@ -30,14 +31,29 @@ def placed(job: Job, preferred: Sequence[str], jobs_on: Callable[[str], list[Job
 
 
 def _can_stand_in(other: Job, job: Job) -> bool:
-    """Whether it makes all of the job's packages, with the same virtual requirements such as `__win`."""
-    axes = _AXIS.findall(other.id) + _AXIS.findall(job.id)
+    """Whether it is the same job on another platform, and makes all of the job's packages."""
+    if other.subdir == job.subdir:
+        return other.id == job.id
+    return _have_same_axes(other, job) and _packages(job) <= _packages(other)
 
-    def packages(maker: Job) -> Iterator[tuple[str, ...]]:
-        for output in maker.outputs:
-            # A hash also covers each system's own pins, such as its compiler. Only the axes count here.
-            values = (output.pins.get(axis, "") for axis in axes)
-            virtual = sorted(spec for spec in output.requirements["run"] if spec.startswith("__"))
-            yield _HASH.sub("", output.dist), *values, *virtual
 
-    return set(packages(job)) <= set(packages(other))
+def _have_same_axes(other: Job, job: Job) -> bool:
+    """An id names a pin only where its platform has several values, so ids that differ can still agree."""
+    named_by_one = set(other.id.split("/")) ^ set(job.id.split("/"))
+    return all(
+        is_axis and job.config.get(key) in (None, other.config.get(key))
+        for key, is_axis, _ in (part.partition("=") for part in named_by_one)
+    )
+
+
+def _packages(job: Job) -> Counter[tuple[str, ...]]:
+    """Each with its virtual requirements, such as `__win`, and without the hash, which covers a compiler."""
+    return Counter(
+        (
+            output.name,
+            output.version,
+            _HASH.sub("", output.build),
+            *sorted(spec for spec in output.requirements["run"] if spec.startswith("__")),
+        )
+        for output in job.outputs
+    )

@@ -101,3 +101,35 @@ def test_no_noarch_output_is_lost_to_a_platform_with_fewer(pit):
     pit.recipe_yaml("gui", outputs + "  - {package: {name: b}, build: {noarch: generic, skip: not win}}\n")
     jobs = pit.plan("--platform=osx-arm64", "--platform=win-64").jobs
     assert [each["name"] for each in jobs["gui/cpu/noarch"]["outputs"]] == ["a", "b"]
+
+
+def test_a_hash_on_one_system_only_gives_one_package(pit):
+    pit.recipe(
+        "pure", "build:\n  noarch: python\nrequirements:\n  host:\n    - python\n    - zlib  # [unix]\n"
+    )
+    pit.write("recipes/pure/conda_build_config.yaml", "zlib: ['1.3']\n")
+    assert list(pit.plan("--platform=linux-64", "--platform=win-64").jobs) == ["pure/cpu/noarch"]
+
+
+def test_noarch_jobs_that_differ_only_through_a_sibling_are_all_kept(pit):
+    pit.recipe_yaml(
+        "pin",
+        """\
+outputs:
+  - {package: {name: a}, build: {noarch: generic}, requirements: {host: [zlib]}}
+  - package: {name: b}
+    build: {noarch: generic}
+    requirements: {host: [xz], run: ["${{ pin_subpackage('a', exact=True) }}"]}
+""",
+    )
+    pit.write("recipes/pin/variants.yaml", "zlib: ['1.2', '1.3']\nxz: ['5.2', '5.4']\n")
+    assert len(pit.plan().jobs) == 4
+    assert set(pit.plan("--platform=win-64").jobs) == set(pit.plan().jobs)
+
+
+def test_a_value_that_one_system_adds_to_an_outputs_pin_is_kept(pit):
+    needs = "    requirements:\n      host: [zlib]\n      run:\n        - zlib {{ zlib }}\n"
+    pit.recipe("axis", f"outputs:\n  - name: part\n    build: {{noarch: generic}}\n{needs}")
+    pit.write("recipes/axis/conda_build_config.yaml", "zlib:\n  - '1.2'\n  - '1.3'  # [win]\n")
+    jobs = pit.plan("--platform=linux-64", "--platform=win-64").jobs
+    assert len(jobs["axis/cpu/noarch/win-64"]["outputs"]) == 2

@@ -1,9 +1,9 @@
 """Decides for which platform a noarch package is built, and whether its job's id names that platform."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 from condabuild_tools.core import platforms
 from condabuild_tools.core.job import Job, subdir_in
@@ -34,26 +34,38 @@ def _can_stand_in(other: Job, job: Job) -> bool:
     """Whether it is the same job on another platform, and makes all of the job's packages."""
     if other.subdir == job.subdir:
         return other.id == job.id
-    return _have_same_axes(other, job) and _packages(job) <= _packages(other)
+    axes = sorted(_axes_of_outputs(other) | _axes_of_outputs(job))
+    return _have_same_axes(other, job) and _packages(job, axes) <= _packages(other, axes)
 
 
 def _have_same_axes(other: Job, job: Job) -> bool:
     """An id names a pin only where its platform has several values, so ids that differ can still agree."""
-    named_by_one = set(other.id.split("/")) ^ set(job.id.split("/"))
     return all(
-        is_axis and job.config.get(key) in (None, other.config.get(key))
-        for key, is_axis, _ in (part.partition("=") for part in named_by_one)
+        is_pin and job.config.get(key) in (None, other.config.get(key))
+        for key, is_pin, _ in (part.partition("=") for part in _id_parts(other) ^ _id_parts(job))
     )
 
 
-def _packages(job: Job) -> Counter[tuple[str, ...]]:
+def _id_parts(job: Job) -> set[str]:
+    """The name of a CI file counts without the platform that it starts with."""
+    return {part.removeprefix(job.subdir.replace("-", "_")) for part in job.id.split("/")}
+
+
+def _axes_of_outputs(job: Job) -> set[str]:
+    """The pins for whose values the one job repeats an output."""
+    repeats = (pair for pair in combinations(job.outputs, 2) if pair[0].name == pair[1].name)
+    return {key for one, two in repeats for key in one.pins if one.pins[key] != two.pins.get(key)}
+
+
+def _packages(job: Job, axes: Sequence[str]) -> set[tuple[str, ...]]:
     """Each with its virtual requirements, such as `__win`, and without the hash, which covers a compiler."""
-    return Counter(
+    return {
         (
             output.name,
             output.version,
             _HASH.sub("", output.build),
+            *(output.pins.get(axis, "") for axis in axes),
             *sorted(spec for spec in output.requirements["run"] if spec.startswith("__")),
         )
         for output in job.outputs
-    )
+    }

@@ -52,7 +52,7 @@ def explained(
     elif error.kind == "OutputTextError":
         line = recipe.line_of("outputs")
         hint = "Write each output out, with no loop, starting with an indented `- name:`."
-        if late := re.match(r"\s*(about|extra|requirements|test):", recipe.text):
+        if late := re.match(r"(?:\s|#.*\n)*(about|extra|requirements|test):", recipe.text):
             line, hint = recipe.line_of(late[1]), "Move `package:` to the top."
             text = f"conda-build cannot read a recipe that starts with `{late[1]}:`"
         elif not line:

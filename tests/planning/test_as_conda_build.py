@@ -201,9 +201,9 @@ def test_an_empty_recipe_is_said_to_lack_a_name(pit):
 
 
 def test_a_recipe_with_sorted_sections_is_told_to_start_with_its_package(pit):
-    pit.write("recipes/sorted/meta.yaml", "about: {summary: A}\npackage: {name: sorted, version: '1'}\n")
+    pit.write("recipes/sorted/meta.yaml", "# A\nabout: {summary: A}\npackage: {name: sorted, version: '1'}\n")
     said = pit.plan(status=2).err
-    assert "meta.yaml:1: conda-build cannot read a recipe that starts with `about:`" in said
+    assert "meta.yaml:2: conda-build cannot read a recipe that starts with `about:`" in said
 
 
 def test_the_rendered_recipe_in_a_package_builds_again(small):

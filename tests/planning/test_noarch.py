@@ -130,6 +130,21 @@ outputs:
 def test_a_value_that_one_system_adds_to_an_outputs_pin_is_kept(pit):
     needs = "    requirements:\n      host: [zlib]\n      run:\n        - zlib {{ zlib }}\n"
     pit.recipe("axis", f"outputs:\n  - name: part\n    build: {{noarch: generic}}\n{needs}")
-    pit.write("recipes/axis/conda_build_config.yaml", "zlib:\n  - '1.2'\n  - '1.3'  # [win]\n")
+    pit.write(
+        "recipes/axis/conda_build_config.yaml", "zlib:\n  - '1.2'\n  - '1.3'  # [win]\n  - '1.4'  # [linux]\n"
+    )
     jobs = pit.plan("--platform=linux-64", "--platform=win-64").jobs
     assert len(jobs["axis/cpu/noarch/win-64"]["outputs"]) == 2
+
+
+def test_ci_files_of_one_name_on_two_platforms_give_one_job(pit):
+    build = "build:\n  noarch: generic\n  string: py{{ python | replace('.', '') }}_0\n"
+    needs = "requirements:\n  build:\n    - {{ compiler('c') }}\n  run:\n    - python {{ python }}\n"
+    pit.write("recipes/fed/recipe/meta.yaml", f"package: {{name: fed, version: '1'}}\n{build}{needs}")
+    pit.write("variants/cpu.yaml", "ci_support: true\n")
+    for platform, compiler in (("linux_64", "gcc"), ("osx_arm64", "clang")):
+        for python in ("3.11", "3.12"):
+            pins = f"python: ['{python}']\nc_compiler: [{compiler}]\n"
+            pit.write(f"recipes/fed/.ci_support/{platform}_python{python}.yaml", pins)
+    jobs = pit.plan("--platform=linux-64", "--platform=osx-arm64").jobs
+    assert list(jobs) == ["fed/cpu/noarch", "fed/cpu/noarch/linux_64_python3.12"]

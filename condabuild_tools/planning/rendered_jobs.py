@@ -1,19 +1,13 @@
 """Makes a job of each build that an engine rendered."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from condabuild_tools.core.diagnostic import Diagnostic
 from condabuild_tools.core.errors import InputError
-from condabuild_tools.core.job import (
-    BuildFlags,
-    Job,
-    Output,
-    RequiredTool,
-    WheelRequest,
-    python_tag,
-)
+from condabuild_tools.core.job import BuildFlags, Job, Output, RequiredTool, WheelRequest
+from condabuild_tools.planning.job_ids import with_ids
 from condabuild_tools.planning.pin_warnings import bind_escaping_pins
 from condabuild_tools.planning.rendering import RenderRequest
 from condabuild_tools.planning.source_choices import job_sources
@@ -32,7 +26,7 @@ def rendered_jobs(
     ci_axes: Sequence[str],
 ) -> tuple[list[Job], list[Diagnostic]]:
     """`ci_axes` are the keys that tell a feedstock's CI files apart."""
-    jobs, warnings = [], []
+    builds, warnings = [], []
     for build in rendered["builds"]:
         job = _job(build, request, settings, variant)
         bound, escaped = bind_escaping_pins(job, settings, request.recipe)
@@ -42,13 +36,12 @@ def rendered_jobs(
         }
         job = replace(
             job,
-            id=_job_id(job, of_the_file | build["axes"]),
             passed_env=tuple(sorted({*job.passed_env, *rendered["reads"]["variables"]})),
             constraints=(*job.constraints, *bound),
             reads_source=rendered["reads_source"],
         )
-        jobs.append(job)
-    return jobs, warnings
+        builds.append((job, of_the_file | build["axes"]))
+    return with_ids(builds), warnings
 
 
 def _job(build: Build, request: RenderRequest, settings: Resolved, variant: Variant) -> Job:
@@ -118,23 +111,6 @@ def _linking_rules(flags: BuildFlags) -> AuditRules:
     """rattler-build has no flags for these checks, so the audit makes them."""
     overlinking = ["missing-library", "indirect-library"] if flags.error_overlinking else []
     return AuditRules(fail_on=[*overlinking, *(["unused-requirement"] if flags.error_overdepending else [])])
-
-
-def _job_id(job: Job, axes: Mapping[str, str]) -> str:
-    parts = [job.recipe, job.variant, job.platform]
-    if "python" in job.pins and job.platform != "noarch":
-        parts.append(python_tag(job.pins["python"]))
-    implied = {"python", "target_platform"}
-    pythons = job.config.get("python", [])
-    if len(parts) > 3 and len(set(pythons)) == len(pythons):
-        # The Python's tag already tells the values of the keys that are zipped with it.
-        for group in job.config.get("zip_keys", []):
-            if "python" in group:
-                implied.update(group)
-    for key, value in axes.items():
-        if key not in implied:
-            parts.append(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', str(value))}")
-    return "/".join(parts)
 
 
 def _recipe_settings(recipe: Recipe, data: object) -> RecipeSettings:

@@ -1,0 +1,67 @@
+"""Each build that an engine makes of a recipe is a job with an id of its own."""
+
+import pytest
+
+from tests.support.small_channel import PYTHONS
+
+OLD, NEW = PYTHONS
+ONE_PYTHON_IN_TWO_ROWS = f"""
+pins:
+  python: ["{OLD}", "{OLD}", "{NEW}"]
+  liba: ["1", "2", "2"]
+zip_keys: [[python, liba]]
+"""
+BOTH = "requirements:\n  host:\n    - python\n    - liba\n  run:\n    - python\n"
+
+
+def endings(planned):
+    return sorted(job_id.split("/", 3)[3] for job_id in planned.jobs)
+
+
+def test_a_python_in_two_zipped_rows_has_a_job_for_each(pit):
+    pit.write("variants/cpu.yaml", ONE_PYTHON_IN_TWO_ROWS)
+    pit.recipe("thing", BOTH)
+    assert endings(pit.plan()) == [f"py{OLD}/liba=1", f"py{OLD}/liba=2", f"py{NEW}"]
+
+
+def test_each_row_waits_only_for_the_same_row_of_its_requirement(pit):
+    pit.write("variants/cpu.yaml", ONE_PYTHON_IN_TWO_ROWS)
+    pit.recipe("thing", BOTH)
+    pit.recipe("user", BOTH.replace("- liba", "- liba\n    - thing"))
+    users = {job_id: job["needs"] for job_id, job in pit.plan().jobs.items() if job["recipe"] == "user"}
+    assert len(users) == 3
+    assert users == {job_id: [job_id.replace("user", "thing")] for job_id in users}
+
+
+def test_rows_that_would_write_one_filename_are_refused(pit):
+    pit.write("variants/cpu.yaml", ONE_PYTHON_IN_TWO_ROWS)
+    pit.recipe("thing", BOTH + "build:\n  string: py{{ py }}\n")
+    assert "but they differ in `liba`" in pit.plan(status=2).err
+
+
+@pytest.mark.parametrize("write", ["recipe", "recipe_yaml"])
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [("liba", "['>=2', '<2']"), ("python", "['3.14.* *_cp314', '3.14.* *_debug_cp314']")],
+)
+def test_values_that_an_id_would_spell_alike_each_have_a_job(pit, write, key, values):
+    pit.write("variants/cpu.yaml", f"pins:\n  {key}: {values}")
+    getattr(pit, write)("thing", f"requirements:\n  host: [{key}]\n")
+    assert len({job["pins"][key] for job in pit.plan().jobs.values()}) == 2
+
+
+def test_noarch_outputs_have_one_job_unless_their_filenames_name_the_python(pit):
+    pit.write("variants/cpu.yaml", f"pins:\n  python: ['{OLD}', '{NEW}']")
+    text = "requirements:\n  host: [python]\noutputs:\n  - name: part\n    build:\n      noarch: generic\n"
+    pit.recipe("thing", text + "      string: any\n")
+    assert list(pit.plan().jobs) == ["thing/cpu/noarch"]
+    pit.recipe("thing", text + "      string: for{{ python }}\n")
+    assert endings(pit.plan()) == [f"python={OLD}", f"python={NEW}"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("write", ["recipe", "recipe_yaml"])
+def test_a_python_in_two_zipped_rows_gives_the_plain_engines_packages(small, write):
+    small.write("variants/cpu.yaml", ONE_PYTHON_IN_TWO_ROWS)
+    getattr(small, write)("thing", BOTH)
+    assert "thing/cpu: the same 3 packages" in small.run("compare").out

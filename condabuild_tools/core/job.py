@@ -1,5 +1,6 @@
 """A Plan of Jobs: everything that was decided before any work starts."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from condabuild_tools.core import platforms
+from condabuild_tools.core.files import digest
 from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.recipe_source import RecipeSource, with_places
 from condabuild_tools.core.specs import matches, name_of, version_in
@@ -292,6 +294,12 @@ def python_tag(pin: str) -> str:
     # conda-forge tells builds of one version apart by a suffix: `3.13.* *_cp313t`.
     flavour = "t" if pin.endswith("t") else "-pypy" if "pypy" in pin else ""
     return f"py{version_in(pin)}{flavour}"
+
+
+def pin_tag(key: str, value: object, *, exact: bool = False) -> str:
+    """The part of a job's id that names a pin, such as `zlib=1.3`. No two values share an `exact` one."""
+    spelt = re.sub(r"[^A-Za-z0-9_.+-]+", "_", str(value))
+    return f"{key}={spelt}-{digest(value)[:6]}" if exact and spelt != str(value) else f"{key}={spelt}"
 
 
 SECTIONS = ("build", "host", "run", "test")

@@ -39,7 +39,7 @@ class Changes:
     def affect(self, job: Job) -> bool:
         workspace, folder = self._workspace, job.recipe_file.parent
         files = ((folder / name).resolve() for name in job.files)
-        own_lock = workspace.lock_file(job.id)
+        own_lock = workspace.own_lock(job)
         locks = [own_lock] if own_lock.exists() else map(workspace.lock_file, (job.id, *job.former_ids))
         places = [
             folder,

@@ -1,11 +1,9 @@
 """Gives each build of a recipe an id of its own. The planner takes two jobs with one id for the same."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from condabuild_tools.core.files import digest
-from condabuild_tools.core.job import Job, python_tag
+from condabuild_tools.core.job import Job, pin_tag, python_tag
 
 #: A job's value of each pin that has several.
 Axes = Mapping[str, str]
@@ -27,8 +25,10 @@ def _telling_axes(builds: Sequence[tuple[Job, Axes]]) -> set[str]:
     """Return the axes in which builds differ. A noarch package is the same whichever Python makes it."""
     keys = {key for _, axes in builds for key in axes}
     telling = {key for key in keys if len({str(axes.get(key)) for _, axes in builds}) > 1}
-    filenames = {frozenset(output.dist for output in job.outputs) for job, _ in builds}
-    if len(filenames) == 1 and all(job.platform == "noarch" for job, _ in builds):
+    packages = {
+        frozenset((each.dist, *each.requirements["run"]) for each in job.outputs) for job, _ in builds
+    }
+    if len(packages) == 1 and all(job.platform == "noarch" for job, _ in builds):
         telling.discard("python")
     return telling
 
@@ -41,17 +41,15 @@ def _job_id(job: Job, axes: Axes, telling: Collection[str] = ()) -> str:
         parts.append(python_tag(job.pins["python"]))
         implied |= _zipped_with_python(job)
     for key, value in axes.items():
-        spelt = re.sub(r"[^A-Za-z0-9_.+-]+", "_", str(value))
-        if key in telling and spelt != str(value):
-            spelt += f"-{digest(value)[:6]}"
         if key in telling or key not in implied:
-            parts.append(f"{key}={spelt}")
+            parts.append(pin_tag(key, value, exact=key in telling))
     return "/".join(parts)
 
 
 def _zipped_with_python(job: Job) -> set[str]:
     """Return the keys whose values the Python's tag already tells."""
     pythons = job.config.get("python", [])
+    # Only a recipe.yaml's job has every row here. A meta.yaml's has its own, and relies on `with_ids`.
     if len(set(pythons)) < len(pythons):
         return set()
     return {key for group in job.config.get("zip_keys", []) if "python" in group for key in group}

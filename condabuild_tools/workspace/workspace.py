@@ -9,7 +9,7 @@ from pathlib import Path
 from condabuild_tools.core.errors import InputError, suggest
 from condabuild_tools.core.files import local_path, write_atomically
 from condabuild_tools.core.git import GitError, git, users_environment
-from condabuild_tools.core.job import Job
+from condabuild_tools.core.job import Job, pin_tag
 from condabuild_tools.workspace import near_misses, yaml_file
 from condabuild_tools.workspace.cache import Cache
 from condabuild_tools.workspace.channels_file import ChannelsFile, Target
@@ -128,10 +128,20 @@ class Workspace:
         recipe, _, rest = job_id.partition("/")
         return self.root / "locks" / recipe / f"{_file_name(rest)}.yaml"
 
+    def own_lock(self, job: Job) -> Path:
+        """The job's lock file. Its name may have a pin that has left the id, now that it has one value."""
+        named = self.lock_file(job.id)
+        if named.exists():
+            return named
+        parts = set(named.stem.split("--"))
+        tags = {pin_tag(*pin, exact=exact) for pin in job.pins.items() for exact in (False, True)}
+        files = sorted(named.parent.glob("*=*.yaml"))
+        return next((file for file in files if parts < set(file.stem.split("--")) <= parts | tags), named)
+
     def committed_locks(self, job: Job) -> list[Path]:
         """The job's own lock or, if it has none, those of the jobs that it replaced or stands for."""
-        if self.lock_file(job.id).exists():
-            return [self.lock_file(job.id)]
+        if (own := self.own_lock(job)).exists():
+            return [own]
         former = [file for file in map(self.lock_file, job.former_ids) if file.exists()]
         return former or [file for file in map(self.lock_file, job.shared_ids) if file.exists()][:1]
 

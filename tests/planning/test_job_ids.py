@@ -59,6 +59,31 @@ def test_noarch_outputs_have_one_job_unless_their_filenames_name_the_python(pit)
     assert endings(pit.plan()) == [f"python={OLD}", f"python={NEW}"]
 
 
+def test_noarch_twins_that_require_different_pythons_are_refused(pit):
+    pit.write("variants/cpu.yaml", f"pins:\n  python: ['{OLD}', '{NEW}']")
+    text = "requirements:\n  host: [python]\noutputs:\n  - name: part\n    build:\n      noarch: generic\n"
+    pit.recipe(
+        "thing", text + "      string: any\n    requirements:\n      run:\n        - python {{ python }}.*\n"
+    )
+    assert "but they differ in their run requirements" in pit.plan(status=2).err
+
+
+@pytest.mark.parametrize("values", [("1", "2"), ("<2", ">=2")])
+def test_a_flag_that_narrows_a_pin_leaves_each_job_its_lock(small, values):
+    small.write("variants/cpu.yaml", f"pins:\n  liba: {list(values)}")
+    small.recipe("thing", "requirements:\n  host: [liba]\n")
+    small.run("lock")
+    locks = set(small.root.glob("locks/*/*"))
+    for value, version in zip(values, ("1.1", "2.0"), strict=True):
+        narrowed = ("--variants", f"{{liba: '{value}'}}")
+        (job,) = small.plan("--solve", "--locked", *narrowed).jobs.values()
+        assert [each["version"] for each in job["environments"]["host"]] == [version]
+        small.run("lock", "--update", *narrowed)
+    assert set(small.root.glob("locks/*/*")) == locks
+    other = small.plan("--solve", "--locked", "--variants", "{liba: '1.0'}", status=1)
+    assert "the lock has no host environment for: liba 1.0" in other.err
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("write", ["recipe", "recipe_yaml"])
 def test_a_python_in_two_zipped_rows_gives_the_plain_engines_packages(small, write):

@@ -193,7 +193,7 @@ def yank(
     undo: bool,
     dry_run: bool,
 ) -> None:
-    """Take packages out of the index. Locked environments still install them."""
+    """Take packages out of the index. Locked environments still install them, except from Anaconda."""
     from condabuild_tools.channels.targets import open_channel
     from condabuild_tools.release.yank import yank as yank_packages
 

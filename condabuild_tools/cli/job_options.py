@@ -145,7 +145,11 @@ choosing_pins = _stack(
     ),
     _config_files("-m", "variant_files", help="Pins that win over the variant's."),
     _config_files("-e", "exclusive_files", help="Pins that lose to the recipe's own."),
-    click.option("--release", metavar="NAME", help="A row of recipes/releases.yaml; the newest by default."),
+    click.option(
+        "--release",
+        metavar="NAME",
+        help="A row of recipes/releases.yaml. By default the newest, or `main` for a nightly.",
+    ),
     click.option("--no-deps", is_flag=True, help="Take other recipes' packages from the source channels."),
     _many("-c", "--channel", "channels", metavar="CHANNEL", help="A source before those in channels.yaml."),
     click.option("-O", "--override-channels", is_flag=True, help="Use only the sources that -c names."),

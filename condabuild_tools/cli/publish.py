@@ -27,7 +27,7 @@ date_option = click.option(
     "--date",
     metavar="YYYYMMDD",
     callback=_date,
-    help="The nightly's date: versions become VERSION.devYYYYMMDD.",
+    help="The nightly's date: versions end in .devYYYYMMDD.",
 )
 new_commits_option = click.option(
     "--new-commits", is_flag=True, help="Take each branch's tip, not the commit that this date had before."

@@ -68,7 +68,7 @@ class SolveHistory:
             self.checked = self._last["checked"]
             return lock_from_json(self._last["lock"])
         if self._options.locked:
-            file = self._services.workspace.own_lock(self._job)
+            file = self._services.workspace.lock_file(self._job.id)
             hint = "Write it with `recipes lock`, for the same recipes, variants and platforms."
             raise InputError("--locked needs this lock", file=file, hint=hint)
         return None

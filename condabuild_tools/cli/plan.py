@@ -138,7 +138,7 @@ def lock(
         if not (result.succeeded and result.record.lock):
             continue
         job, new = result.job, result.record.lock
-        file, committed = session.workspace.own_lock(job), session.workspace.committed_locks(job)
+        file, committed = session.workspace.lock_file(job.id), session.workspace.committed_locks(job)
         try:
             old = read_locks(committed) if committed else None
         except InputError:

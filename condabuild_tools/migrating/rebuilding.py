@@ -115,7 +115,7 @@ def update_locks(migration: Migration, plan: Plan, options: BuildOptions, servic
     written = []
     # A job that cannot be solved keeps its lock, and fails when it is built.
     for result in run_locally(narrowed(plan, jobs), solving, _reporting_to(report, services)):
-        file, lock = workspace.own_lock(result.job), result.record.lock
+        file, lock = workspace.lock_file(result.job.id), result.record.lock
         is_wanted = result.job in jobs and (result.job.id in own or file.exists())
         if (
             is_wanted

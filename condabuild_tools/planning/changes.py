@@ -39,7 +39,7 @@ class Changes:
     def affect(self, job: Job) -> bool:
         workspace, folder = self._workspace, job.recipe_file.parent
         files = ((folder / name).resolve() for name in job.files)
-        own_lock = workspace.own_lock(job)
+        own_lock = workspace.lock_file(job.id)
         locks = [own_lock] if own_lock.exists() else map(workspace.lock_file, (job.id, *job.former_ids))
         places = [
             folder,
@@ -47,6 +47,7 @@ class Changes:
             *config_files(workspace.variants[job.variant], workspace),
             workspace.root / WORKSPACE_LOCKS,
             *locks,
+            *workspace.committed_locks(job),
             *(f for f in files if not f.is_relative_to(folder)),
         ]
         local = (Path(text_of(source, key)) for source in job.sources for key in ("path", "git_url", "git"))

@@ -128,22 +128,21 @@ class Workspace:
         recipe, _, rest = job_id.partition("/")
         return self.root / "locks" / recipe / f"{_file_name(rest)}.yaml"
 
-    def own_lock(self, job: Job) -> Path:
-        """The job's lock file. Its name may have a pin that has left the id, now that it has one value."""
-        named = self.lock_file(job.id)
-        if named.exists():
-            return named
-        parts = set(named.stem.split("--"))
-        tags = {pin_tag(*pin, exact=exact) for pin in job.pins.items() for exact in (False, True)}
-        files = sorted(named.parent.glob("*=*.yaml"))
-        return next((file for file in files if parts < set(file.stem.split("--")) <= parts | tags), named)
-
     def committed_locks(self, job: Job) -> list[Path]:
         """The job's own lock or, if it has none, those of the jobs that it replaced or stands for."""
-        if (own := self.own_lock(job)).exists():
-            return [own]
+        if self.lock_file(job.id).exists():
+            return [self.lock_file(job.id)]
         former = [file for file in map(self.lock_file, job.former_ids) if file.exists()]
-        return former or [file for file in map(self.lock_file, job.shared_ids) if file.exists()][:1]
+        shared = [file for file in map(self.lock_file, job.shared_ids) if file.exists()]
+        return self._locks_of_longer_ids(job)[:1] or former or shared[:1]
+
+    def _locks_of_longer_ids(self, job: Job) -> list[Path]:
+        """Those that also name some of its pins. A pin leaves an id when it is narrowed to one value."""
+        own = self.lock_file(job.id)
+        parts = set(own.stem.split("--"))
+        tags = {pin_tag(*pin, exact=exact) for pin in job.pins.items() for exact in (False, True)}
+        files = sorted(own.parent.glob("*=*.yaml"))
+        return [file for file in files if parts < set(file.stem.split("--")) <= parts | tags]
 
     @property
     def generated(self) -> frozenset[Path]:

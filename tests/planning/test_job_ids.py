@@ -73,15 +73,22 @@ def test_a_flag_that_narrows_a_pin_leaves_each_job_its_lock(small, values):
     small.write("variants/cpu.yaml", f"pins:\n  liba: {list(values)}")
     small.recipe("thing", "requirements:\n  host: [liba]\n")
     small.run("lock")
-    locks = set(small.root.glob("locks/*/*"))
     for value, version in zip(values, ("1.1", "2.0"), strict=True):
         narrowed = ("--variants", f"{{liba: '{value}'}}")
         (job,) = small.plan("--solve", "--locked", *narrowed).jobs.values()
         assert [each["version"] for each in job["environments"]["host"]] == [version]
-        small.run("lock", "--update", *narrowed)
-    assert set(small.root.glob("locks/*/*")) == locks
     other = small.plan("--solve", "--locked", "--variants", "{liba: '1.0'}", status=1)
     assert "the lock has no host environment for: liba 1.0" in other.err
+
+
+def test_locking_a_narrowed_job_leaves_the_other_locks_alone(small):
+    small.write("variants/cpu.yaml", "pins:\n  liba: ['>=2', '1.0']")
+    small.recipe("thing", "requirements:\n  host: [liba]\n")
+    small.run("lock")
+    before = {file: file.read_text() for file in small.root.glob("locks/*/*")}
+    small.run("lock", "--variants", "{liba: '<2'}")
+    assert {file: file.read_text() for file in before} == before
+    assert (small.root / "locks/thing/cpu--linux-64.yaml").exists()
 
 
 @pytest.mark.slow

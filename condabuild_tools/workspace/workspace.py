@@ -134,15 +134,17 @@ class Workspace:
             return [self.lock_file(job.id)]
         former = [file for file in map(self.lock_file, job.former_ids) if file.exists()]
         shared = [file for file in map(self.lock_file, job.shared_ids) if file.exists()]
-        return self._locks_of_longer_ids(job)[:1] or former or shared[:1]
+        return former or shared[:1] or self._lock_of_longer_id(job)
 
-    def _locks_of_longer_ids(self, job: Job) -> list[Path]:
-        """Those that also name some of its pins. A pin leaves an id when it is narrowed to one value."""
+    def _lock_of_longer_id(self, job: Job) -> list[Path]:
+        """The one that also names some of its pins. A pin leaves an id when it is narrowed to one value."""
         own = self.lock_file(job.id)
         parts = set(own.stem.split("--"))
         tags = {pin_tag(*pin, exact=exact) for pin in job.pins.items() for exact in (False, True)}
-        files = sorted(own.parent.glob("*=*.yaml"))
-        return [file for file in files if parts < set(file.stem.split("--")) <= parts | tags]
+        files = own.parent.glob("*=*.yaml")
+        found = [file for file in files if parts < set(file.stem.split("--")) <= parts | tags]
+        # Of several, all but one are left over from other pins, and nothing tells which.
+        return found if len(found) == 1 else []
 
     @property
     def generated(self) -> frozenset[Path]:

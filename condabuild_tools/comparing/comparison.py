@@ -131,12 +131,14 @@ class _Comparer:
         ]
         if not found:
             remove(self._kept / "packages")
-        packages = sum(len(each.record.artifacts) for each in self._ours)
+        packages = len({each.package.filename for result in self._ours for each in result.record.artifacts})
         return Comparison(self._cell, found, ours["outcome"], packages, self._kept)
 
     def _our_facts(self) -> Facts:
-        # Where two jobs write one filename, the plain engine keeps and tests only the last.
-        last = {each.package.filename: each for result in self._ours for each in result.record.artifacts}
+        # Where two jobs write one filename, one run of conda-build keeps the first. Otherwise the last stays.
+        keeps_first = not self._cell.recipe.is_v1 and len(self._requests) == 1
+        results = self._ours[::-1] if keeps_first else self._ours
+        last = {each.package.filename: each for result in results for each in result.record.artifacts}
         for result in self._ours:
             if result.succeeded and self._test:
                 probe = self._probe.variables(
@@ -151,7 +153,7 @@ class _Comparer:
             if not outcome.succeeded:
                 self._probe.take_facts(self._normalised, {})
                 return {"outcome": f"failed: {outcome.reason}"}
-        return self._facts([path for each in self._ours for path in each.record.packages])
+        return self._facts([path for each in results for path in each.record.packages])
 
     def _plain_facts(self) -> Facts:
         services, request = self._services, self._request

@@ -55,7 +55,7 @@ def collapse(jobs: Sequence[Job], report: Report) -> list[Job]:
     writers: dict[str, tuple[str, Output]] = {}
     for given in jobs:
         job = replace(given, needs=tuple(dict.fromkeys(stand_in[need] for need in given.needs)))
-        _check_own_outputs(job)
+        job = _with_each_file_once(job)
         rivals = [(output, *writers[output.dist]) for output in job.outputs if output.dist in writers]
         for output, rival_id, rival_output in rivals:
             if difference := next(_differences(kept[rival_id], rival_output, job, output, kept), None):
@@ -99,11 +99,14 @@ def check_shared_solve(job: Job, lock: Lock) -> None:
                 )
 
 
-def _check_own_outputs(job: Job) -> None:
-    seen: dict[str, Output] = {}
+def _with_each_file_once(job: Job) -> Job:
+    """conda-build renders a noarch output for each Python, and packages only the last."""
+    kept: dict[str, Output] = {}
     for output in job.outputs:
-        if difference := next(_unequal("", seen.setdefault(output.dist, output).pins, output.pins), None):
+        if difference := next(_output_differences(kept.get(output.dist, output), output), None):
             raise _collision(job, job, output, difference)
+        kept[output.dist] = output
+    return replace(job, outputs=tuple(kept.values()))
 
 
 def _unequal(kind: str, first: Mapping[str, object], second: Mapping[str, object]) -> Iterator[str]:
@@ -112,21 +115,24 @@ def _unequal(kind: str, first: Mapping[str, object], second: Mapping[str, object
             yield f"{kind}`{key}` ({first.get(key, 'not set')} and {second.get(key, 'not set')})"
 
 
+def _output_differences(first: Output, output: Output) -> Iterator[str]:
+    ignored = ["python", "target_platform"] if output.subdir == "noarch" else []
+    # A Python that only runs the build makes no other package. With no host section it would export its ABI.
+    host = output.requirements["host"]
+    if host and "python" not in map(name_of, (*host, *output.requirements["run"])):
+        ignored.append("python")
+    pins = [{k: v for k, v in each.pins.items() if k not in ignored} for each in (first, output)]
+    yield from _unequal("", *pins)
+    if first.requirements["run"] != output.requirements["run"]:
+        yield "their run requirements"
+
+
 def _differences(
     first: Job, first_output: Output, second: Job, output: Output, jobs: Mapping[str, Job]
 ) -> Iterator[str]:
     if first.recipe != second.recipe:
         yield "their recipe"
-    is_noarch = output.subdir == "noarch"
-    ignored = ["python", "target_platform"] if is_noarch else []
-    # A Python that only runs the build makes no other package. With no host section it would export its ABI.
-    host = output.requirements["host"]
-    if host and "python" not in map(name_of, (*host, *output.requirements["run"])):
-        ignored.append("python")
-    pins = [{k: v for k, v in each.pins.items() if k not in ignored} for each in (first_output, output)]
-    yield from _unequal("", *pins)
-    if first_output.requirements["run"] != output.requirements["run"]:
-        yield "their run requirements"
+    yield from _output_differences(first_output, output)
     if first.variant == second.variant:
         return
     yield from _unequal("", pins_in_scripts(first), pins_in_scripts(second))
@@ -134,6 +140,7 @@ def _differences(
     yield from _unequal(
         "the variable ", *({k: v for k, v in job.env.items() if k in words} for job in (first, second))
     )
+    is_noarch = output.subdir == "noarch"
     required = {name_of(spec) for spec in first.specs(*(["run"] if is_noarch else SECTIONS[:3]))}
     bound = [
         {

@@ -236,7 +236,7 @@ class _Generator:
         if "liba" in host and self.chance(0.4):
             run.append(self.jinja(f'pin_compatible("liba", {bound}="x.x")'))
         if "python" in kind:
-            host.append("python" if is_binary else "python 3.12.*")
+            host.append("python")
             run.append("python")
         if earlier and self.chance(0.7):
             # With several builds of the other output, a range would leave a test's environment open.

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.small_channel import PYTHONS
+
 #: Only the plain engines read a recipe where it lies.
 PLAIN = "[[ $RECIPE_DIR != */staged/* ]]"
 
@@ -153,3 +155,34 @@ def test_an_awkward_shape_shows_no_difference(small, shape):
     small.write("variants/cpu.yaml", "pins: {liba: ['1', '2'], flavour: [fast, lean]}")
     small.recipe("thing", SHAPES[shape])
     assert "thing/cpu: the same" in small.run("compare").out
+
+
+NOARCH_BESIDE_AN_EXTENSION = """
+outputs:
+  - name: pure
+    script: make.sh
+    build:
+      noarch: python
+    requirements:
+      host:
+        - python
+      run:
+        - python
+  - name: extension
+    script: make.sh
+    requirements:
+      host:
+        - python
+      run:
+        - python
+        - {{ pin_subpackage("pure", exact=True) }}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("top", ["", "requirements:\n  host:\n    - python"], ids=["one job", "two jobs"])
+def test_a_noarch_output_is_built_with_the_python_that_conda_build_takes(small, top):
+    small.write("variants/cpu.yaml", f"pins:\n  python: {PYTHONS}")
+    small.recipe("thing", top + NOARCH_BESIDE_AN_EXTENSION)
+    small.write("recipes/thing/make.sh", 'echo "# $PY_VER" > $SP_DIR/$PKG_NAME.py')
+    assert "thing/cpu: the same 3 packages" in small.run("compare").out

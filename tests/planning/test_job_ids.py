@@ -68,6 +68,16 @@ def test_noarch_twins_that_require_different_pythons_are_refused(pit):
     assert "but they differ in their run requirements" in pit.plan(status=2).err
 
 
+def test_a_noarch_python_output_is_planned_once_under_several_pythons(pit):
+    pit.write("variants/cpu.yaml", f"pins:\n  python: ['{OLD}', '{NEW}']")
+    text = "outputs:\n  - name: part\n    build:\n      noarch: python\n"
+    text += "    requirements:\n      host: [python]\n"
+    pit.recipe("thing", text)
+    assert [output["name"] for output in pit.plan().job["outputs"]] == ["part"]
+    pit.recipe("thing", text + "      run:\n        - python {{ python }}.*\n")
+    assert "but they differ in their run requirements" in pit.plan(status=2).err
+
+
 @pytest.mark.parametrize("values", [("1", "2"), ("<2", ">=2")])
 def test_a_flag_that_narrows_a_pin_leaves_each_job_its_lock(small, values):
     small.write("variants/cpu.yaml", f"pins:\n  liba: {list(values)}")
@@ -89,6 +99,14 @@ def test_locking_a_narrowed_job_leaves_the_other_locks_alone(small):
     small.run("lock", "--variants", "{liba: '<2'}")
     assert {file: file.read_text() for file in before} == before
     assert (small.root / "locks/thing/cpu--linux-64.yaml").exists()
+
+
+def test_a_narrowed_job_does_not_choose_between_leftover_locks(small):
+    small.recipe("thing", "requirements:\n  host: [liba, checker]\n")
+    for checkers in ("['1', '2']", "['1']"):
+        small.write("variants/cpu.yaml", f"pins:\n  liba: ['1', '2']\n  checker: {checkers}")
+        small.run("lock")
+    assert "lock" in small.plan("--solve", "--locked", "--variants", "{liba: '1'}", status=1).err
 
 
 @pytest.mark.slow

@@ -134,7 +134,11 @@ class Workspace:
             return [self.lock_file(job.id)]
         former = [file for file in map(self.lock_file, job.former_ids) if file.exists()]
         shared = [file for file in map(self.lock_file, job.shared_ids) if file.exists()]
-        return former or shared[:1] or self._lock_of_longer_id(job)
+        longer = self._lock_of_longer_id(job)
+        if former:
+            # These may date from before a pin had several values.
+            return longer or former
+        return shared[:1] or longer
 
     def _lock_of_longer_id(self, job: Job) -> list[Path]:
         """The one that also names some of its pins. A pin leaves an id when it is narrowed to one value."""

@@ -109,6 +109,15 @@ def test_a_narrowed_job_does_not_choose_between_leftover_locks(small):
     assert "lock" in small.plan("--solve", "--locked", "--variants", "{liba: '1'}", status=1).err
 
 
+def test_a_narrowed_job_passes_over_the_lock_from_before_its_pins_were_axes(small):
+    small.recipe_yaml("thing", "requirements:\n  host: [liba, libb, checker]\n")
+    small.write("variants/cpu.yaml", "pins: {libb: '2', checker: '2'}")
+    small.run("lock")
+    small.write("variants/cpu.yaml", "pins: {libb: ['1', '2'], checker: ['1', '2']}")
+    small.run("lock")
+    assert len(small.plan("--solve", "--locked", "--variants", "{checker: '1'}").jobs) == 2
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("write", ["recipe", "recipe_yaml"])
 def test_a_python_in_two_zipped_rows_gives_the_plain_engines_packages(small, write):

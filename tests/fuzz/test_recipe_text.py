@@ -69,7 +69,10 @@ def read_without_rendering(recipe):
     recipe.might_build("liba")
     recipe.line_of("build", "number")
     text_checks.named_variables(recipe)
-    list(text_checks.selector_diagnostics(recipe.file, recipe.text, {"win", "py"}, lambda: {"cuda"}))
+    switches = {"win": False, "linux": True}
+    list(
+        text_checks.selector_diagnostics(recipe.file, recipe.text, switches, {"win", "py"}, lambda: {"cuda"})
+    )
     list(text_checks.float_diagnostics(recipe))
     with refusing():
         recipe.supports("cpu")

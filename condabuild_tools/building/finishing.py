@@ -30,10 +30,10 @@ _HASH_INPUT = "info/hash_input.json"
 _FILE_LISTS = ("info/files", "info/has_prefix", "info/no_link")
 _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
-_INFO_LEVEL = 9
-_FEW_PIECES = 64 << 20
-#: rattler-build's default. conda-build's 19 takes several times as long for a few per cent.
-_PAYLOAD_LEVEL = 15
+_FOR_INFO = ("-9",)
+#: With a window of 32 MiB, level 12 packs about as tightly as rattler-build's 15, in a third of the time.
+#: Each thread takes a piece of that size.
+_FOR_PAYLOAD = ("-12", "--zstd=wlog=25", "-B32M")
 
 #: Gives an entry's new content, or None to leave it as it is.
 _Edit = Callable[[tarfile.TarInfo, IO[bytes]], bytes | None]
@@ -130,25 +130,24 @@ def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
             with old.open(entry) as source:
                 if entry.filename.startswith("info-"):
                     _copy_tar(source, tar, edit_info, str, finish.added, finish.moment)
-                    _add_compressed(new, entry.filename, tar, _INFO_LEVEL, finish)
+                    _add_compressed(new, entry.filename, tar, _FOR_INFO, finish)
                 elif entry.filename.startswith("pkg-") and (edits.contents or finish.needs_dating):
                     _copy_tar(source, tar, edit_payload, edits.path_of, {}, finish.moment)
-                    _add_compressed(new, entry.filename, tar, _PAYLOAD_LEVEL, finish)
+                    _add_compressed(new, entry.filename, tar, _FOR_PAYLOAD, finish)
                 elif entry.filename.startswith("pkg-") and finish.needs_compressing:
                     with tar.open("wb") as plain:
                         shutil.copyfileobj(_decompressed(source), plain, _CHUNK)
-                    _add_compressed(new, entry.filename, tar, _PAYLOAD_LEVEL, finish)
+                    _add_compressed(new, entry.filename, tar, _FOR_PAYLOAD, finish)
                 else:
                     _add(new, entry.filename, source, entry.file_size)
 
 
-def _add_compressed(package: zipfile.ZipFile, name: str, tar: Path, level: int, finish: Finish) -> None:
+def _add_compressed(
+    package: zipfile.ZipFile, name: str, tar: Path, settings: Sequence[str], finish: Finish
+) -> None:
     compressed = tar.with_suffix(".zst")
     # Any number of threads gives the same bytes.
-    options = ["--quiet", "--force", "--rm", f"-{level}", f"-T{finish.threads}"]
-    if tar.stat().st_size < _FEW_PIECES:
-        # Its own pieces, of 16 MiB, would leave threads idle.
-        options.append("-B2M")
+    options = ["--quiet", "--force", "--rm", *settings, f"-T{finish.threads}"]
     # Its tables are read at random, which huge pages make a sixth faster.
     env = script_environment.allowed() | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
     done = process.capture([finish.zstd, *options, tar, "-o", compressed], env=env, cwd=tar.parent)

@@ -17,7 +17,7 @@ from typing import Any
 
 import jinja2
 import yaml
-from conda_build import build, jinja_context, metadata
+from conda_build import build, environ, jinja_context, metadata
 
 from .replacing import Function, replace
 
@@ -36,6 +36,7 @@ def warm_up() -> None:
 def speed_up_rendering() -> None:
     _remember_parses()
     _remember_selections()
+    _remember_descriptions()
 
     @replace(metadata, "UnicodeDammit", "markup", build)
     def decode(original: Function, text: bytes) -> Any:
@@ -108,6 +109,40 @@ def _remember_parses() -> None:
         if key not in requirements:
             requirements[key] = original(recipe, typ)
         return list(requirements[key])
+
+
+def _remember_descriptions() -> None:
+    valid_names: set[str] = set()
+    #: For each render under way, the recipe's variables by the recipe and `skip_build_id`.
+    renders: list[dict[tuple[Any, bool], dict[str, str]]] = []
+
+    @replace(metadata.MetaData, "name", "self")
+    def name_of(original: Function, recipe: Any) -> str:
+        """Check each name once. conda-build asks for it some 10,000 times for each of 30 outputs."""
+        package = recipe.meta.get("package")
+        written = package.get("name") if isinstance(package, dict) else None
+        if isinstance(written, str) and written in valid_names:
+            return written
+        name: str = original(recipe)
+        if name:
+            valid_names.add(name)
+        return name
+
+    @replace(metadata.MetaData, "_get_contents", "self permit_undefined_jinja")
+    def run_jinja(original: Function, *arguments: Any, **keywords: Any) -> Any:
+        renders.append({})
+        try:
+            return original(*arguments, **keywords)
+        finally:
+            renders.pop()
+
+    @replace(environ, "meta_vars", "meta skip_build_id")
+    def describe(original: Function, recipe: Any, skip_build_id: bool = False) -> dict[str, str]:
+        """A render asks three times, and each answer runs git where the source is a repository."""
+        known = renders[-1] if renders else {}
+        if (recipe, skip_build_id) not in known:
+            known[recipe, skip_build_id] = original(recipe, skip_build_id)
+        return dict(known[recipe, skip_build_id])
 
 
 def _safe_load(text: str) -> Any:

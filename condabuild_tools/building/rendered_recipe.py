@@ -1,4 +1,4 @@
-"""Takes what no second build could repeat out of rattler-build's rendered_recipe.yaml."""
+"""Edits the text of rattler-build's rendered_recipe.yaml."""
 
 import re
 from datetime import UTC, datetime
@@ -9,10 +9,17 @@ _MACHINE = re.compile(r"(?m)^(    virtual_packages:)\n(    - .*\n)+")
 #: The record of another output, which was installed before it was finished and so had other bytes.
 _SIBLING = re.compile(r"(?m)^    - .*\n(      .*\n)*      channel: file:.*/output/?\n")
 _FILE_FACTS = re.compile(r"(?m)^      (md5|sha256|size|timestamp): .*\n")
+_ALL_BUT_FILENAME = re.compile(r"(?m)^      (?!fn: ).*\n")
+
+
+def only_filenames(text: str) -> str:
+    """Keep the solved environments, with little more than each filename, as YAML is slow to parse."""
+    _, heading, rest = text.partition("\nfinalized_")
+    return heading + _ALL_BUT_FILENAME.sub("", rest)
 
 
 def repeatable(text: str, moment: int) -> str:
-    """The text is edited in place, so that all else stays as rattler-build wrote it."""
+    """Take out what no second build could repeat. All else stays as rattler-build wrote it."""
     recipe, heading, rest = text.partition("\nbuild_configuration:\n")
     rest = _TIME.sub(rf"\g<1>{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}", rest, count=1)
     rest = _MACHINE.sub(r"\1 []\n", rest, count=2)

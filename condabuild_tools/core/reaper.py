@@ -4,9 +4,9 @@ A daemon leaves its process group, but cannot leave this parent. The file runs a
 command and is loaded by the driver, so it imports little, and nothing of ours.
 """
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` adds enums, and 3 ms to each command.
 import ctypes
 import os
-import signal
 import sys
 
 _PR_SET_CHILD_SUBREAPER = 36

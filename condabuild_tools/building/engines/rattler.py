@@ -11,6 +11,7 @@ from condabuild_tools.building.compiler_cache import CompilerCache
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
 from condabuild_tools.building.engines.rattler_solving import RattlerSolver, SolvedOutput, identity_of
 from condabuild_tools.building.prepare import PreparedJob
+from condabuild_tools.building.rendered_recipe import only_filenames
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import SECTIONS
@@ -172,7 +173,7 @@ def _finalised(output: SolvedOutput) -> str:
 def _check_used(package: Path, lock: Lock) -> None:
     """Fail unless each environment that rattler-build records in a package is one of the lock's."""
     text = archive.read_info(package, archive.RENDERED_RECIPE)[archive.RENDERED_RECIPE]
-    rendered: Output = YAML(typ="safe").load(text)
+    rendered: Output = YAML(typ="safe").load(only_filenames(text.decode()))
     for dependencies in filter(
         None, (rendered["finalized_dependencies"], rendered.get("finalized_cache_dependencies"))
     ):

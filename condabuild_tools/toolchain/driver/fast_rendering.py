@@ -64,6 +64,7 @@ def _remember_parses() -> None:
     requirements: dict[str, list[Any]] = {}
     selectors: dict[str, Any] = {}
     scripts: dict[tuple[Any, ...], set[str]] = {}
+    frozen: dict[str, Any] = {}
     metadata.output_re = SimpleNamespace(findall=functools.cache(metadata.output_re.findall))
 
     @replace(jinja2.Environment, "compile", "self source")
@@ -84,6 +85,12 @@ def _remember_parses() -> None:
         if key not in scripts:
             scripts[key] = original(keys, script)
         return set(scripts[key])
+
+    @replace(metadata, "deepfreeze", "o")
+    def freeze(original: Function, pins: dict[str, Any]) -> Any:
+        if (text := repr(pins)) not in frozen:
+            frozen[text] = original(pins)
+        return frozen[text]
 
     def parsed(parse: Function, text: str) -> Any:
         """Each caller gets a copy of its own to change."""

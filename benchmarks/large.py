@@ -25,6 +25,8 @@ from tests.support.programs import CACHE
 
 PINNING = "2026.03.23.08.57.16"
 WITH_CUDA = 'env: {CF_CUDA_ENABLED: "True"}'
+#: Its default is 15. It has no setting for the wider window that makes up for our lower level.
+AT_OUR_LEVEL = "--package-format=conda:12"
 FAMILY = ["core", "vision", "audio"]
 
 
@@ -61,11 +63,13 @@ class LargeBenchmark(Benchmark):
         self.start_empty()
         large_recipes.headers(self.pit, 10_000)
         yield self.side_by_side("10,000 headers", "-r", "v1/headers")
+        yield self.side_by_side("  with rattler-build at our level", "-r", "v1/headers", AT_OUR_LEVEL)
 
     def libraries(self):
         self.start_empty()
         large_recipes.libraries(self.pit)
         yield self.side_by_side("200 MB of libraries", "-r", "v1/libraries")
+        yield self.side_by_side("  with rattler-build at our level", "-r", "v1/libraries", AT_OUR_LEVEL)
 
     def outputs(self):
         self.start_empty()

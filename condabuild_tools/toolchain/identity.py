@@ -5,7 +5,7 @@ from condabuild_tools.toolchain.environments import Tool
 #: Raise it when a change to our code makes the same inputs render differently or give other bytes: in the
 #: driver, in staging, in an engine or in finishing. That discards every cached render and build, so leave
 #: it alone for comments, messages and refactoring.
-PIPELINE_VERSION = 7
+PIPELINE_VERSION = 8
 
 
 def identity_of(tool: Tool, subdir: str) -> str:

@@ -5,8 +5,10 @@ import re
 import shutil
 
 import pytest
+from ruamel.yaml import YAML
 
-from condabuild_tools.core.archive import read_index
+from condabuild_tools.building.rendered_recipe import only_filenames
+from condabuild_tools.core.archive import RENDERED_RECIPE, read_index, read_info
 from condabuild_tools.core.files import sha256_of
 from tests.comparison.generator import PATCH
 from tests.support.programs import install_qemu
@@ -115,6 +117,22 @@ def test_staging_outputs_and_run_exports_are_planned_as_they_are_built(small):
         "liba >=1.1,<2",
     ]
     assert all(f"- {spec}\n" in rendered for spec in [*depends, "liba 1.1 0"])
+
+
+def test_the_check_against_the_lock_sees_every_package_that_rattler_build_used(small):
+    def used(text):
+        document = YAML(typ="safe").load(text)
+        return {
+            (section, role): [record["fn"] for record in document[section][role]["resolved"]]
+            for section in ("finalized_dependencies", "finalized_cache_dependencies")
+            for role in ("build", "host")
+            if (document.get(section) or {}).get(role)
+        }
+
+    small.recipe_yaml("thing", STAGED)
+    texts = [read_info(each, RENDERED_RECIPE)[RENDERED_RECIPE].decode() for each in small.build().packages]
+    assert [used(only_filenames(text)) for text in texts] == [used(text) for text in texts]
+    assert any("liba-1.1-0" in name for text in texts for names in used(text).values() for name in names)
 
 
 def test_a_lock_is_refused_where_one_environment_would_get_anothers_packages(small):

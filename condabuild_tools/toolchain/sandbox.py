@@ -1,6 +1,7 @@
 """Confines a recipe with bubblewrap: no network, no home folder, and one folder to write in."""
 
 import functools
+import os
 import shutil
 import sys
 from collections.abc import Sequence
@@ -45,6 +46,9 @@ class Sandbox:
     def wrap(self, command: Sequence[str | Path], writable: Path | None) -> list[str | Path]:
         words: list[str | Path] = [self.bwrap, "--unshare-all", "--die-with-parent", "--new-session"]
         words += ["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        # Scripts are given the variable, so they need an empty folder there.
+        if (temporary := Path(os.environ.get("TMPDIR", ""))).is_absolute() and temporary.name:
+            words += ["--tmpfs", temporary]
         settings = (f"/etc/{name}" for name in _SYSTEM_SETTINGS)
         for path in map(str, (*_SYSTEM_FOLDERS, *settings, *self.readable)):
             words += ["--ro-bind-try", path, path]

@@ -1,5 +1,6 @@
 from tests.building.test_cache import content
 from tests.building.test_sources import serving
+from tests.support.workspaces import payload_of
 
 PROBES = """
 probe() {{ if (eval "$2") >/dev/null 2>&1; then echo "$1"; fi; }}
@@ -70,3 +71,14 @@ def test_the_warning_of_shared_files_follows_no_planted_link(pit, tmp_path):
     (tmp_path / "outside/folder/private.txt").touch()
     pit.recipe("planter", f"build:\n  script: ln -s {tmp_path / 'outside'} $PREFIX/__clobbers__\n")
     assert "private.txt" not in pit.build("--sandbox", "-v").err
+
+
+def test_the_users_temporary_folder_is_there_but_empty(pit, tmp_path):
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    (temporary / "private").touch()
+    script = "build:\n  script: ls $(dirname $(mktemp -u)) > $PREFIX/seen; mktemp"
+    pit.recipe("old", script)
+    pit.recipe_yaml("new", script)
+    built = pit.build("--sandbox", env={"TMPDIR": str(temporary)})
+    assert ["private" in payload_of(package)["seen"] for package in built.packages] == [False, False]

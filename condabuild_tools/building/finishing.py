@@ -32,8 +32,9 @@ _CHUNK = 1 << 20
 _ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
 _FOR_INFO = ("-9",)
 #: With a window of 32 MiB, level 12 packs about as tightly as rattler-build's 15, in a third of the time.
-#: Each thread takes a piece of that size.
-_FOR_PAYLOAD = ("-12", "--zstd=wlog=25", "-B32M")
+_FOR_PAYLOAD = ("-12", "--zstd=wlog=25")
+#: Each thread takes a piece. A payload has two where it can, but smaller ones would waste the window.
+_SMALLEST_PIECE, _LARGEST_PIECE = 16 << 20, 32 << 20
 
 #: Gives an entry's new content, or None to leave it as it is.
 _Edit = Callable[[tarfile.TarInfo, IO[bytes]], bytes | None]
@@ -146,8 +147,9 @@ def _add_compressed(
     package: zipfile.ZipFile, name: str, tar: Path, settings: Sequence[str], finish: Finish
 ) -> None:
     compressed = tar.with_suffix(".zst")
+    piece = min(max(tar.stat().st_size // 2 + 1, _SMALLEST_PIECE), _LARGEST_PIECE)
     # Any number of threads gives the same bytes.
-    options = ["--quiet", "--force", "--rm", *settings, f"-T{finish.threads}"]
+    options = ["--quiet", "--force", "--rm", *settings, f"-B{piece}", f"-T{finish.threads}"]
     # Its tables are read at random, which huge pages make a sixth faster.
     env = script_environment.allowed() | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
     done = process.capture([finish.zstd, *options, tar, "-o", compressed], env=env, cwd=tar.parent)

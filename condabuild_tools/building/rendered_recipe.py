@@ -9,6 +9,7 @@ _MACHINE = re.compile(r"(?m)^(    virtual_packages:)\n(    - .*\n)+")
 #: The record of another output, which was installed before it was finished and so had other bytes.
 _SIBLING = re.compile(r"(?m)^    - .*\n(      .*\n)*      channel: file:.*/output/?\n")
 _FILE_FACTS = re.compile(r"(?m)^      (md5|sha256|size|timestamp): .*\n")
+#: As rattler-build indents them: a record's later fields, and all below them.
 _ALL_BUT_FILENAME = re.compile(r"(?m)^      (?!fn: ).*\n")
 
 

@@ -7,9 +7,13 @@ import shutil
 import pytest
 from ruamel.yaml import YAML
 
+from condabuild_tools.building.engines.rattler import _check_used
 from condabuild_tools.building.rendered_recipe import only_filenames
 from condabuild_tools.core.archive import RENDERED_RECIPE, read_index, read_info
+from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import sha256_of
+from condabuild_tools.core.lock import Lock, LockedEnvironment, now
+from condabuild_tools.core.package import Package
 from tests.comparison.generator import PATCH
 from tests.support.programs import install_qemu
 from tests.support.small_channel import small_channel
@@ -119,7 +123,7 @@ def test_staging_outputs_and_run_exports_are_planned_as_they_are_built(small):
     assert all(f"- {spec}\n" in rendered for spec in [*depends, "liba 1.1 0"])
 
 
-def test_the_check_against_the_lock_sees_every_package_that_rattler_build_used(small):
+def test_a_shortened_rendered_recipe_lists_every_package_that_was_used(small):
     def used(text):
         document = YAML(typ="safe").load(text)
         return {
@@ -133,6 +137,19 @@ def test_the_check_against_the_lock_sees_every_package_that_rattler_build_used(s
     texts = [read_info(each, RENDERED_RECIPE)[RENDERED_RECIPE].decode() for each in small.build().packages]
     assert [used(only_filenames(text)) for text in texts] == [used(text) for text in texts]
     assert any("liba-1.1-0" in name for text in texts for names in used(text).values() for name in names)
+
+
+def test_a_package_that_was_built_with_other_packages_than_its_lock_is_refused(small):
+    small.recipe_yaml("thing", f"{LISTING}requirements:\n  host: [liba ==1.1]")
+    (package,) = small.build().packages
+
+    def lock_with(filename):
+        packages = (Package("small", "linux-64", filename, ""),)
+        return Lock((LockedEnvironment("host", "linux-64", (), (), packages),), now())
+
+    _check_used(package, lock_with("liba-1.1-0.conda"))
+    with pytest.raises(RecipesError, match=r"host environment .* differs from the lock in liba-1\.0-0"):
+        _check_used(package, lock_with("liba-1.0-0.conda"))
 
 
 def test_a_lock_is_refused_where_one_environment_would_get_anothers_packages(small):

@@ -1,6 +1,6 @@
 """Spares conda-build the work that it repeats, as it renders a whole recipe several times for each output.
 
-Each answer is remembered by all that goes into it, so no result changes.
+Each answer is remembered by all that goes into it, or for only one render, so no result changes.
 """
 
 import contextlib

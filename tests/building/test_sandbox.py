@@ -1,6 +1,5 @@
 from tests.building.test_cache import content
 from tests.building.test_sources import serving
-from tests.support.workspaces import payload_of
 
 PROBES = """
 probe() {{ if (eval "$2") >/dev/null 2>&1; then echo "$1"; fi; }}
@@ -77,8 +76,11 @@ def test_the_users_temporary_folder_is_there_but_empty(pit, tmp_path):
     temporary = tmp_path / "temporary"
     temporary.mkdir()
     (temporary / "private").touch()
-    script = "build:\n  script: ls $(dirname $(mktemp -u)) > $PREFIX/seen; mktemp"
-    pit.recipe("old", script)
-    pit.recipe_yaml("new", script)
+    probe = 'test -n "$TMPDIR" && test ! -e "$TMPDIR/private" && mktemp'
+    # conda-build gives the variable only to tests.
+    pit.recipe("old", f"test:\n  commands:\n    - {probe}")
+    pit.recipe_yaml("new", f"build:\n  script: {probe}")
     built = pit.build("--sandbox", env={"TMPDIR": str(temporary)})
-    assert ["private" in payload_of(package)["seen"] for package in built.packages] == [False, False]
+    assert list(built.statuses.values()) == ["built", "built"]
+    assert built.tests["old", "run_test.sh"] == "passed"
+    assert [file.name for file in temporary.iterdir()] == ["private"]

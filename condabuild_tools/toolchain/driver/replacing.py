@@ -12,16 +12,21 @@ from typing import Any
 Function = Callable[..., Any]
 
 
+class UnpatchableError(Exception):
+    def __init__(self, cause: str) -> None:
+        advice = "Choose another version with `recipes toolchain update`."
+        super().__init__(f"`recipes` cannot patch this conda-build: {cause}. {advice}")
+
+
 def replace(owner: Any, name: str, parameters: str, *importers: Any) -> Callable[[Function], Function]:
     """Put the decorated function, which is given the original first, in the place of `owner.name`."""
+    if not all(hasattr(module, name) for module in (owner, *importers)):
+        raise UnpatchableError(f"it has no `{name}`")
     original = getattr(owner, name)
     found = " ".join(inspect.signature(original).parameters)
     has_parameters = f"{found} ".startswith(f"{parameters} ")
     if not has_parameters or any(getattr(module, name) is not original for module in importers):
-        raise RuntimeError(
-            f"`recipes` cannot patch this conda-build: `{name}` takes ({found}), and ({parameters} ...) is "
-            "expected. Choose another version with `recipes toolchain update`."
-        )
+        raise UnpatchableError(f"`{name}` takes ({found}), and ({parameters} ...) is expected")
 
     def install(replacement: Function) -> Function:
         # So that the same function can be replaced twice.

@@ -7,13 +7,14 @@ import subprocess
 import threading
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
 from condabuild_tools.core.archive import repodata_section
 from condabuild_tools.core.concurrency import taking_turn
 from condabuild_tools.core.errors import RecipesError
+from condabuild_tools.core.files import digest
 from condabuild_tools.core.metadata import RepodataRecord, as_record
 from condabuild_tools.core.package import WORKSPACE, Artifact, Package
 from condabuild_tools.core.process import if_stopped
@@ -63,6 +64,8 @@ class Solver:
         self._index = index
         self._folder = folder
         self._catalogues: dict[tuple[str, date | None], _Catalogue] = {}
+        #: Jobs often ask for the same, such as their compilers.
+        self._solutions: dict[str, tuple[Package, ...]] = {}
         self._lock = threading.Lock()
         self._start = functools.partial(driver.start, "solve", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._process = self._start()
@@ -70,19 +73,28 @@ class Solver:
 
     def solve(self, request: Request) -> tuple[Package, ...]:
         """Return the packages of a solution, in the order of installation. Raises UnsolvableError."""
+        key = _key_of(request)
+        with taking_turn(self._lock):
+            if key not in self._solutions:
+                packages = self._solutions[key] = self._solve(request)
+                if not request.add_pip and all(each.name != "python" for each in packages):
+                    # Without Python, nothing would bring pip.
+                    self._solutions[_key_of(replace(request, add_pip=True))] = packages
+            return self._solutions[key]
+
+    def _solve(self, request: Request) -> tuple[Package, ...]:
         local = {each.package.filename: local_record(each) for each in request.local}
         wanted = (*request.specs, *(spec for each in request.local for spec in (each.name, *each.depends)))
-        with taking_turn(self._lock):
-            catalogue = self._catalogue({name_of(spec) for spec in wanted}, request)
-            question = SolveRequest(
-                local=self._write(local, "local"),
-                channels=catalogue.files,
-                wanted=list(request.specs),
-                constraints=list(request.constraints),
-                virtual=virtual_packages(request.subdir, request.virtual_packages),
-                add_pip=request.add_pip,
-            )
-            answer = self._ask(question)
+        catalogue = self._catalogue({name_of(spec) for spec in wanted}, request)
+        question = SolveRequest(
+            local=self._write(local, "local"),
+            channels=catalogue.files,
+            wanted=list(request.specs),
+            constraints=list(request.constraints),
+            virtual=virtual_packages(request.subdir, request.virtual_packages),
+            add_pip=request.add_pip,
+        )
+        answer = self._ask(question)
         if "problem" in answer:
             raise UnsolvableError(answer["problem"].strip())
         names = [WORKSPACE, *(source.name for source in self._index.sources)]
@@ -133,6 +145,10 @@ class Solver:
     def _kill(self) -> None:
         self._is_killed = True
         self._process.kill()
+
+
+def _key_of(request: Request) -> str:
+    return digest(vars(request) | {"local": list(map(local_record, request.local))})
 
 
 def local_record(artifact: Artifact) -> RepodataRecord:

@@ -56,6 +56,21 @@ def test_what_cannot_be_installed_here_is_built_and_reported_as_not_run(small):
     assert {name for name, _ in built.tests} == {"pythonless", "windows", "windows2", "arm"}
 
 
+def test_jobs_of_one_run_that_ask_for_the_same_names_get_their_own_answers(small):
+    small.write("variants/old.yaml", "constraints: [liba 1.0.*]")
+    build = "build:\n  string: {{ variant_name }}\n  script: cp $PREFIX/share/liba.txt $PREFIX/seen\n"
+    small.recipe("thing", f"{build}requirements:\n  host: [liba]\n")
+    built = small.build("--variant=cpu", "--variant=old")
+    assert sorted(payload_of(package)["seen"] for package in built.packages) == ["1.0", "2.0"]
+
+
+def test_python_brings_pip_to_the_tests_and_not_to_the_run_requirements(small):
+    small.recipe("thing", "requirements:\n  run: [python]\ntest:\n  commands: [python -m pip --version]\n")
+    job = small.build().job
+    assert "pip" not in [package["name"] for package in job["environments"]["run"]]
+    assert [test["outcome"] for test in job["tests"]] == ["passed"]
+
+
 def test_no_test_needs_no_environment_to_test_in(small):
     small.recipe("untestable", "test:\n  requires: [absent]\n  commands: ['true']\n")
     small.recipe_yaml("uninstallable", "requirements: {run: [absent]}\n")

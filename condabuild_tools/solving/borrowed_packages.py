@@ -52,7 +52,7 @@ class BorrowedPackages:
         changes = []
         for package, seal in seals.items():
             files = seal.changed_files()
-            if files or Seal.read(seal.folder) != seal:
+            if files or seal.is_replaced():
                 self._services.packages.mark_written_to(package)
                 changes.append(f"{files[0] if files else 'a file'} of {package.name}")
         if changes:

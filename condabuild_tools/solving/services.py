@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from condabuild_tools.toolchain.sandbox import Sandbox
 
 Service = TypeVar("Service")
+_REMOVERS = 4
 
 
 class Services:
@@ -55,7 +56,7 @@ class Services:
         self.timeout = timeout
         self._parts: dict[str, object] = {}
         self._lock = threading.RLock()
-        self._removals = ThreadPoolExecutor(4)
+        self._removals = ThreadPoolExecutor(_REMOVERS)
         self._load_ahead: Callable[[], None] | None = None
         self._claim = contextlib.ExitStack()
 
@@ -80,8 +81,10 @@ class Services:
         except OSError:
             remove(path)
             return
-        for part in doomed.iterdir():
-            self._removals.submit(_remove_aside, part)
+        # In order of their names, the environments are neighbours, and so go to different processes.
+        parts = sorted(doomed.iterdir())
+        for first in range(min(_REMOVERS, len(parts))):
+            self._removals.submit(_remove_aside, parts[first::_REMOVERS])
 
     def expect_solving(self, load: Callable[[], None]) -> None:
         """Where there turns out to be work to do, read the index and call `load` during the render."""
@@ -190,9 +193,10 @@ class Services:
         return self._once("sandbox", lambda: Sandbox.open(self.cache, self.report, self.toolchain_channel))
 
 
-def _remove_aside(path: Path) -> None:
+def _remove_aside(paths: Sequence[Path]) -> None:
     """In a process of its own, as a thread would compete with the jobs for Python's lock at every file."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
-            subprocess.run(["rm", "-rf", path], stderr=subprocess.DEVNULL, check=False)
-    remove(path)
+            subprocess.run(["rm", "-rf", *paths], stderr=subprocess.DEVNULL, check=False)
+    for path in paths:
+        remove(path)

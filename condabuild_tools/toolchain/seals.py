@@ -50,6 +50,13 @@ class Seal:
         with _one_at_a_time:
             return [name for name, stamp in self.stamps.items() if _stamp(root, name) != stamp]
 
+    def is_replaced(self) -> bool:
+        """Say whether the folder has lost this seal. To parse its file again would be much slower."""
+        try:
+            return self.id.encode() not in (self.folder / _FILE).read_bytes()
+        except OSError:
+            return True
+
     def has_only_other_times(self) -> bool:
         root = str(unlimited(self.folder))
         return all(_stamp(root, name)[:2] == stamp[:2] for name, stamp in self.stamps.items())

@@ -1,12 +1,14 @@
 """A script cannot damage a cache for others, and what is damaged anyway is fetched again."""
 
 import os
+import time
 
 import pytest
 
 from condabuild_tools.core.events import silent
 from condabuild_tools.core.files import remove
 from condabuild_tools.toolchain.environments import CONDA_BUILD, PINNING, provision
+from condabuild_tools.toolchain.seals import Seal
 from tests.support.programs import CACHE
 from tests.support.workspaces import payload_of
 
@@ -79,6 +81,19 @@ def test_a_damaged_package_is_fetched_again_and_one_with_other_times_is_kept(own
         outcome = own.build("--force")
         assert ("is damaged in the cache" in outcome.err) == is_damage
         assert payload_of(outcome.package("thing")) == {"seen": "1.0"}
+
+
+def test_a_package_that_another_run_replaces_during_the_build_is_not_trusted(own, tmp_path):
+    """It may have been damaged meanwhile, though its files now look as they did."""
+    linked, replaced = tmp_path / "linked", tmp_path / "replaced"
+    own.recipe("thing", f"build:\n  script: touch {linked}; {waiting_for(replaced)}\n{NEEDS_LIBA}")
+    build = own.start("build")
+    while not linked.exists() and build.poll() is None:
+        time.sleep(0.05)
+    Seal.make(cached_file(own).parents[1])
+    replaced.touch()
+    assert "a file of liba in place" in build.communicate()[1]
+    assert build.returncode == 0
 
 
 def test_a_damaged_archive_is_fetched_again(own):

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from condabuild_tools.core.specs import stands_for, version_in
 from condabuild_tools.planning.selection import Selection
-from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe
+from condabuild_tools.toolchain.driver.messages import EXPERIMENTAL
+from condabuild_tools.workspace.recipes import Recipe
 from condabuild_tools.workspace.releases import VersionSet
 from condabuild_tools.workspace.variants import Resolved, Variant
 from condabuild_tools.workspace.workspace import Workspace

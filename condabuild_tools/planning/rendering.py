@@ -28,12 +28,12 @@ from condabuild_tools.planning.source_choices import job_sources
 from condabuild_tools.planning.sources import JobSources
 from condabuild_tools.planning.staging import stage, stage_config, staged_folder
 from condabuild_tools.solving.services import Services
-from condabuild_tools.toolchain.driver.messages import Build, RenderResult, VariantConfig
+from condabuild_tools.toolchain.driver.messages import EXPERIMENTAL, Build, RenderResult, VariantConfig
 from condabuild_tools.toolchain.driver_client import TaskError
 from condabuild_tools.toolchain.environments import CONDA_BUILD, PINNING, provision
 from condabuild_tools.toolchain.identity import PIPELINE_VERSION, identity_of
 from condabuild_tools.workspace import near_misses
-from condabuild_tools.workspace.recipes import CONFIG_FILE, EXPERIMENTAL, Recipe, read_recipe_text
+from condabuild_tools.workspace.recipes import CONFIG_FILE, Recipe, read_recipe_text
 
 #: That of a cached render. Raise it when `RenderResult` changes shape.
 _ENTRY_FORMAT = 8

@@ -11,9 +11,9 @@ from condabuild_tools.core.errors import nearest
 from condabuild_tools.core.files import read_text
 from condabuild_tools.core.secrets import is_secret
 from condabuild_tools.planning.recipe_text import SELECTOR, is_flow_list
-from condabuild_tools.toolchain.driver.messages import UnknownKey
+from condabuild_tools.toolchain.driver.messages import EXPERIMENTAL, UnknownKey
 from condabuild_tools.toolchain.script_environment import ALLOWED, for_conda
-from condabuild_tools.workspace.recipes import EXPERIMENTAL, Recipe, key_paths
+from condabuild_tools.workspace.recipes import Recipe, key_paths
 
 _VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\(|\benv\.(?:get|exists)\()\s*["'](\w+)["']""")
 _COMPUTED_VARIABLE = re.compile(r"""\benv\.(?:get|exists)\((?!\s*["']\w+["']\s*[,)]|\s*$)""")

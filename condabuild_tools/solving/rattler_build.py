@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import sys
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,8 +26,6 @@ from condabuild_tools.toolchain.environments import program_in
 from condabuild_tools.toolchain.script_environment import ON_WINDOWS
 
 _LINES_OF_AN_ERROR = 200
-#: A solve reads only folders, and loading the system's certificates would be a third of its time.
-_NO_CERTIFICATES = {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": ""} if sys.platform == "linux" else {}
 
 
 class RattlerBuildError(RecipesError):
@@ -73,7 +70,7 @@ class RattlerBuild:
         variables = self._variables(folder / "solving")
         if channels:
             command += ["--with-solve", *(f"--channel={channel.as_uri()}" for channel in channels)]
-            variables |= _NO_CERTIFICATES
+        variables |= rattler_cli.without_certificates(recipe, pins, self._build_dir.variables)
         done = self._build_dir.capture(command, variables=variables)
         if done.returncode:
             raise RattlerBuildError(rattler_cli.cause_in(done.stderr))

@@ -20,8 +20,6 @@ RECIPE_FILES = ("meta.yaml", "recipe.yaml", "recipe/meta.yaml", "recipe/recipe.y
 #: Where else a project keeps its recipe.
 PROJECT_FOLDERS = ("conda.recipe", "conda-recipe", "conda_recipe", "conda", ".conda")
 CONFIG_FILE = "conda_build_config.yaml"
-#: rattler-build's own switch for its experimental features.
-EXPERIMENTAL = "RATTLER_BUILD_EXPERIMENTAL"
 #: Selectors and Jinja are found by regular expressions, whose time grows faster than a line does.
 MAX_LINE_LENGTH = 20_000
 

@@ -309,6 +309,18 @@ def test_experimental_features_are_asked_for_and_what_they_read_is_an_input(smal
     assert read_index(small.build().package("thing"))["build_number"] == 3
 
 
+@pytest.mark.parametrize("reader", ["recipe", "variants"])
+def test_a_render_that_asks_where_the_certificates_are_is_told(small, tmp_path, reader):
+    (tmp_path / "mine").mkdir()
+    asks = "${{ env.get('SSL_CERT_DIR') | split('/') | last }}"
+    if reader == "variants":
+        small.write("recipes/thing/variants.yaml", f'place: ["{asks}"]')
+        asks = "${{ place }}"
+    small.recipe_yaml("thing", f"build:\n  string: in_{asks}\n")
+    built = small.build(env={"SSL_CERT_DIR": str(tmp_path / "mine")})
+    assert read_index(built.package("thing"))["build"] == "in_mine"
+
+
 def test_a_build_sh_that_no_output_runs_is_named(small):
     small.recipe_yaml("thing", "outputs:\n  - package: {name: thing}\n")
     small.write("recipes/thing/build.sh", "true")

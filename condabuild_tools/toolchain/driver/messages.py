@@ -6,6 +6,8 @@ from typing import NotRequired, TypedDict
 PROTOCOL = 1
 #: The byte that asks the server for a task. With no streams attached, it only has the imports made.
 WITH_CONDA_BUILD, WITHOUT_CONDA_BUILD = b"c", b"-"
+#: rattler-build's own switch for its experimental features.
+EXPERIMENTAL = "RATTLER_BUILD_EXPERIMENTAL"
 
 #: One key's value in a conda_build_config.yaml: a pin's values, the groups of `zip_keys`, or a table such
 #: as `pin_run_as_build`. Only for a recipe.yaml are there values other than text.

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from .messages import EXPERIMENTAL
 from .rattler_json import Output
 
 MAX_TEXT_BYTES = 1 << 20
@@ -39,7 +40,7 @@ class Renderer:
         program = shutil.which("rattler-build", path=search_path) or "rattler-build"
         command = [program, *recipe_arguments(recipe, pins_file, self.subdir, self.build_subdir)]
         command += ["--render-only", "--color=never", "--log-style=plain"]
-        done = _run_in_little_memory(command)
+        done = _run_in_little_memory(command, os.environ | without_certificates(recipe, pins, os.environ))
         if done.returncode:
             line = re.search(r"YAML: (\d+):\d+", done.stderr) or re.search(r"recipe\.yaml:(\d+)", done.stderr)
             raise WrongRecipeError(cause_in(done.stderr), int(line[1]) if line else None)
@@ -49,9 +50,10 @@ class Renderer:
         return outputs
 
 
-def _run_in_little_memory(command: list[str]) -> "subprocess.CompletedProcess[str]":
+def _run_in_little_memory(command: list[str], env: Mapping[str, str]) -> "subprocess.CompletedProcess[str]":
     """Watch what it uses. A kernel limit would count its threads' stacks, of which it has one per core."""
-    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8") as child:
+    pipe = subprocess.PIPE
+    with psutil.Popen(command, env=env, stdout=pipe, stderr=pipe, encoding="utf-8") as child:
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 printed = child.communicate(timeout=0.02)
@@ -72,6 +74,15 @@ def recipe_arguments(recipe: Path, pins_file: Path, subdir: str, build_subdir: s
         f"--target-platform={subdir}",
         f"--build-platform={build_subdir}",
     ]
+
+
+def without_certificates(recipe: Path, pins: Mapping[str, object], env: Mapping[str, str]) -> dict[str, str]:
+    """Return variables that spare a render the system's certificates, which take over half of its time."""
+    may_ask_a_server = EXPERIMENTAL in env
+    may_read_them = b"SSL_CERT_" in recipe.read_bytes() or "SSL_CERT_" in json.dumps(pins)
+    if sys.platform != "linux" or may_ask_a_server or may_read_them:
+        return {}
+    return {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": ""}
 
 
 def outputs_in(printed: str) -> list[Output]:

@@ -42,7 +42,8 @@ def run(
         else:
             merged = overlay(merged, layer_from(layer), given_keys=given_keys)
 
-    outputs = renderer.render(Path(recipe), typed(merged))
+    file = Path(recipe, "recipe.yaml")
+    outputs = renderer.render(file, typed(merged))
     rows = _rows(outputs, merged)
     builds = []
     for row in rows:
@@ -52,7 +53,7 @@ def run(
         elif len({_name(each) for each in outputs}) == 1:
             group = [each for each in outputs if _pins(each, merged).items() >= row.items()]
         else:
-            group = renderer.render(Path(recipe), typed(narrowed))
+            group = renderer.render(file, typed(narrowed))
         if group:
             builds.append(_describe(group, narrowed, row))
     return {

@@ -81,7 +81,7 @@ class Services:
         except OSError:
             remove(path)
             return
-        # In order of their names, the environments are neighbours, and so go to different processes.
+        # Deal the parts out in turn, so that the large environments go to different processes.
         parts = sorted(doomed.iterdir())
         for first in range(min(_REMOVERS, len(parts))):
             self._removals.submit(_remove_aside, parts[first::_REMOVERS])

@@ -148,7 +148,8 @@ class Solver:
 
 
 def _key_of(request: Request) -> str:
-    return digest(vars(request) | {"local": list(map(local_record, request.local))})
+    local = [(each.package.filename, local_record(each)) for each in request.local]
+    return digest(vars(request) | {"local": local})
 
 
 def local_record(artifact: Artifact) -> RepodataRecord:

@@ -51,7 +51,7 @@ class Seal:
             return [name for name, stamp in self.stamps.items() if _stamp(root, name) != stamp]
 
     def is_replaced(self) -> bool:
-        """Say whether the folder has lost this seal. To parse its file again would be much slower."""
+        """Say whether the folder has lost this seal. It seeks the id, as parsing the file is slow."""
         try:
             return self.id.encode() not in (self.folder / _FILE).read_bytes()
         except OSError:

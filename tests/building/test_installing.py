@@ -64,6 +64,16 @@ def test_jobs_of_one_run_that_ask_for_the_same_names_get_their_own_answers(small
     assert sorted(payload_of(package)["seen"] for package in built.packages) == ["1.0", "2.0"]
 
 
+def test_jobs_of_one_run_that_ask_for_the_same_get_their_own_variants_dependency(small):
+    small.write("variants/other.yaml", "description: no pins")
+    named = "build:\n  string: {{ variant_name }}\n  script: "
+    small.recipe("base", named + "printf {{ variant_name }} >$PREFIX/base\n")
+    small.recipe("top", named + "cp $PREFIX/base $PREFIX/seen\nrequirements:\n  host: [base]\n")
+    built = small.build("--variant=cpu", "--variant=other")
+    seen = {file.stem: payload_of(file)["seen"] for file in built.packages if file.name.startswith("top")}
+    assert seen == {"top-1.0-cpu": "cpu", "top-1.0-other": "other"}
+
+
 def test_python_brings_pip_to_the_tests_and_not_to_the_run_requirements(small):
     small.recipe("thing", "requirements:\n  run: [python]\ntest:\n  commands: [python -m pip --version]\n")
     job = small.build().job

@@ -14,6 +14,8 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import sha256_of
 from condabuild_tools.core.lock import Lock, LockedEnvironment, now
 from condabuild_tools.core.package import Package
+from condabuild_tools.toolchain.driver.messages import EXPERIMENTAL
+from condabuild_tools.toolchain.driver.rattler_cli import without_certificates
 from tests.comparison.generator import PATCH
 from tests.support.programs import install_qemu
 from tests.support.small_channel import small_channel
@@ -312,13 +314,19 @@ def test_experimental_features_are_asked_for_and_what_they_read_is_an_input(smal
 @pytest.mark.parametrize("reader", ["recipe", "variants"])
 def test_a_render_that_asks_where_the_certificates_are_is_told(small, tmp_path, reader):
     (tmp_path / "mine").mkdir()
-    asks = "${{ env.get('SSL_CERT_DIR') | split('/') | last }}"
+    asks = "${{ env.get('SSL_' ~ 'CERT_DIR') | split('/') | last }}"
     if reader == "variants":
         small.write("recipes/thing/variants.yaml", f'place: ["{asks}"]')
         asks = "${{ place }}"
     small.recipe_yaml("thing", f"build:\n  string: in_{asks}\n")
     built = small.build(env={"SSL_CERT_DIR": str(tmp_path / "mine")})
     assert read_index(built.package("thing"))["build"] == "in_mine"
+
+
+def test_an_experimental_render_keeps_the_certificates(small):
+    recipe = small.write("recipe.yaml", "build:\n  script:\n    env: {MODE: fast}\n")
+    assert "SSL_CERT_FILE" in without_certificates(recipe, {}, {})
+    assert not without_certificates(recipe, {}, {EXPERIMENTAL: "true"})
 
 
 def test_a_build_sh_that_no_output_runs_is_named(small):

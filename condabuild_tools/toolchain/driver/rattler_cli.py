@@ -77,10 +77,13 @@ def recipe_arguments(recipe: Path, pins_file: Path, subdir: str, build_subdir: s
 
 
 def without_certificates(recipe: Path, pins: Mapping[str, object], env: Mapping[str, str]) -> dict[str, str]:
-    """Return variables that spare a render the system's certificates, which take over half of its time."""
-    may_ask_a_server = EXPERIMENTAL in env
-    may_read_them = b"SSL_CERT_" in recipe.read_bytes() or "SSL_CERT_" in json.dumps(pins)
-    if sys.platform != "linux" or may_ask_a_server or may_read_them:
+    """Return variables that spare a render the system's certificates, which take over half of its time.
+
+    Its channels are folders, so only the experimental `git` functions would reach a server.
+    """
+    # Jinja's `env`, which could read these very variables, and not a key of that name.
+    reads_variables = re.search(rb"\benv\b(?!:)", recipe.read_bytes() + json.dumps(pins).encode())
+    if sys.platform != "linux" or EXPERIMENTAL in env or reads_variables:
         return {}
     return {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": ""}
 

@@ -314,11 +314,11 @@ def test_experimental_features_are_asked_for_and_what_they_read_is_an_input(smal
 @pytest.mark.parametrize("reader", ["recipe", "variants"])
 def test_a_render_that_asks_where_the_certificates_are_is_told(small, tmp_path, reader):
     (tmp_path / "mine").mkdir()
-    asks = "${{ env.get('SSL_' ~ 'CERT_DIR') | split('/') | last }}"
+    asks = "${{\\nenv.get('SSL_' ~ 'CERT_DIR') | split('/') | last }}"
     if reader == "variants":
         small.write("recipes/thing/variants.yaml", f'place: ["{asks}"]')
         asks = "${{ place }}"
-    small.recipe_yaml("thing", f"build:\n  string: in_{asks}\n")
+    small.recipe_yaml("thing", f'build:\n  string: "in_{asks}"\n')
     built = small.build(env={"SSL_CERT_DIR": str(tmp_path / "mine")})
     assert read_index(built.package("thing"))["build"] == "in_mine"
 

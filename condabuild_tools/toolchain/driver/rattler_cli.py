@@ -82,7 +82,7 @@ def without_certificates(recipe: Path, pins: Mapping[str, object], env: Mapping[
     Its channels are folders, so only the experimental `git` functions would reach a server.
     """
     # Jinja's `env`, which could read these very variables, and not a key of that name.
-    reads_variables = re.search(rb"\benv\b(?!:)", recipe.read_bytes() + json.dumps(pins).encode())
+    reads_variables = re.search(rb"env\b(?!:)", recipe.read_bytes() + json.dumps(pins).encode())
     if sys.platform != "linux" or EXPERIMENTAL in env or reads_variables:
         return {}
     return {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": ""}

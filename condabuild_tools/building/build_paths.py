@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from condabuild_tools.core import archive
-from condabuild_tools.core.files import digest, read_entry, remove, write_entry
+from condabuild_tools.core.files import confined, digest, read_entry, remove, write_entry
 from condabuild_tools.core.job import Job
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.cache import Cache
@@ -84,6 +84,17 @@ def fresh(folder: Path, services: Services, *, keep_for: Job | None) -> Iterator
         remove(folder)
         raise
     services.discard(folder)
+
+
+def clear_for_tests(folder: Path, services: Services) -> None:
+    """Take away what conda-build left, so that a package which still needs any of it fails its tests."""
+    # The second is where its command line builds for macOS.
+    for root in (folder, confined(folder / "build", folder)):
+        if (environment := root / "_build_env").is_dir() and not environment.is_symlink():
+            services.discard(environment)
+        # Windows refuses while any program, such as a virus scanner, has a file open there.
+        with contextlib.suppress(OSError):
+            (root / "work").rename(root / "work_moved")
 
 
 def keep(folder: Path, job: Job, workspace: Workspace) -> None:

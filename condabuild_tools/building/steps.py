@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from condabuild_tools.building.build_paths import clear_for_tests
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
 from condabuild_tools.building.finishing import Finish, refuse_leaks, rewrite, with_relative_paths
 from condabuild_tools.building.inputs import key_of, solved_inputs
@@ -106,6 +107,7 @@ def build(
     output = engine.build(record.lock)
     _finish(prepared.job, output, provenance, build_dir)
     artifacts = _checked(prepared, build_dir)
+    clear_for_tests(build_dir.folder, build_dir.services)
     return replace(
         record, artifacts=artifacts, compiler_cache=output.compiler_cache, compilations=output.compilations
     )

@@ -1,9 +1,13 @@
 import json
+import textwrap
 from xml.etree import ElementTree
+
+import pytest
 
 from condabuild_tools.core.archive import members
 from condabuild_tools.core.files import remove
 from tests.execution.farm import LOOPBACK_ONLY
+from tests.support.workspaces import quick_first
 
 
 def python_recipe(pit, module_text, test):
@@ -32,6 +36,35 @@ def test_test_requirements_hide_no_missing_run_requirement(pit):
     # Importing six during the build compiled it, and that file is not the recipe's.
     (package,) = pit.cache.glob("builds/*/*/*.conda")
     assert [member.name for member, _ in members(package, "pkg") if "six" in member.name] == []
+
+
+# The paths are written backwards, so that no installer puts the test's own prefix there.
+LEAVES_FILES = """
+build:
+  script: |
+    touch $SRC_DIR/left $BUILD_PREFIX/left $PREFIX/left
+    printf '%s/left\\n' $SRC_DIR $BUILD_PREFIX $PREFIX | rev > $PREFIX/paths
+requirements: {build: [liba], host: [liba]}
+"""
+FINDS_NONE = "test -s $PREFIX/paths; for file in $(rev $PREFIX/paths); do test ! -e $file; done"
+
+
+@pytest.mark.parametrize("engine", quick_first(["mamba", "stock", "boa"]))
+def test_tests_find_nothing_that_the_build_left(small, engine):
+    text = f"{LEAVES_FILES}test:\n  commands:\n    - {FINDS_NONE}\n"
+    output = textwrap.indent(text, "    ")
+    small.recipe("single", text)
+    small.recipe("split", f"outputs:\n  - name: first{output}  - name: second{output}")
+    small.recipe_yaml("newer", f"{LEAVES_FILES}tests:\n  - script:\n      - {FINDS_NONE}\n")
+    jobs = small.build("--engine", engine).jobs.values()
+    assert [test["outcome"] for job in jobs for test in job["tests"]] == ["passed"] * 4
+
+
+def test_an_editable_install_fails_its_test_and_its_work_is_kept(pit):
+    python_recipe(pit, "", "test:\n  imports: [mod]\n")
+    pit.edit("recipes/mod/meta.yaml", "cp mod.py $SP_DIR", "echo $SRC_DIR > $SP_DIR/mod.pth")
+    assert outcomes(pit.build(status=1).job) == {"import mod": "failed"}
+    pit.run("shell", "mod", "--", "test", "-f", "../work_moved/mod.py")
 
 
 def test_an_early_exit_skips_no_import(pit):

@@ -1,7 +1,6 @@
 """A script cannot damage a cache for others, and what is damaged anyway is fetched again."""
 
 import os
-import time
 
 import pytest
 
@@ -10,6 +9,7 @@ from condabuild_tools.core.files import remove
 from condabuild_tools.toolchain.environments import CONDA_BUILD, PINNING, provision
 from condabuild_tools.toolchain.seals import Seal
 from tests.support.programs import CACHE
+from tests.support.waiting import wait_for
 from tests.support.workspaces import payload_of
 
 NEEDS_LIBA = "requirements:\n  host:\n    - liba 1.0.*\n"
@@ -88,8 +88,7 @@ def test_a_package_that_another_run_replaces_during_the_build_is_not_trusted(own
     linked, replaced = tmp_path / "linked", tmp_path / "replaced"
     own.recipe("thing", f"build:\n  script: touch {linked}; {waiting_for(replaced)}\n{NEEDS_LIBA}")
     build = own.start("build")
-    while not linked.exists() and build.poll() is None:
-        time.sleep(0.05)
+    wait_for(lambda: linked.exists() or build.poll() is not None)
     Seal.make(cached_file(own).parents[1])
     replaced.touch()
     assert "a file of liba in place" in build.communicate()[1]

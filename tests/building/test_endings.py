@@ -12,7 +12,8 @@ import pytest
 
 from condabuild_tools.building import job_log
 from condabuild_tools.core.events import Notice, silent
-from tests.building.test_interruptions import end, is_running, wait_until
+from tests.building.test_interruptions import end, is_running
+from tests.support.waiting import wait_for
 from tests.support.workspaces import Sandpit, payload_of, quick_first
 
 
@@ -50,9 +51,9 @@ def test_daemons_end_with_the_build_and_with_the_test(small, tmp_path, kind):
 def test_daemons_end_when_the_command_is_killed(small, tmp_path, stage):
     write(small, "recipe", **{stage: f"{daemon(tmp_path / 'pid')}; {pausing(tmp_path)}"})
     run = small.start("build")
-    wait_until((tmp_path / "started").exists)
+    wait_for((tmp_path / "started").exists)
     end(run, signal.SIGKILL)
-    wait_until(lambda: not is_alive(tmp_path / "pid"))
+    wait_for(lambda: not is_alive(tmp_path / "pid"))
 
 
 def test_a_job_that_hangs_times_out_alone(small):
@@ -130,7 +131,7 @@ def test_silence_is_reported(tmp_path, monkeypatch):
     log = job_log.JobLog("job", tmp_path / "log", tmp_path, {}, events.append)
     log("Collecting tests")
     with log.timing(None):
-        wait_until(lambda: isinstance(events[-1], Notice))
+        wait_for(lambda: isinstance(events[-1], Notice))
     log.close()
     assert events[-1].text.endswith("its last line: Collecting tests")
 
@@ -152,7 +153,7 @@ def test_another_workspace_with_the_same_job_does_not_wait(small, tmp_path):
         other.write(name, (small.root / name).read_text())
     other.recipe("thing", "build:\n  script: touch mine; false\nrequirements:\n  host: [liba]\n")
     run = small.start("build")
-    wait_until((tmp_path / "started").exists)
+    wait_for((tmp_path / "started").exists)
     other.build(status=1)
     (tmp_path / "go").touch()
     run.communicate()
@@ -168,7 +169,7 @@ def test_two_workspaces_that_arrive_at_one_build_get_the_same_bytes(small, tmp_p
         pit.write("channels.yaml", "sources: [./own]")
         write(pit, "recipe", build=f"date +%N >$PREFIX/made; {pausing(tmp_path)}")
     first = small.start("build", "--output-folder=out")
-    wait_until((tmp_path / "started").exists)
+    wait_for((tmp_path / "started").exists)
     second = pits[1].start("build", "--output-folder=out")
     assert any("waiting for another run" in line or ": building" in line for line in second.stderr)
     (tmp_path / "go").touch()
@@ -190,7 +191,7 @@ def test_clean_leaves_what_a_running_build_needs(small, tmp_path):
         "build:\n  script: cp $PREFIX/share/liba.txt $PREFIX/seen\nrequirements:\n  host: [second, first]\n",
     )
     run = small.start("build", "third", "--output-folder", tmp_path / "out")
-    wait_until((tmp_path / "started").exists)
+    wait_for((tmp_path / "started").exists)
     assert "a run under way may need" in small.run("clean", "--all").err
     assert not any(path.is_dir() for path in small.cache.glob("pkgs/checker-*"))
     (tmp_path / "go").touch()

@@ -3,19 +3,12 @@
 import os
 import shlex
 import signal
-import time
 
 import psutil
 import pytest
 
 from condabuild_tools.core.archive import read_index
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+from tests.support.waiting import wait_for
 
 
 def is_running(process):
@@ -30,7 +23,7 @@ def end(run, how):
     family = psutil.Process(run.pid).children(recursive=True)
     run.send_signal(how)
     run.communicate()
-    wait_until(lambda: not any(map(is_running, family)))
+    wait_for(lambda: not any(map(is_running, family)))
 
 
 def pausing(tmp_path, stage):
@@ -44,7 +37,7 @@ def test_ctrl_c_leaves_nothing_behind_and_the_matrix_resumes(pit, tmp_path):
         f"build:\n  script: |\n    {pausing(tmp_path, 'build')}; true\nrequirements:\n  run: [first]\n",
     )
     run = pit.start("build")
-    wait_until((tmp_path / "build").exists)
+    wait_for((tmp_path / "build").exists)
     end(run, signal.SIGINT)
     assert run.returncode == 130
     assert [path for path in (pit.cache / "work").iterdir() if path.is_dir()] == []
@@ -69,7 +62,7 @@ def test_after_kill_9_at_each_stage_the_next_run_finishes(pit, tmp_path):
     ]
     for has_reached in stages:
         run = pit.start("build", "--publish", "local")
-        wait_until(has_reached)
+        wait_for(has_reached)
         end(run, signal.SIGKILL)
     outcome = pit.build("--publish", "local")
     assert [test["outcome"] for test in outcome.job["tests"]] == ["passed"]
@@ -103,7 +96,7 @@ def test_the_toolchain_installs_after_a_kill_and_under_two_runs(pit):
     (pit.cache / "toolchain").unlink()
     pit.recipe("thing")
     killed = pit.start("plan")
-    wait_until(lambda: any(pit.cache.glob("toolchain/conda-build-*/bin")))
+    wait_for(lambda: any(pit.cache.glob("toolchain/conda-build-*/bin")))
     os.kill(killed.pid, signal.SIGKILL)
     killed.communicate()
     runs = [pit.start("build") for _ in range(2)]

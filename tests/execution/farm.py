@@ -3,25 +3,17 @@
 import os
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.channels.loopback import free_port
+from tests.support.waiting import wait_for
 from tests.support.workspaces import private_cache
 
 LOOPBACK_ONLY = {
     "PYTHONPATH": str(Path(__file__).with_name("loopback_only")),
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-
-
-def wait_for(condition, explain=lambda: "", seconds=600):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, explain()
-        time.sleep(0.05)
-    return found
 
 
 class Farm:

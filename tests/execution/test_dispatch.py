@@ -10,7 +10,7 @@ from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.events import silent
 from condabuild_tools.execution import dispatch, worker_tasks
 from condabuild_tools.execution.dispatch import Dispatcher, Needs, Ticket
-from tests.execution.farm import wait_for
+from tests.support.waiting import wait_for
 
 PATIENCE = 120
 NEEDS = Needs(platforms.native())

@@ -12,7 +12,8 @@ import pytest
 from condabuild_tools.core import archive
 from condabuild_tools.core.files import sha256_of
 from tests.channels.real_servers import AWS_ENVIRONMENT, minio, new_bucket
-from tests.execution.farm import LOOPBACK_ONLY, running_farm, wait_for
+from tests.execution.farm import LOOPBACK_ONLY, running_farm
+from tests.support.waiting import wait_for
 from tests.support.workspaces import REPOSITORY, Outcome, Sandpit
 
 TOKEN = "publishing-token-5f1c9a"

@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from tests.channels.loopback import free_port
-from tests.execution.farm import LOOPBACK_ONLY, wait_for
+from tests.execution.farm import LOOPBACK_ONLY
 from tests.support.programs import conda_forge_prefix, program
+from tests.support.waiting import wait_for
 from tests.support.workspaces import private_cache
 
 pytestmark = pytest.mark.slow

@@ -45,6 +45,20 @@ class Distribution:
     texts: Mapping[str, str]
 
 
+def relabelling_of(
+    packages: Sequence[Path], job: Job, inherited: Projects, services: Services
+) -> tuple[dict[str, RelabelledProject], dict[Path, PayloadEdits]]:
+    """Return the `inherited` projects with the job's own, and the edits for each of its packages."""
+    distributions = {package: distributions_in(package) for package in packages}
+    projects = dict(inherited)
+    if any(distributions.values()):
+        versions = _recipe_versions(job, services)
+        for package, found in distributions.items():
+            name, version, _ = archive.split_filename(package.name)
+            projects |= own_projects(found, versions.get(name, version), version)
+    return projects, {package: edits_for(found, projects) for package, found in distributions.items()}
+
+
 def distributions_in(package: Path) -> list[Distribution]:
     """Read a package's distributions. Its payload is opened only if it has one."""
     listing = archive.read_info(package, archive.PATHS_JSON).get(archive.PATHS_JSON, b"{}")
@@ -67,7 +81,7 @@ def distributions_in(package: Path) -> list[Distribution]:
     return distributions
 
 
-def recipe_versions(job: Job, services: Services) -> dict[str, str]:
+def _recipe_versions(job: Job, services: Services) -> dict[str, str]:
     """Render the job with no relabelling, and return the version of each output."""
     commits = enumerate(text_of(source, "commit") for source in job.sources)
     choices = [SourceChoice(ref=commit, position=position) for position, commit in commits if commit]

@@ -12,6 +12,7 @@ from condabuild_tools.building import build_paths
 from condabuild_tools.building.job_cache import JobCache
 from condabuild_tools.building.job_log import JobLog
 from condabuild_tools.building.options import BuildOptions
+from condabuild_tools.building.preloading import load_checks
 from condabuild_tools.building.prepare import PreparedJob, job_variables, prepare
 from condabuild_tools.building.shared_cache import build_store
 from condabuild_tools.core.concurrency import locked
@@ -22,6 +23,7 @@ from condabuild_tools.core.package import Artifact
 from condabuild_tools.core.record import BuildRecord
 from condabuild_tools.core.results import JobResult, Status
 from condabuild_tools.solving.services import Services
+from condabuild_tools.workspace.recipes import Recipe
 
 if TYPE_CHECKING:
     from condabuild_tools.solving.build_directory import BuildDirectory
@@ -61,12 +63,14 @@ def cached_result(
     return None
 
 
-def load_steps() -> None:
+def load_steps(recipes: Sequence[Recipe]) -> None:
     """Import what a job that is built will need, which a run with nothing to do is spared."""
-    import elftools.elf.elffile  # noqa: F401
-
-    from condabuild_tools.building import steps, verification  # noqa: F401
+    from condabuild_tools.building import steps  # noqa: F401
     from condabuild_tools.building.engines import mamba, rattler  # noqa: F401
+
+    # conda-build's own imports leave time for them. rattler-build leaves none until it builds.
+    if not all(recipe.is_v1 for recipe in recipes):
+        load_checks()
 
 
 class _JobRun:

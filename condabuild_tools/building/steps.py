@@ -7,19 +7,19 @@ from pathlib import Path
 
 from condabuild_tools.building.build_paths import clear_for_tests
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
-from condabuild_tools.building.finishing import Finish, refuse_leaks, rewrite, with_relative_paths
+from condabuild_tools.building.finishing import (
+    Finish,
+    PayloadEdits,
+    refuse_leaks,
+    rewrite,
+    with_relative_paths,
+)
 from condabuild_tools.building.inputs import key_of, solved_inputs
 from condabuild_tools.building.package_format import convert_to_tar_bz2
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.building.provenance import provenance_of, repositories_in_workspace
-from condabuild_tools.building.python_metadata import (
-    distributions_in,
-    edits_for,
-    own_projects,
-    recipe_versions,
-)
 from condabuild_tools.building.solve_history import SolveHistory
-from condabuild_tools.core.archive import PROVENANCE_JSON, split_filename
+from condabuild_tools.core.archive import PROVENANCE_JSON
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.files import remove
 from condabuild_tools.core.job import Job
@@ -116,14 +116,11 @@ def build(
 def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: BuildDirectory) -> None:
     """Give each package its narrowed requirements, its time, its record and its Python metadata."""
     files = [file for file in built_files(build_dir.folder) if file.suffix == ".conda"]
-    is_relabelled = job.relabel.nightly_date or job.relabel.version
-    distributions = {file: distributions_in(file) if is_relabelled else [] for file in files}
-    projects = dict(provenance.projects)
-    if any(distributions.values()):
-        versions = recipe_versions(job, build_dir.services)
-        for file in files:
-            name, version, _ = split_filename(file.name)
-            projects |= own_projects(distributions[file], versions.get(name, version), version)
+    projects, edits = provenance.projects, dict.fromkeys(files, PayloadEdits())
+    if job.relabel.nightly_date or job.relabel.version:
+        from condabuild_tools.building.python_metadata import relabelling_of
+
+        projects, edits = relabelling_of(files, job, projects, build_dir.services)
     added = {PROVENANCE_JSON: provenance.model_copy(update={"projects": projects}).to_bytes()}
     repositories = repositories_in_workspace(job, build_dir.services)
     if output.git_info:
@@ -144,7 +141,7 @@ def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: B
         threads=int(build_dir.variables["CPU_COUNT"]),
     )
     for file in files:
-        rewrite(file, finish, edits_for(distributions[file], projects))
+        rewrite(file, finish, edits[file])
         if job.flags.package_format == "tar.bz2":
             convert_to_tar_bz2(file)
 

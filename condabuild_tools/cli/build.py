@@ -95,7 +95,7 @@ def build(
     changed: dict[str, str] = {}
     with job_options.services_from(session, given) as services:
         if not options.locked:
-            services.expect_solving(load_steps)
+            services.expect_solving(lambda: load_steps(selection.chosen_recipes(session.workspace)))
         if date:
             from condabuild_tools.release.history import as_nightly
 

@@ -38,11 +38,9 @@ class Index:
             pending = set(names)
             while pending := {name for name in pending - seen if name and not name.startswith("__")}:
                 seen |= pending
-                list(
-                    in_parallel(
-                        functools.partial(SubdirReader.load, names=pending), opened, _PARALLEL_SUBDIRS
-                    )
-                )
+                lacking = [part for part in opened if not pending <= part.listings.keys()]
+                load = functools.partial(SubdirReader.load, names=pending)
+                list(in_parallel(load, lacking, _PARALLEL_SUBDIRS))
                 listings = [(part, part.listings[name]) for part in opened for name in sorted(pending)]
                 for part, listing in listings:
                     found[part.source.name] += listing.records

@@ -171,14 +171,16 @@ class PackageStore:
 
 
 @functools.cache
-def _client() -> rattler.Client:
+def rattler_client() -> rattler.Client:
     """py-rattler wants one even for local files, and making it reads all the system's certificates."""
     return rattler.Client()
 
 
 def _extract(file: Path, folder: Path) -> list[str]:
     """Return the file's SHA-256 and MD5. Unlike py-rattler's `extract`, this lets other threads run."""
-    hashes = run_async(package_streaming.download_and_extract(_client(), file.absolute().as_uri(), folder))
+    hashes = run_async(
+        package_streaming.download_and_extract(rattler_client(), file.absolute().as_uri(), folder)
+    )
     return [each.hex() for each in hashes]
 
 
@@ -284,7 +286,7 @@ def link(
                     platform=rattler.Subdir(_installed_as(subdir)),
                     execute_link_scripts=False,
                     show_progress=False,
-                    client=_client(),
+                    client=rattler_client(),
                     config=Config.from_toml("allow-hard-links = false") if copy else None,
                 )
             )

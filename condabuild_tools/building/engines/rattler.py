@@ -10,9 +10,11 @@ from ruamel.yaml import YAML
 from condabuild_tools.building.compiler_cache import CompilerCache
 from condabuild_tools.building.engines.engine import Engine, EngineOutput, built_files
 from condabuild_tools.building.engines.rattler_solving import RattlerSolver, SolvedOutput, identity_of
+from condabuild_tools.building.preloading import load_checks
 from condabuild_tools.building.prepare import PreparedJob
 from condabuild_tools.building.rendered_recipe import only_filenames
 from condabuild_tools.core import archive
+from condabuild_tools.core.concurrency import in_thread
 from condabuild_tools.core.errors import RecipesError
 from condabuild_tools.core.job import SECTIONS
 from condabuild_tools.core.lock import Lock
@@ -122,6 +124,7 @@ class RattlerEngine:
         offer = self._program.offer(
             lock.solutions("build", "host"), unpacked=True, listing=self._left_to_others
         )
+        in_thread(load_checks)
         self._program.run(arguments, offer, variables=variables, before_script="\n".join(steps))
 
     def _adapt_requirements(self, context: Mapping[str, object]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import yaml
 
 from .messages import Failure, Mistake
-from .rattler_cli import WrongRecipeError
+from .rattler_renderer import WrongRecipeError
 
 
 class MistakeError(Exception):

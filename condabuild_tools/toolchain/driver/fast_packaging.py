@@ -45,12 +45,12 @@ def speed_up_packaging(link: Link, config: Any, package_count: int) -> None:
     @replace(utils, "copy_into", "src dst timeout symlinks")
     def copy_into(original: Function, file: str, target: str, *arguments: Any, **options: Any) -> None:
         is_for_backup = sys._getframe(2).f_code.co_name == "build" and options.get("symlinks")
-        if not is_for_backup or os.path.islink(file) or os.path.islink(target) or os.path.isdir(target):
-            original(file, target, *arguments, **options)
-        elif file.startswith(host_prefix):
+        if is_for_backup and file.startswith(host_prefix) and not os.path.islink(file):
             backup.postpone(file, saved=target)
-        else:
+        elif is_for_backup and backup.can_restore(saved=file, file=target):
             backup.restore(saved=file, file=target)
+        else:
+            original(file, target, *arguments, **options)
 
     @replace(utils, "rm_rf", "path")
     def remove(original: Function, path: str) -> None:
@@ -92,6 +92,12 @@ class _Backup:
             saved, file = self._unsaved.popitem()
             # One with other names could be changed through them.
             _transfer(file, saved, keep=os.lstat(file).st_nlink > 1)
+
+    def can_restore(self, saved: str, file: str) -> bool:
+        """Links, and a folder in the file's place, are left to conda-build."""
+        if saved in self._unsaved:
+            return True
+        return not (os.path.islink(saved) or os.path.islink(file) or os.path.isdir(file))
 
     def restore(self, saved: str, file: str) -> None:
         is_needed_again = self.packages_left > 1

@@ -13,7 +13,7 @@ from conda_build.utils import ensure_list
 
 from .errors import LimitError
 from .pins import zip_groups
-from .rattler_cli import MAX_JINJA_MEMORY, MAX_TEXT_BYTES
+from .rattler_renderer import MAX_JINJA_MEMORY, MAX_TEXT_BYTES
 from .replacing import Function, replace
 from .yaml_limits import limit_yaml
 

@@ -11,8 +11,8 @@ import yaml
 from .errors import reading_yaml
 from .messages import VariantConfig
 from .pins import as_list, zip_groups
-from .rattler_cli import Renderer
 from .rattler_json import VariantValue
+from .rattler_renderer import Renderer
 
 # The workspace's sources take the place of `channel_sources`; the rest mean nothing to rattler-build.
 _LEFT_OUT = {"channel_sources", "pin_run_as_build", "extend_keys", "ignore_version", "ignore_build_only_deps"}

@@ -9,8 +9,8 @@ from .link import Link
 from .messages import Build, RenderedOutput, RenderResult, Requirements, VariantConfig
 from .pins import as_list, overlay, plain_pins, zip_groups
 from .pins_v1 import as_text, layer_from, normalised, read_config, typed
-from .rattler_cli import Renderer
 from .rattler_json import Output
+from .rattler_renderer import Renderer
 from .yaml_limits import limit_yaml
 
 #: One value for each of some pins.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from .errors import LimitError
-from .rattler_cli import MAX_TEXT_BYTES
+from .rattler_renderer import MAX_TEXT_BYTES
 from .replacing import Function, replace
 
 MAX_DEPTH = 20

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from condabuild_tools.core import archive
-from condabuild_tools.core.files import confined, digest, read_entry, remove, write_entry
+from condabuild_tools.core.files import digest, read_entry, remove, write_entry
 from condabuild_tools.core.job import Job
 from condabuild_tools.solving.services import Services
 from condabuild_tools.workspace.cache import Cache
@@ -75,7 +75,7 @@ def fresh(folder: Path, services: Services, *, keep_for: Job | None) -> Iterator
     except Exception:
         has_environments = any(folder.glob("_[bht]*_env*"))
         has_rattler_files = (folder / "output" / "bld").exists()
-        if keep_for and (has_environments or has_rattler_files):
+        if keep_for and (has_environments or has_rattler_files or moved_work(folder)):
             keep(folder, keep_for, services.workspace)
         else:
             remove(folder)
@@ -88,13 +88,16 @@ def fresh(folder: Path, services: Services, *, keep_for: Job | None) -> Iterator
 
 def clear_for_tests(folder: Path, services: Services) -> None:
     """Take away what conda-build left, so that a package which still needs any of it fails its tests."""
-    # The second is where its command line builds for macOS.
-    for root in (folder, confined(folder / "build", folder)):
-        if (environment := root / "_build_env").is_dir() and not environment.is_symlink():
-            services.discard(environment)
-        # Windows refuses while any program, such as a virus scanner, has a file open there.
-        with contextlib.suppress(OSError):
-            (root / "work").rename(root / "work_moved")
+    if (environment := folder / "_build_env").is_dir() and not environment.is_symlink():
+        services.discard(environment)
+    # Windows refuses while any program, such as a virus scanner, has a file open there.
+    with contextlib.suppress(OSError):
+        (folder / "work").rename(folder / "work_moved")
+
+
+def moved_work(folder: Path) -> Path | None:
+    """Return where a finished build's files are. conda-build's command line moves them to a longer name."""
+    return max(folder.glob("work_moved*"), default=None)
 
 
 def keep(folder: Path, job: Job, workspace: Workspace) -> None:

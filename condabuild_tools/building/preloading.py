@@ -2,6 +2,7 @@
 
 
 def load_checks() -> None:
+    """Make the slow imports, and the client that installing needs."""
     import asyncio  # noqa: F401
 
     import elftools.elf.elffile  # noqa: F401

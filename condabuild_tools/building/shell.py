@@ -58,7 +58,8 @@ def enter(folder: Path, command: Sequence[str], services: Services, *, verbose: 
         where = scripts[0].parent
         setup = f'call "{scripts[0]}"\n' if ON_WINDOWS else f". {shlex.quote(str(scripts[0]))}\n"
     else:
-        where, setup = folder, activation([*folder.glob("_h_env*"), *folder.glob("_build_env")])
+        where = build_paths.moved_work(folder) or folder
+        setup = activation([*folder.glob("_h_env*"), *folder.glob("_build_env")])
     services.report(Notice(f"Entering {where}"))
     env = {**script_environment.allowed(), "HOME": str(folder / "home")}
     with locked(folder):

@@ -80,6 +80,7 @@ class Runner:
     def install(self, packages: Packages) -> bool:
         """Make the prefix hold these packages, and say whether that is possible."""
         if packages and packages == self.installed:
+            # Looking for their folders would check each file of ours again.
             return True
         python = _python_in(packages)
         if not python and any(map(is_noarch_python, self._build_dir.folders(packages).values())):

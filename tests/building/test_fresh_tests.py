@@ -67,6 +67,15 @@ def test_an_editable_install_fails_its_test_and_its_work_is_kept(pit):
     pit.run("shell", "mod", "--", "test", "-f", "../work_moved/mod.py")
 
 
+@pytest.mark.parametrize("engine", quick_first(["mamba", "stock"]))
+def test_a_failed_audit_keeps_the_work_of_a_package_that_cannot_be_installed(small, engine):
+    script = "touch mine; head -c 100000 /dev/urandom > $PREFIX/noise"
+    rest = "requirements: {run: [__cuda]}\nextra: {recipes: {audit: {max_size: 10 KB}}}\n"
+    small.recipe("thing", f"build:\n  noarch: generic\n  script: {script}\n{rest}")
+    small.build("--engine", engine, status=1)
+    small.run("shell", "thing", "--", "test", "-f", "mine")
+
+
 def test_an_early_exit_skips_no_import(pit):
     python_recipe(pit, "raise SystemExit(0)", "test:\n  imports: [mod, absent, json]\n")
     pit.write("recipes/mod/run_test.py", "raise SystemExit(0)")

@@ -311,10 +311,13 @@ def test_experimental_features_are_asked_for_and_what_they_read_is_an_input(smal
     assert read_index(small.build().package("thing"))["build_number"] == 3
 
 
-@pytest.mark.parametrize("reader", ["recipe", "variants"])
-def test_a_render_that_asks_where_the_certificates_are_is_told(small, tmp_path, reader):
+@pytest.mark.parametrize(
+    ("reader", "spelling"),
+    [("recipe", "\\nenv"), ("recipe", " \\x65nv"), ("recipe", " en\\\n    v"), ("variants", "\\nenv")],
+)
+def test_a_render_that_asks_where_the_certificates_are_is_told(small, tmp_path, reader, spelling):
     (tmp_path / "mine").mkdir()
-    asks = "${{\\nenv.get('SSL_' ~ 'CERT_DIR') | split('/') | last }}"
+    asks = "${{" + spelling + ".get('SSL_' ~ 'CERT_DIR') | split('/') | last }}"
     if reader == "variants":
         small.write("recipes/thing/variants.yaml", f'place: ["{asks}"]')
         asks = "${{ place }}"

@@ -10,6 +10,9 @@ from pathlib import Path
 from .messages import EXPERIMENTAL
 from .rattler_json import Output
 
+#: Jinja's `env`, and not a key of that name; or one of YAML's escapes that could spell or split it.
+_ENV = re.compile(rb"env\b(?!:)|\\[xuU]|\w\\[\r\n]")
+
 
 def recipe_arguments(recipe: Path, pins_file: Path, subdir: str, build_subdir: str) -> list[str]:
     pins = ["--ignore-recipe-variants", f"--variant-config={pins_file}"]
@@ -27,9 +30,8 @@ def without_certificates(recipe: Path, pins: Mapping[str, object], env: Mapping[
 
     Its channels are folders, so only the experimental `git` functions would reach a server.
     """
-    # Jinja's `env`, which could read these very variables, and not a key of that name.
-    reads_variables = re.search(rb"env\b(?!:)", recipe.read_bytes() + json.dumps(pins).encode())
-    if sys.platform != "linux" or EXPERIMENTAL in env or reads_variables:
+    may_read_them = _ENV.search(recipe.read_bytes() + json.dumps(pins).encode())
+    if sys.platform != "linux" or EXPERIMENTAL in env or may_read_them:
         return {}
     return {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": ""}
 

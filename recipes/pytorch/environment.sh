@@ -9,6 +9,8 @@ export CMAKE_GENERATOR=Ninja
 export CMAKE_PREFIX_PATH="$PREFIX"
 export DIST_EXTRA_CONFIG="$RECIPE_DIR/wheel.cfg"
 export USE_CCACHE=0 # caching is up to whoever runs the build
+# The code generator walks sets. In a new order each time, its files would miss the compiler cache.
+export PYTHONHASHSEED=0
 
 export CMAKE_TOOLCHAIN_FILE="$RECIPE_DIR/toolchain.cmake"
 if [[ "${CONDA_BUILD_CROSS_COMPILATION:-0}" == 1 ]]; then

@@ -88,8 +88,7 @@ def fresh(folder: Path, services: Services, *, keep_for: Job | None) -> Iterator
 
 def clear_for_tests(folder: Path, services: Services) -> None:
     """Take away what conda-build left, so that a package which still needs any of it fails its tests."""
-    if (environment := folder / "_build_env").is_dir() and not environment.is_symlink():
-        services.discard(environment)
+    services.discard(folder / "_build_env")
     # Windows refuses while any program, such as a virus scanner, has a file open there.
     with contextlib.suppress(OSError):
         (folder / "work").rename(folder / "work_moved")

@@ -73,7 +73,10 @@ class Services:
         self._claim.close()
 
     def discard(self, path: Path) -> None:
-        """Remove a folder in the background."""
+        """Remove a folder in the background. A link or a file in its place goes at once."""
+        if path.is_symlink() or not path.is_dir():
+            remove(path)
+            return
         doomed = self._scratch / uuid.uuid4().hex
         try:
             doomed.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 import time
 
 
-def wait_for(condition, explain=lambda: "", seconds=600):
+def wait_for(condition, explain=lambda: "", seconds=300):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, explain()

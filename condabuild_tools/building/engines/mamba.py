@@ -173,7 +173,7 @@ class MambaEngine:
         if self._build_dir.services.sandboxed:
             return
         for entry in self._build_dir.folder.glob("_*_env*"):
-            if entry.name == environment and entry.is_dir() and not entry.is_symlink():
+            if entry.name == environment:
                 self._build_dir.services.discard(entry)
 
     def _count_compilations(self, filename: str) -> None:

@@ -38,7 +38,7 @@ class Index:
             pending = set(names)
             while pending := {name for name in pending - seen if name and not name.startswith("__")}:
                 seen |= pending
-                lacking = [part for part in opened if not pending <= part.listings.keys()]
+                lacking = [part for part in opened if part.unread(pending)]
                 load = functools.partial(SubdirReader.load, names=pending)
                 list(in_parallel(load, lacking, _PARALLEL_SUBDIRS))
                 listings = [(part, part.listings[name]) for part in opened for name in sorted(pending)]

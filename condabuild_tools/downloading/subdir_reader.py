@@ -65,10 +65,13 @@ class SubdirReader:
             self._copy = self._in_folder() if local_path(self._url) else self._on_server()
         mark_used(folder)
 
+    def unread(self, names: set[str]) -> set[str]:
+        return names - self.listings.keys()
+
     def load(self, names: set[str]) -> None:
         with self._explaining():
             # Each step may find that the index has to be downloaded again, even in another form.
-            while missing := names - self.listings.keys():
+            while missing := self.unread(names):
                 if not self._copy.form:
                     self.listings |= dict.fromkeys(missing, _NOTHING)
                 elif self._copy.form == SHARDS:

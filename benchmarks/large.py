@@ -25,8 +25,8 @@ from tests.support.programs import CACHE
 
 PINNING = "2026.03.23.08.57.16"
 WITH_CUDA = 'env: {CF_CUDA_ENABLED: "True"}'
-#: Its default is 15. It has no setting for the wider window that makes up for our lower level.
-AT_OUR_LEVEL = "--package-format=conda:12"
+#: Of zstd: the default of `recipes`, and that of rattler-build.
+LEVELS = (12, 15)
 FAMILY = ["core", "vision", "audio"]
 
 
@@ -36,16 +36,16 @@ class LargeBenchmark(Benchmark):
         self.pit.write("channels.yaml", "sources: [conda-forge]")
         self.pit.write("variants/cpu.yaml", "description: no pins")
 
-    def side_by_side(self, label, *flags):
+    def side_by_side(self, label, *flags, for_both=()):
         """The two take turns, so that a machine whose speed drifts is fair to both."""
         output = self.folder / "peer"
         program = provision(CONDA_BUILD, CACHE, silent) / "bin" / "rattler-build"
-        command = [program, "build", *flags, "-c", "conda-forge", "--output-dir", output]
+        command = [program, "build", *flags, *for_both, "-c", "conda-forge", "--output-dir", output]
         # It needs patchelf.
         env = {"HOME": str(PEERS / "rattler-build"), "PATH": f"{os.environ['PATH']}:{program.parent}"}
         ours, theirs = [], []
         for _ in range(self.runs + 1):
-            ours.append(self.first_build())
+            ours.append(self.first_build(*for_both))
             remove(output)
             theirs.append(timed(command, cwd=self.pit.root, env=env))
         packages = [Path(path) for job in json.loads(ours[-1].output)["jobs"] for path in job["packages"]]
@@ -59,17 +59,21 @@ class LargeBenchmark(Benchmark):
         )
         return label, f"{figures}: {seconds / peer_seconds:.2f} times its time"
 
+    def at_each_level(self, label, *flags):
+        yield self.side_by_side(label, *flags)
+        for level in LEVELS:
+            asked = [f"--package-format=conda:{level}"]
+            yield self.side_by_side(f"  both at level {level}", *flags, for_both=asked)
+
     def headers(self):
         self.start_empty()
         large_recipes.headers(self.pit, 10_000)
-        yield self.side_by_side("10,000 headers", "-r", "v1/headers")
-        yield self.side_by_side("  with rattler-build at our level", "-r", "v1/headers", AT_OUR_LEVEL)
+        yield from self.at_each_level("10,000 headers", "-r", "v1/headers")
 
     def libraries(self):
         self.start_empty()
         large_recipes.libraries(self.pit)
-        yield self.side_by_side("200 MB of libraries", "-r", "v1/libraries")
-        yield self.side_by_side("  with rattler-build at our level", "-r", "v1/libraries", AT_OUR_LEVEL)
+        yield from self.at_each_level("200 MB of libraries", "-r", "v1/libraries")
 
     def outputs(self):
         self.start_empty()

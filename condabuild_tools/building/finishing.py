@@ -71,6 +71,8 @@ class Finish:
     extra_meta: Mapping[str, str]
     #: As in `EngineOutput`.
     origins: Mapping[str, RecipeSource]
+    #: The user's choice for the payload.
+    zstd_level: int | None
     needs_compressing: bool
     needs_dating: bool
     #: The toolchain's program. Another version, as pip may have installed, would give other bytes.
@@ -120,6 +122,7 @@ def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
     def edit_payload(member: tarfile.TarInfo, _: IO[bytes]) -> bytes | None:
         return edits.contents.get(member.name)
 
+    for_payload = _FOR_PAYLOAD if finish.zstd_level is None else _at_level(finish.zstd_level)
     with (
         tempfile.TemporaryDirectory(dir=package.parent) as scratch,
         replacing(package) as partial,
@@ -134,13 +137,18 @@ def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
                     _add_compressed(new, entry.filename, tar, _FOR_INFO, finish)
                 elif entry.filename.startswith("pkg-") and (edits.contents or finish.needs_dating):
                     _copy_tar(source, tar, edit_payload, edits.path_of, {}, finish.moment)
-                    _add_compressed(new, entry.filename, tar, _FOR_PAYLOAD, finish)
+                    _add_compressed(new, entry.filename, tar, for_payload, finish)
                 elif entry.filename.startswith("pkg-") and finish.needs_compressing:
                     with tar.open("wb") as plain:
                         shutil.copyfileobj(_decompressed(source), plain, _CHUNK)
-                    _add_compressed(new, entry.filename, tar, _FOR_PAYLOAD, finish)
+                    _add_compressed(new, entry.filename, tar, for_payload, finish)
                 else:
                     _add(new, entry.filename, source, entry.file_size)
+
+
+def _at_level(level: int) -> tuple[str, ...]:
+    """Spell a level as zstd's command line does. It has its usual window, as with the engines."""
+    return (f"--fast={-level}",) if level < 0 else ("--ultra", f"-{level}")
 
 
 def _add_compressed(

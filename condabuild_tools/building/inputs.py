@@ -90,6 +90,8 @@ def _file_inputs(job: Job) -> Inputs:
 def _flag_inputs(flags: BuildFlags) -> Inputs:
     inputs = {f"recipe: {name}": digest(given.text)[:32] for name, given in flags.files.items()}
     inputs |= {f"extra meta: {key}": digest(value)[:8] for key, value in flags.extra_meta.items()}
+    if flags.zstd_compression_level is not None:
+        inputs["setting: --zstd-compression-level"] = str(flags.zstd_compression_level)
     switches = {
         "--package-format tar.bz2": flags.package_format == "tar.bz2",
         "--error-overlinking": flags.error_overlinking,

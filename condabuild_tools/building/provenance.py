@@ -67,6 +67,7 @@ def provenance_of(prepared: PreparedJob, record: BuildRecord, build_dir: BuildDi
         dependencies=_dependencies(each for each in prepared.dependencies if each.sha256 in installed),
         solved=record.lock.solved,
         source_date_epoch=int(epoch) if epoch else None,
+        zstd_compression_level=job.flags.zstd_compression_level,
         engine=settings["engine"],
         toolchain=settings["toolchain"],
         pipeline=int(settings["pipeline version"]),

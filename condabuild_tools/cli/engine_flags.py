@@ -90,10 +90,8 @@ INSTEAD = _each(
         "The sandbox has no exceptions: build a recipe that you trust without --sandbox.",
     ),
     ("--env-isolation --no-activate", "Name the variables that scripts need in the recipe."),
-    (
-        "--zstd-compression-level --compression-threads --io-concurrency-limit",
-        "Leave it out: compression is fixed, so that the same inputs give the same bytes.",
-    ),
+    ("--compression-threads", "Set CPU_COUNT, which the scripts get too."),
+    ("--io-concurrency-limit", "Give -j, which limits the jobs that run at once."),
     (
         "--prefix-length --prefix-length-fallback --no-prefix-length-fallback --no-long-test-prefix",
         "Leave it out: every prefix has the engine's usual length.",

@@ -48,7 +48,8 @@ class JobFlags(TypedDict, total=False):
     append_file: GivenFile | None
     clobber_file: GivenFile | None
     extra_meta: dict[str, str]
-    package_format: str | None
+    package_format: pin_options.PackageFormat
+    zstd_compression_level: int | None
     error_overlinking: bool | None
     error_overdepending: bool
     channels: tuple[str, ...]
@@ -162,6 +163,12 @@ _changing_packages = _stack(
         "--package-format", metavar="FORMAT", callback=pin_options.package_format, help="conda or tar.bz2."
     ),
     click.option(
+        "--zstd-compression-level",
+        type=pin_options.ZSTD_LEVELS,
+        metavar="LEVEL",
+        help="Compress a .conda as the engines do at this level.",
+    ),
+    click.option(
         "--error-overlinking/--no-error-overlinking",
         default=None,
         help="Fail if a linked library is in no run requirement.",
@@ -234,6 +241,22 @@ building_jobs = _stack(
 )
 
 
+def _build_flags(given: JobFlags) -> BuildFlags:
+    package_format = given.get("package_format", pin_options.PackageFormat())
+    levels = {package_format.zstd_level, given.get("zstd_compression_level")} - {None}
+    if len(levels) > 1:
+        raise click.UsageError("--package-format and --zstd-compression-level name different levels")
+    return BuildFlags(
+        append_file=given.get("append_file"),
+        clobber_file=given.get("clobber_file"),
+        extra_meta=given.get("extra_meta", {}),
+        package_format=package_format.name,
+        error_overlinking=given.get("error_overlinking"),
+        error_overdepending=given.get("error_overdepending", False),
+        zstd_compression_level=next(iter(levels), None),
+    )
+
+
 def selection_from(recipes: tuple[str, ...], given: JobFlags) -> "Selection":
     from condabuild_tools.planning.selection import Selection
 
@@ -258,14 +281,7 @@ def selection_from(recipes: tuple[str, ...], given: JobFlags) -> "Selection":
         variant_files=given["variant_files"],
         exclusive_files=given["exclusive_files"],
         pins=pins,
-        flags=BuildFlags(
-            given.get("append_file"),
-            given.get("clobber_file"),
-            given.get("extra_meta", {}),
-            given.get("package_format"),
-            given.get("error_overlinking"),
-            given.get("error_overdepending", False),
-        ),
+        flags=_build_flags(given),
         container=given.get("container"),
         test_container=given.get("test_container"),
         sources=sources,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -14,6 +15,14 @@ from condabuild_tools.core.specs import key_for
 Pins = dict[str, list[str]]
 
 _FORMATS = {"conda": "conda", "2": "conda", "tar.bz2": "tar.bz2", "tar-bz2": "tar.bz2", "1": "tar.bz2"}
+ZSTD_LEVELS = click.IntRange(-7, 22)
+#: rattler-build's names for them.
+_NAMED_LEVELS = {"min": -7, "lowest": -7, "fast": -7, "default": 15, "normal": 15, "max": 22, "highest": 22}
+
+
+class PackageFormat(NamedTuple):
+    name: str | None = None
+    zstd_level: int | None = None
 
 
 def dotted(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -70,14 +79,16 @@ def given_file(context: click.Context, parameter: click.Parameter, file: Path | 
     return GivenFile(file, read_text(file)) if file else None
 
 
-def package_format(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+def package_format(context: click.Context, parameter: click.Parameter, value: str | None) -> PackageFormat:
+    """rattler-build writes a compression level after the format, as in `conda:22`."""
     if value is None:
-        return None
-    # rattler-build's compression level, as in `conda:22`, changes only the size.
-    name = value.lower().removeprefix(".").partition(":")[0]
+        return PackageFormat()
+    name, _, level = value.lower().removeprefix(".").partition(":")
     if name not in _FORMATS:
         raise click.BadParameter("it is `conda` or `tar.bz2`")
-    return _FORMATS[name]
+    if not level or _FORMATS[name] != "conda":
+        return PackageFormat(_FORMATS[name])
+    return PackageFormat("conda", ZSTD_LEVELS(_NAMED_LEVELS.get(level, level), parameter, context))
 
 
 def extra_meta(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:

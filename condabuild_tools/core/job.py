@@ -80,6 +80,8 @@ class BuildFlags:
     package_format: str | None = None
     error_overlinking: bool | None = None
     error_overdepending: bool = False
+    #: None for our own settings.
+    zstd_compression_level: int | None = None
 
     @property
     def files(self) -> dict[str, GivenFile]:

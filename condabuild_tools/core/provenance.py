@@ -108,6 +108,10 @@ class Provenance(BaseModel):
     solved: AwareDatetime
     #: Where the user set it, the package's time in the place of `solved`.
     source_date_epoch: int | None
+    #: The key is left out where the user chose none.
+    zstd_compression_level: Annotated[int, Field(ge=-7, le=22)] | None = Field(
+        default=None, exclude_if=lambda level: level is None
+    )
     engine: str
     toolchain: str
     pipeline: int

@@ -4,9 +4,11 @@ import json
 import re
 import subprocess
 import textwrap
+import zipfile
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from condabuild_tools.cli import engine_flags
 from condabuild_tools.cli.build import build
@@ -96,6 +98,9 @@ def test_pins_from_flags_win_over_files(pit, is_v1):
         (["--variant", "python="], "KEY=VALUE"),
         (["--extra-meta", "sha"], "KEY=VALUE"),
         (["--package-format", "zip"], "tar.bz2"),
+        (["--package-format", "conda:23"], "-7<=x<=22"),
+        (["--package-format", "conda:best"], "--package-format"),
+        (["--package-format", "conda:3", "--zstd-compression-level", "4"], "different levels"),
         (["--override-channels"], "-c CHANNEL"),
         (["-m", "migration.yaml"], "recipes migrate"),
         (["--clobber-file", "migration.yaml"], "rattler-build has no"),
@@ -149,6 +154,30 @@ def test_output_foretells_the_files_of_the_older_format(small, kind):
     assert payload_of(built.package("base")) == {"share/base.txt": "one\n"}
     index = json.loads((small.root / "channel/linux-64/repodata.json").read_text())
     assert sorted(index["packages"]) == sorted(path.name for path in built.packages)
+
+
+@pytest.mark.parametrize(
+    ("kind", "engine"),
+    [
+        ("recipe", "mamba"),
+        pytest.param("recipe_yaml", "mamba", marks=pytest.mark.slow),
+        pytest.param("recipe", "stock", marks=pytest.mark.slow),
+    ],
+)
+def test_the_payload_is_compressed_at_the_level_that_is_asked_for(pit, kind, engine):
+    getattr(pit, kind)("app", "build:\n  script: cp $RECIPE_DIR/text $PREFIX\n")
+    pit.write("recipes/app/text", "".join(each.read_text() for each in sorted(REPOSITORY.glob("docs/*.md"))))
+    for flag, level in (
+        ("--package-format=conda:min", -7),
+        ("--package-format=conda:0", 0),
+        ("--zstd-compression-level=22", 22),
+    ):
+        with zipfile.ZipFile(pit.build(flag, "--engine", engine).package("app")) as package:
+            payload = package.read(next(name for name in package.namelist() if name.startswith("pkg-")))
+        by_the_library = zstandard.compress(zstandard.decompress(payload), level)
+        assert len(payload) == pytest.approx(len(by_the_library), rel=0.01)
+    again = pit.build("--package-format=conda:max", "--engine", engine)
+    assert list(again.statuses.values()) == ["cached"]
 
 
 def test_output_names_the_file_in_the_cache_where_no_folder_is_given(small):

@@ -78,6 +78,7 @@ def recorded_job(wanted: Wanted, recipe: Recipe, services: Services) -> Job:
         found.job,
         constraints=constraints,
         stated_versions=record.stated_versions,
+        flags=replace(found.job.flags, zstd_compression_level=record.zstd_compression_level),
         container=record.container,
         test_container="",
     )

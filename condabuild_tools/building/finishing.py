@@ -147,8 +147,8 @@ def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
 
 
 def _at_level(level: int) -> tuple[str, ...]:
-    """Spell a level as zstd's command line does. It has its usual window, as with the engines."""
-    return (f"--fast={-level}",) if level < 0 else ("--ultra", f"-{level}")
+    """As with the engines, zstd chooses the window and the size of the pieces."""
+    return ("--ultra", "-B0", f"--fast={-level}" if level < 0 else f"-{level}")
 
 
 def _add_compressed(
@@ -157,7 +157,7 @@ def _add_compressed(
     compressed = tar.with_suffix(".zst")
     piece = min(max(tar.stat().st_size // 2 + 1, _SMALLEST_PIECE), _LARGEST_PIECE)
     # Any number of threads gives the same bytes.
-    options = ["--quiet", "--force", "--rm", *settings, f"-B{piece}", f"-T{finish.threads}"]
+    options = ["--quiet", "--force", "--rm", f"-B{piece}", f"-T{finish.threads}", *settings]
     # Its tables are read at random, which huge pages make a sixth faster.
     env = script_environment.allowed() | {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
     done = process.capture([finish.zstd, *options, tar, "-o", compressed], env=env, cwd=tar.parent)

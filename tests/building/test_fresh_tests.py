@@ -76,6 +76,14 @@ def test_a_failed_audit_keeps_the_work_of_a_package_that_cannot_be_installed(sma
     small.run("shell", "thing", "--", "test", "-f", "mine")
 
 
+def test_a_link_in_the_place_of_the_build_environment_is_not_followed(pit):
+    pit.write("mine/file", "kept")
+    script = f"rm -rf ../_build_env && ln -s {pit.root}/mine ../_build_env && touch $PREFIX/file"
+    pit.recipe("thing", f"build:\n  script: {script}\n")
+    pit.build()
+    assert (pit.root / "mine/file").read_text() == "kept"
+
+
 def test_an_early_exit_skips_no_import(pit):
     python_recipe(pit, "raise SystemExit(0)", "test:\n  imports: [mod, absent, json]\n")
     pit.write("recipes/mod/run_test.py", "raise SystemExit(0)")

@@ -147,7 +147,7 @@ def rewrite(package: Path, finish: Finish, edits: PayloadEdits) -> None:
 
 
 def _at_level(level: int) -> tuple[str, ...]:
-    """As with the engines, zstd chooses the window and the size of the pieces."""
+    """As with the engines, zstd chooses the window and the pieces: `-B0` takes back our size for them."""
     return ("--ultra", "-B0", f"--fast={-level}" if level < 0 else f"-{level}")
 
 

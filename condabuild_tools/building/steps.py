@@ -136,7 +136,7 @@ def _finish(job: Job, output: EngineOutput, provenance: Provenance, build_dir: B
         extra_meta=job.flags.extra_meta,
         origins=output.origins,
         zstd_level=job.flags.zstd_compression_level,
-        needs_compressing=output.needs_compressing or job.flags.zstd_compression_level is not None,
+        needs_compressing=output.needs_compressing,
         needs_dating=output.needs_dating,
         zstd=program_in(build_dir.services.driver.prefix, "zstd"),
         threads=int(build_dir.variables["CPU_COUNT"]),

@@ -160,12 +160,15 @@ _changing_packages = _stack(
     _given_file("--clobber-file", help="Keys that replace those of a meta.yaml."),
     _many("--extra-meta", metavar="KEY=VALUE", callback=pin_options.extra_meta, help="Add it to about.json."),
     click.option(
-        "--package-format", metavar="FORMAT", callback=pin_options.package_format, help="conda or tar.bz2."
+        "--package-format",
+        metavar="FORMAT",
+        callback=pin_options.package_format,
+        help="conda, conda:LEVEL or tar.bz2.",
     ),
     click.option(
         "--zstd-compression-level",
-        type=pin_options.ZSTD_LEVELS,
         metavar="LEVEL",
+        callback=pin_options.zstd_level,
         help="Compress a .conda as the engines do at this level.",
     ),
     click.option(

@@ -9,14 +9,13 @@ import click
 
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.files import read_text
-from condabuild_tools.core.job import GivenFile
+from condabuild_tools.core.job import HIGHEST_ZSTD_LEVEL, LOWEST_ZSTD_LEVEL, GivenFile
 from condabuild_tools.core.specs import key_for
 
 Pins = dict[str, list[str]]
 
 _FORMATS = {"conda": "conda", "2": "conda", "tar.bz2": "tar.bz2", "tar-bz2": "tar.bz2", "1": "tar.bz2"}
-ZSTD_LEVELS = click.IntRange(-7, 22)
-#: rattler-build's names for them.
+#: rattler-build's names for zstd's levels.
 _NAMED_LEVELS = {"min": -7, "lowest": -7, "fast": -7, "default": 15, "normal": 15, "max": 22, "highest": 22}
 
 
@@ -88,7 +87,17 @@ def package_format(context: click.Context, parameter: click.Parameter, value: st
         raise click.BadParameter("it is `conda` or `tar.bz2`")
     if not level or _FORMATS[name] != "conda":
         return PackageFormat(_FORMATS[name])
-    return PackageFormat("conda", ZSTD_LEVELS(_NAMED_LEVELS.get(level, level), parameter, context))
+    return PackageFormat("conda", zstd_level(context, parameter, level))
+
+
+def zstd_level(context: click.Context, parameter: click.Parameter, value: str | None) -> int | None:
+    if value is None:
+        return None
+    levels = {str(each): each for each in range(LOWEST_ZSTD_LEVEL, HIGHEST_ZSTD_LEVEL + 1)} | _NAMED_LEVELS
+    if value not in levels:
+        numbers = f"from {LOWEST_ZSTD_LEVEL} to {HIGHEST_ZSTD_LEVEL}"
+        raise click.BadParameter(f"the level is a number {numbers}, or `min`, `default` or `max`")
+    return levels[value]
 
 
 def extra_meta(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:

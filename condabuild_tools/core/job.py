@@ -69,6 +69,9 @@ class GivenFile:
     text: str
 
 
+LOWEST_ZSTD_LEVEL, HIGHEST_ZSTD_LEVEL = -7, 22
+
+
 @dataclass(frozen=True)
 class BuildFlags:
     """conda-build's flags that change a package or its checks. None leaves the choice to a feedstock."""

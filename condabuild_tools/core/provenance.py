@@ -11,7 +11,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from condabuild_tools.core import archive
 from condabuild_tools.core.errors import InputError
 from condabuild_tools.core.image_names import image_name
-from condabuild_tools.core.job import Relabel
+from condabuild_tools.core.job import HIGHEST_ZSTD_LEVEL, LOWEST_ZSTD_LEVEL, Relabel
 from condabuild_tools.core.lock import Lock, LockedEnvironment
 from condabuild_tools.core.package import Package
 
@@ -109,7 +109,7 @@ class Provenance(BaseModel):
     #: Where the user set it, the package's time in the place of `solved`.
     source_date_epoch: int | None
     #: The key is left out where the user chose none.
-    zstd_compression_level: Annotated[int, Field(ge=-7, le=22)] | None = Field(
+    zstd_compression_level: Annotated[int, Field(ge=LOWEST_ZSTD_LEVEL, le=HIGHEST_ZSTD_LEVEL)] | None = Field(
         default=None, exclude_if=lambda level: level is None
     )
     engine: str

@@ -285,7 +285,8 @@ def _flags(recipe: Recipe, selection: Selection, services: Services) -> BuildFla
     if flags.files and recipe.is_v1:
         hint = "Edit the recipe, or give --variants, --version or --source."
         raise InputError("rattler-build has no --append-file or --clobber-file", file=recipe.file, hint=hint)
-    return with_feedstock_flags(flags, recipe, services)
+    flags = with_feedstock_flags(flags, recipe, services)
+    return replace(flags, zstd_compression_level=None) if flags.package_format == "tar.bz2" else flags
 
 
 def _typed(pin: str) -> str | bool:

@@ -98,8 +98,8 @@ def test_pins_from_flags_win_over_files(pit, is_v1):
         (["--variant", "python="], "KEY=VALUE"),
         (["--extra-meta", "sha"], "KEY=VALUE"),
         (["--package-format", "zip"], "tar.bz2"),
-        (["--package-format", "conda:23"], "-7<=x<=22"),
-        (["--package-format", "conda:best"], "--package-format"),
+        (["--package-format", "conda:23"], "from -7 to 22"),
+        (["--zstd-compression-level", "best"], "`max`"),
         (["--package-format", "conda:3", "--zstd-compression-level", "4"], "different levels"),
         (["--override-channels"], "-c CHANNEL"),
         (["-m", "migration.yaml"], "recipes migrate"),
@@ -154,6 +154,7 @@ def test_output_foretells_the_files_of_the_older_format(small, kind):
     assert payload_of(built.package("base")) == {"share/base.txt": "one\n"}
     index = json.loads((small.root / "channel/linux-64/repodata.json").read_text())
     assert sorted(index["packages"]) == sorted(path.name for path in built.packages)
+    assert set(small.build(*flags, "--zstd-compression-level=22").statuses.values()) == {"cached"}
 
 
 @pytest.mark.parametrize(
@@ -162,10 +163,13 @@ def test_output_foretells_the_files_of_the_older_format(small, kind):
         ("recipe", "mamba"),
         pytest.param("recipe_yaml", "mamba", marks=pytest.mark.slow),
         pytest.param("recipe", "stock", marks=pytest.mark.slow),
+        pytest.param("recipe", "boa", marks=pytest.mark.slow),
     ],
 )
 def test_the_payload_is_compressed_at_the_level_that_is_asked_for(pit, kind, engine):
-    getattr(pit, kind)("app", "build:\n  script: cp $RECIPE_DIR/text $PREFIX\n")
+    # The zeros are more than the window of level 19 holds.
+    script = "cp $RECIPE_DIR/text $PREFIX && head -c 9000000 /dev/zero >$PREFIX/zeros"
+    getattr(pit, kind)("app", f"build:\n  script: {script}\n")
     pit.write("recipes/app/text", "".join(each.read_text() for each in sorted(REPOSITORY.glob("docs/*.md"))))
     for flag, level in (
         ("--package-format=conda:min", -7),
@@ -176,6 +180,8 @@ def test_the_payload_is_compressed_at_the_level_that_is_asked_for(pit, kind, eng
             payload = package.read(next(name for name in package.namelist() if name.startswith("pkg-")))
         by_the_library = zstandard.compress(zstandard.decompress(payload), level)
         assert len(payload) == pytest.approx(len(by_the_library), rel=0.01)
+        windows = {zstandard.get_frame_parameters(each).window_size for each in (payload, by_the_library)}
+        assert len(windows) == 1
     again = pit.build("--package-format=conda:max", "--engine", engine)
     assert list(again.statuses.values()) == ["cached"]
 

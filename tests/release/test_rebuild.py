@@ -180,12 +180,12 @@ def test_an_output_with_no_prefix_in_it_and_a_pin_with_a_comma_come_out_the_same
     rebuild(elsewhere(pit, tmp_path), file)
 
 
-@pytest.mark.slow
 def test_the_compression_level_that_was_chosen_is_used_again(pit):
     pit.recipe("app", "build: {script: seq 9999 >$PREFIX/numbers}\n")
     rebuild(pit, pit.build("--no-test", "--zstd-compression-level=1").package("app"))
 
 
+@pytest.mark.slow
 def test_a_build_that_is_not_deterministic_differs_although_it_is_cached(pit):
     pit.recipe("dice", "build: {script: head -c 16 /dev/urandom >$PREFIX/roll}\n")
     result = rebuild(pit, pit.build().package("dice"), status=1)

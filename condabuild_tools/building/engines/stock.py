@@ -61,7 +61,7 @@ class StockEngine:
             [program, *self._arguments(lock)], cwd=build_dir.folder, variables=variables
         ):
             raise RecipesError(f"{self._program} failed (exit status {status})")
-        return EngineOutput()
+        return EngineOutput(needs_compressing=self._prepared.job.flags.zstd_compression_level is not None)
 
     def close(self) -> None:
         """Nothing runs between the steps."""
@@ -87,6 +87,9 @@ class StockEngine:
             arguments.append("--error-overlinking")
         if job.flags.error_overdepending:
             arguments.append("--error-overdepending")
+        if job.flags.zstd_compression_level is not None:
+            # It lacks the lowest levels, so the payload is compressed afterwards.
+            arguments.append("--zstd-compression-level=1")
         return arguments
 
 

@@ -180,9 +180,13 @@ def test_an_output_with_no_prefix_in_it_and_a_pin_with_a_comma_come_out_the_same
     rebuild(elsewhere(pit, tmp_path), file)
 
 
-def test_the_compression_level_that_was_chosen_is_used_again(pit):
-    pit.recipe("app", "build: {script: seq 9999 >$PREFIX/numbers}\n")
-    rebuild(pit, pit.build("--no-test", "--zstd-compression-level=1").package("app"))
+@pytest.mark.parametrize("flag", ["--zstd-compression-level=1", "--package-format=tar.bz2"])
+def test_the_compression_that_was_chosen_is_used_again(pit, tmp_path, flag):
+    pit.recipe("base", "build: {script: seq 9999 >$PREFIX/numbers}\n")
+    pit.recipe("app", "build: {script: seq 99 >$PREFIX/more}\nrequirements: {host: [base]}\n")
+    file = Path(shutil.copy(pit.build("--no-test", flag).package("app"), tmp_path))
+    result = rebuild(pit, file)
+    assert (list(result["dependencies"].values()), result["changes"]) == (["rebuilt"], [])
 
 
 @pytest.mark.slow

@@ -74,11 +74,16 @@ def recorded_job(wanted: Wanted, recipe: Recipe, services: Services) -> Job:
         raise RecipesError(f"no longer builds {split_filename(wanted.filename).name}", file=recipe.file)
     from_pins = (each for each in found.job.constraints if each.from_pin)
     constraints = (*_constraints_of(record), *from_pins)
+    flags = replace(
+        found.job.flags,
+        package_format="tar.bz2" if wanted.filename.endswith(".tar.bz2") else "conda",
+        zstd_compression_level=record.zstd_compression_level,
+    )
     return replace(
         found.job,
         constraints=constraints,
         stated_versions=record.stated_versions,
-        flags=replace(found.job.flags, zstd_compression_level=record.zstd_compression_level),
+        flags=flags,
         container=record.container,
         test_container="",
     )

@@ -94,10 +94,10 @@ def zstd_level(context: click.Context, parameter: click.Parameter, value: str | 
     if value is None:
         return None
     levels = {str(each): each for each in range(LOWEST_ZSTD_LEVEL, HIGHEST_ZSTD_LEVEL + 1)} | _NAMED_LEVELS
-    if value not in levels:
+    if value.lower() not in levels:
         numbers = f"from {LOWEST_ZSTD_LEVEL} to {HIGHEST_ZSTD_LEVEL}"
         raise click.BadParameter(f"the level is a number {numbers}, or `min`, `default` or `max`")
-    return levels[value]
+    return levels[value.lower()]
 
 
 def extra_meta(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:

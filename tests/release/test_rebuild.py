@@ -190,6 +190,15 @@ def test_the_compression_that_was_chosen_is_used_again(pit, tmp_path, flag):
 
 
 @pytest.mark.slow
+def test_the_files_format_wins_over_that_of_its_feedstock(pit):
+    pit.write("app-feedstock/recipe/meta.yaml", "package: {name: app, version: '1.0'}\n")
+    pit.write("app-feedstock/conda-forge.yml", "conda_build: {pkg_format: '1'}\n")
+    assert pit.build("app-feedstock", "--no-test").package("app").suffix == ".bz2"
+    file = pit.build("app-feedstock", "--no-test", "--package-format=conda").package("app")
+    rebuild(pit, file, "--recipe", "app-feedstock")
+
+
+@pytest.mark.slow
 def test_a_build_that_is_not_deterministic_differs_although_it_is_cached(pit):
     pit.recipe("dice", "build: {script: head -c 16 /dev/urandom >$PREFIX/roll}\n")
     result = rebuild(pit, pit.build().package("dice"), status=1)

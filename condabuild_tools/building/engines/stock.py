@@ -88,7 +88,7 @@ class StockEngine:
         if job.flags.error_overdepending:
             arguments.append("--error-overdepending")
         if job.flags.zstd_compression_level is not None:
-            # It lacks the lowest levels, so the payload is compressed afterwards.
+            # It lacks the levels below 1, so we compress afterwards, and its own pass is to be quick.
             arguments.append("--zstd-compression-level=1")
         return arguments
 

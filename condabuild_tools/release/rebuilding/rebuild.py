@@ -57,7 +57,7 @@ class Outcome:
 
 def record_in(file: Path) -> Provenance:
     if not archive.is_package(file):
-        hint = "Name a .conda file. A wheel is made from one, so rebuild that."
+        hint = "Name a .conda or .tar.bz2 file. A wheel is made from one, so rebuild that."
         raise InputError("is not a conda package", file=file, hint=hint)
     record = read_provenance(file)
     if record is None:

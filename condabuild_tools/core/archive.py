@@ -53,6 +53,10 @@ def stem(filename: str) -> str:
     return filename.removesuffix(".conda").removesuffix(".tar.bz2")
 
 
+def format_of(filename: str) -> str:
+    return "tar.bz2" if filename.endswith(".tar.bz2") else "conda"
+
+
 @functools.cache
 def split_filename(filename: str) -> FilenameParts:
     """Split a package's filename. Only the name can hold a hyphen."""

@@ -31,7 +31,12 @@ def read_package_sbom(package: Path) -> Sbom:
 def package_sbom(filename: str, index: IndexJson, about: AboutJson, provenance: Provenance | None) -> Sbom:
     name, version, build = (one_line(index.get(key)) for key in ("name", "version", "build"))
     purl = cyclonedx.purl(
-        "conda", name, version, build=build, subdir=one_line(index.get("subdir")), type=_format_of(filename)
+        "conda",
+        name,
+        version,
+        build=build,
+        subdir=one_line(index.get("subdir")),
+        type=archive.format_of(filename),
     )
     links: dict[ReferenceType, str] = {"website": "home", "vcs": "dev_url", "documentation": "doc_url"}
     constraints = [cyclonedx.properties(constrains=spec) for spec in index.get("constrains", [])]
@@ -62,7 +67,7 @@ def conda_component(package: Package, license_text: object) -> Component:
         build=package.build,
         channel="" if package.is_local else package.channel,
         subdir=package.subdir,
-        type=_format_of(package.filename),
+        type=archive.format_of(package.filename),
     )
     return Component(
         type="library",
@@ -113,10 +118,6 @@ def _source(source: UsedSource, recipe: str) -> Component:
         external_references=cyclonedx.references([(kind, source.url)]),
         properties=cyclonedx.properties(source=source.kind),
     )
-
-
-def _format_of(filename: str) -> str:
-    return "tar.bz2" if filename.endswith(".tar.bz2") else "conda"
 
 
 def _moment(timestamp: object) -> datetime | None:

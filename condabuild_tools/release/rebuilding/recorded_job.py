@@ -18,7 +18,7 @@ from condabuild_tools.building.provenance import (
     public_variables,
     source_hash,
 )
-from condabuild_tools.core.archive import read_info, split_filename
+from condabuild_tools.core.archive import format_of, read_info, split_filename
 from condabuild_tools.core.errors import InputError, RecipesError
 from condabuild_tools.core.job import Constraint, Job, SourceChoice
 from condabuild_tools.core.provenance import Provenance
@@ -76,7 +76,7 @@ def recorded_job(wanted: Wanted, recipe: Recipe, services: Services) -> Job:
     constraints = (*_constraints_of(record), *from_pins)
     flags = replace(
         found.job.flags,
-        package_format="tar.bz2" if wanted.filename.endswith(".tar.bz2") else "conda",
+        package_format=format_of(wanted.filename),
         zstd_compression_level=record.zstd_compression_level,
     )
     return replace(
